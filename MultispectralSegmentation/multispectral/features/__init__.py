@@ -1,0 +1,1 @@
+"""What a classifier sees of each voxel."""

@@ -1,0 +1,24 @@
+"""Settings that `cluster` and `classify` share."""
+
+from dataclasses import dataclass
+
+from .base import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabellingSettings(Settings):
+    context: str | float = option(
+        "auto",
+        "how strongly neighbours influence a voxel's class; auto sets it from the image's noise",
+        words=("auto", "off"),
+        number=float,
+        bounds=(0, 1),
+    )
+    bias: str = option(
+        "auto",
+        "correct slow intensity drift in MR; never applied to quantitative maps",
+        words=("auto", "off"),
+    )
+    random_seed: int = option(
+        0, "seed of the voxel samples and starting points", number=int, bounds=(0, 2**32 - 1)
+    )

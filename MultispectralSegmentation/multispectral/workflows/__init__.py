@@ -1,0 +1,1 @@
+"""The whole jobs. Panels, the command line and batch runs all call these."""
