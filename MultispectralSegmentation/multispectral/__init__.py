@@ -3,29 +3,30 @@
 Names load on first use, because Slicer imports this package while it starts.
 """
 
-from importlib import import_module
-from typing import Any
+from .lazy import lazy_exports
 
 __version__ = "0.1.0"
 
-_EXPORTS = {
-    "Cancelled": "errors",
-    "InputError": "errors",
-    "Grid": "volume",
-    "Volume": "volume",
-    "Segment": "segmentation",
-    "Segmentation": "segmentation",
-    "Table": "table",
-}
-
-__all__ = sorted(_EXPORTS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+__all__, __getattr__ = lazy_exports(
+    __name__,
+    {
+        "errors": "Cancelled InputError",
+        "volume": "Grid Volume",
+        "segmentation": "Segment Segmentation",
+        "table": "Table",
+        "io": "read_mask read_segmentation read_volume write_segmentation write_volume",
+        "phantom": "make_phantom",
+        "metrics": "compare",
+        "classes": "ClassTree read_classes write_classes",
+        "settings.cluster": "ClusterSettings",
+        "settings.classify": "ClassifySettings",
+        "settings.detect": "DetectSettings",
+        "settings.margin": "MarginSettings",
+        "workflows.labelling": "Classification",
+        "workflows.cluster": "cluster",
+        "workflows.classify": "classify",
+        "workflows.texture": "texture_maps",
+        "workflows.detect": "Detection LesionDetector detect",
+        "radiotherapy": "Barrier margin register write_dicom_seg write_rtstruct",
+    },
+)

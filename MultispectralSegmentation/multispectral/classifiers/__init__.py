@@ -3,4 +3,16 @@
 `X` is `(voxels, features)` and is used as given. Ties go to the lowest label.
 """
 
-__all__: list[str] = []
+from ..lazy import lazy_exports
+
+__all__, __getattr__ = lazy_exports(
+    __name__,
+    {
+        "mixture": "GaussianMixture",
+        "kmeans": "KMeans",
+        "fuzzy": "FuzzyCMeans",
+        "som": "SelfOrganizingMap",
+        "bayes": "Bayes",
+        "neighbors": "NearestNeighbors",
+    },
+)
