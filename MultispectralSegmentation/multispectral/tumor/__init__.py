@@ -1,0 +1,1 @@
+"""Outlining one lesion from a click."""
