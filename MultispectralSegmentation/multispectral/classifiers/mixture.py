@@ -1,0 +1,145 @@
+"""The Gaussian mixture of the first paper, fitted by EM with momentum."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..parallel import map_chunks
+from ..progress import Progress, part, silent
+from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
+from .em import Mixtures, SampleEM, maximise
+from .gaussian import Gaussians, quadratic_terms
+from .kmeans import lloyd, memberships, spread_centres
+from .summary import Summary
+
+_SAMPLE = 32768
+_START_SAMPLE = 4096
+_START_ITERATIONS = 25
+_START_TOL = 2e-4
+_FINALISTS = 3
+_MOST_RELOCATIONS = 8
+
+
+class GaussianMixture(Classifier):
+    """A maximum-likelihood mixture with "full" or "shared" covariances, ordered by the first feature.
+
+    `n_init` starts compete on a small sample. The best iterates on a larger one until a step gains less
+    than `tol` in mean log-likelihood, and takes one last step on every voxel. Each step adds the share
+    `momentum` of the one before. `log_likelihoods_` records the iterations on the larger sample.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        momentum: float = 0.5,
+        n_init: int = 10,
+        max_iter: int = 200,
+        tol: float = 2e-5,
+        random_state: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.momentum = momentum
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
+        check_class_count(self.n_components)
+        if self.covariance_type not in ("full", "shared"):
+            raise InputError(f"covariance_type must be full or shared, not {self.covariance_type!r}.")
+        voxels = as_voxels(X)
+        sample = Summary.of(voxels, _SAMPLE, self.random_state, self.n_components)
+        scale = np.sqrt(np.square(sample.points, dtype=float) @ sample.weights)
+        scale[np.ptp(sample.points, axis=1) == 0] = 1
+        unit = Summary(sample.points / scale[:, None].astype(np.float32), sample.weights, sample.centre)
+
+        finalists = self._search(unit.thinned(_START_SAMPLE, self.random_state), part(progress, 0, 0.5))
+        em = self._em(unit)
+        best = em.run(finalists, 3, self.tol, part(progress, 0.5, 0.6)).best()
+        run = em.run(best, self.max_iter, self.tol, part(progress, 0.6, 0.8))
+        self.converged_, self.n_iter_ = run.converged, len(run.history)
+        self.log_likelihoods_ = run.history[:, 0] - np.log(scale).sum()
+        self._adopt(run.mixtures, sample.centre, scale)
+        if len(voxels) > len(sample.weights):
+            self._step_on_all(voxels, scale, part(progress, 0.8, 1))
+        return self
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Each voxel's log-likelihood."""
+        voxels = self._checked(X)
+        return np.concatenate(map_chunks(lambda chunk: softmax(self._scores(voxels[chunk].T)), len(voxels)))
+
+    def score(self, X: ArrayLike) -> float:
+        """The mean log-likelihood."""
+        return float(self.score_samples(X).mean(dtype=float))
+
+    def _scores(self, block: np.ndarray) -> np.ndarray:
+        return self._gaussians.log_joint(block)
+
+    def _em(self, sample: Summary) -> SampleEM:
+        return SampleEM(sample.points, sample.weights, self.covariance_type == "shared", self.momentum)
+
+    def _search(self, sample: Summary, progress: Progress) -> Mixtures:
+        """The most likely few of many starts."""
+        em, random = self._em(sample), np.random.default_rng(self.random_state)
+        centres, _ = lloyd(sample, spread_centres(sample, self.n_components, self.n_init, random), 4, 0)
+        run = em.run(
+            em.maximise(memberships(sample.points, centres)[0]),
+            _START_ITERATIONS,
+            _START_TOL,
+            part(progress, 0, 0.5),
+        )
+        if self.n_components > 1:
+            rivals = zip(run.best(_FINALISTS), _relocated(em, run.best()), strict=True)
+            run = em.run(
+                Mixtures(*map(np.concatenate, rivals)), _START_ITERATIONS, _START_TOL, part(progress, 0.5, 1)
+            )
+        return run.best(_FINALISTS)
+
+    def _step_on_all(self, voxels: np.ndarray, scale: np.ndarray, progress: Progress) -> None:
+        gaussians = self._gaussians
+
+        def sums(chunk: slice) -> np.ndarray:
+            terms = gaussians.terms(voxels[chunk].T)
+            posteriors = gaussians.coefficients @ terms
+            softmax(posteriors)
+            return posteriors @ terms.T
+
+        total = np.sum(map_chunks(sums, len(voxels), progress, "Fitting the mixture"), axis=0, dtype=float)
+        unit_terms = quadratic_terms(scale[:, None])[:, 0]
+        shared = self.covariance_type == "shared"
+        self._adopt(maximise(total[None] / unit_terms, len(scale), shared), gaussians.centre, scale)
+
+    def _adopt(self, mixtures: Mixtures, centre: np.ndarray, scale: np.ndarray) -> None:
+        means = mixtures.means[0] * scale + centre
+        order = stable_order(means)
+        self.weights_, self.means_ = mixtures.weights[0][order], means[order]
+        self.covariances_ = mixtures.covariances[0][order] * np.outer(scale, scale)
+        self.classes_, self.n_features_in_ = np.arange(len(order)), len(scale)
+        self._gaussians = Gaussians(self.weights_, self.means_, self.covariances_)
+
+
+def _relocated(em: SampleEM, mixture: Mixtures) -> Mixtures:
+    """Copies of one mixture, each with one of its lightest classes moved onto the points it explains worst.
+
+    Random starts seldom land on a small lesion, and EM never carries a class that far.
+    """
+    posteriors, pointwise = em.expect(mixture)
+    worst = np.argsort(pointwise[0], kind="stable")
+    strays = worst[: 1 + np.searchsorted(np.cumsum(em.weights[worst]), 0.003)]
+    moved = np.argsort(mixture.weights[0], kind="stable")[:_MOST_RELOCATIONS]
+    starts = np.arange(len(moved))
+    posteriors = np.repeat(posteriors, len(moved), axis=0)
+    posteriors[starts, moved] = 0
+    posteriors /= posteriors.sum(axis=1, keepdims=True)
+    posteriors[:, :, strays] = 0
+    posteriors[starts[:, None], moved[:, None], strays] = 1
+    return em.maximise(posteriors)

@@ -1,0 +1,68 @@
+"""A small weighted sample that stands in for all voxels while a clusterer iterates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from ..sampling import sample_rows
+from .base import centred
+
+_POOL_FACTOR = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Float32 `points` `(features, n)` about `centre`, and `weights` that sum to 1."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def of(cls, voxels: np.ndarray, size: int, seed: int, classes: int = 1) -> Summary:
+        """About `size` points, or all voxels if there are no more. Refuses too few distinct ones."""
+        pool = sample_rows(voxels, _POOL_FACTOR * size, seed)
+        if not _has_distinct(pool[:: max(1, len(pool) // (4 * classes))], classes):
+            # The sample may have missed a rare value.
+            distinct = _distinct_rows(voxels, classes)
+            if len(distinct) < classes:
+                raise InputError(
+                    f"{classes} classes were asked for, but there are only {len(distinct)} distinct values."
+                )
+            if len(pool) < len(voxels):
+                pool = np.asfortranarray(np.concatenate([pool, distinct]))
+        centre = pool.mean(axis=0, dtype=float).astype(np.result_type(pool.dtype, np.float32))
+        whole = cls(
+            centred(pool.T, centre), np.full(len(pool), 1 / len(pool), np.float32), centre.astype(float)
+        )
+        return whole.thinned(size, seed)
+
+    def thinned(self, size: int, seed: int) -> Summary:
+        """Fewer points. Those far from the centre are kept more often and weigh less, which is unbiased.
+
+        So a small lesion keeps enough points for a class of its own (a lightweight coreset, Bachem 2018).
+        """
+        if len(self.weights) <= size:
+            return self
+        spread = np.einsum("ij,ij->j", self.points, self.points) * self.weights
+        chance = np.minimum(size / 2 * (self.weights + spread / (spread.sum() or 1)), 1)
+        passed = np.floor(np.cumsum(chance, dtype=float) + np.random.default_rng(seed).random())
+        kept = np.flatnonzero(np.diff(passed, prepend=0) > 0)
+        weights = self.weights[kept] / chance[kept]
+        return Summary(self.points.take(kept, axis=1), weights / weights.sum(), self.centre)
+
+
+def _has_distinct(rows: np.ndarray, count: int) -> bool:
+    return len(set(map(tuple, rows.tolist()))) >= count
+
+
+def _distinct_rows(voxels: np.ndarray, most: int) -> np.ndarray:
+    found: list[np.ndarray] = []
+    unseen = np.ones(len(voxels), bool)
+    while len(found) < most and unseen.any():
+        found.append(voxels[unseen.argmax()])
+        unseen &= (voxels != found[-1]).any(axis=1)
+    return np.array(found)
