@@ -6,10 +6,10 @@ import numpy as np
 
 from .volume import bounding_box
 
-# Air is darker than this share of the way from the darkest to the brightest tissue.
-_AIR_LEVEL = 0.1
+# Air is darker than this share of the way from the darkest voxels to typical tissue.
+_AIR_LEVEL = 0.12
 # Noise can lift air above that level. A border brighter than this share is taken for tissue.
-_NOISY_AIR_LEVEL = 0.25
+_NOISY_AIR_LEVEL = 0.3
 # With fewer dark voxels than this the air is already cut away, and the dark ones are fluid or bone.
 _LEAST_AIR_SHARE = 0.1
 
@@ -54,19 +54,22 @@ def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarra
     """The voxels that are dark in every channel and lie around the patient, or None if there are none."""
     sparse = (slice(None, None, max(1, round((uncovered.size / 100_000) ** (1 / 3)))),) * 3
     covered = ~uncovered[sparse]
-    if not covered.any():
+    if not channels or not covered.any():
         return None
-    levels = [_air_level(channel[sparse], covered) for channel in channels]
+    ranges = [_air_range(channel[sparse], covered) for channel in channels]
 
-    def dark_in(box: tuple[slice, ...]) -> np.ndarray:
+    def dark_in(box: tuple[slice, ...], widths: int = 1) -> np.ndarray:
         dark = np.ones(uncovered[box].shape, bool)
-        for channel, level in zip(channels, levels, strict=True):
-            dark &= channel[box] <= level
+        for channel, (low, width) in zip(channels, ranges, strict=True):
+            dark &= channel[box] <= low + widths * width
         return dark
 
     dark = dark_in(sparse)
-    border = np.concatenate(_faces(dark | ~covered))
-    if not _LEAST_AIR_SHARE < dark[covered].mean() < 1 or border.mean() <= 0.5:
+    share = dark[covered].mean()
+    surrounds = np.concatenate(_faces(dark | ~covered)).mean() > 0.5
+    # Air is a peak of the histogram with a gap above it. Dark tissue goes on into brighter tissue.
+    stands_apart = dark_in(sparse, 2)[covered].mean() < 1.5 * share
+    if not (surrounds and stands_apart and _LEAST_AIR_SHARE < share < 1):
         return None
     return _outside_in_each_slice(_majority(dark_in((slice(None),) * 3) | uncovered))
 
@@ -97,14 +100,18 @@ def _in_line_with_border(blank: np.ndarray) -> np.ndarray:
     return reached
 
 
-def _air_level(channel: np.ndarray, covered: np.ndarray) -> float:
-    low, high = np.percentile(channel[covered].astype(np.float32), [1, 98])
-    level = low + _AIR_LEVEL * (high - low)
-    border = np.concatenate(_faces(channel))[np.concatenate(_faces(covered))].astype(np.float32)
-    if border.size:
+def _air_range(channel: np.ndarray, covered: np.ndarray) -> tuple[float, float]:
+    """The lowest value that air would have, and how far above that it would reach."""
+    values = channel[covered].astype(np.float32)
+    low = float(np.percentile(values, 1))
+    tissue = float(np.median(values[values >= min(values.mean(), values.max())])) - low
+    width = _AIR_LEVEL * tissue
+    on_border = np.concatenate(_faces(covered))
+    if on_border.mean() > 0.25:
+        border = np.concatenate(_faces(channel))[on_border].astype(np.float32) - low
         quartile, median = np.percentile(border, [25, 50])
-        level = max(level, min(median + 4 * (median - quartile), low + _NOISY_AIR_LEVEL * (high - low)))
-    return float(level)
+        width = max(width, min(float(median + 4 * (median - quartile)), _NOISY_AIR_LEVEL * tissue))
+    return low, width
 
 
 def _majority(mask: np.ndarray) -> np.ndarray:

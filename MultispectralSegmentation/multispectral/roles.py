@@ -22,6 +22,8 @@ _NO_CONTRAST_WORDS = {"pre", "no", "non", "without", "wo"}
 ROLES = tuple(_SPELLINGS)
 QUANTITATIVE_ROLES = frozenset({"adc", "mtt", "tmax", "pet", "ct"})
 """Maps in physical units: never bias-corrected, and their saved classes keep those units."""
+FITTED_ROLES = frozenset({"adc", "mtt", "tmax"})
+"""Maps computed from other images. Their low values are tissue, and in air they may hold anything."""
 
 
 def known_role(text: str) -> str | None:

@@ -12,7 +12,7 @@ from .limits import check_channels, check_voxels
 from .masking import find_air, find_padding
 from .parallel import map_threads
 from .resampling import resample_image, resample_labels, resample_mask
-from .roles import QUANTITATIVE_ROLES
+from .roles import FITTED_ROLES, QUANTITATIVE_ROLES
 from .volume import Grid, Volume, bounding_box
 
 
@@ -42,7 +42,8 @@ class Scan:
         channels = map_threads(lambda image: _channel(image, grid, images[0]), images)
         empty, uncovered = find_padding(channels)
         if mask is None:
-            air = find_air(channels, uncovered)
+            pairs = zip(channels, images, strict=True)
+            air = find_air([channel for channel, image in pairs if image.role not in FITTED_ROLES], uncovered)
             wanted = ~empty if air is None else ~(empty | air)
         else:
             wanted = resample_mask(mask, grid)

@@ -1,4 +1,4 @@
-"""What all classifiers share. Inside, voxels are columns: blocks are `(features, n)`, scores `(classes, n)`."""
+"""What all classifiers share. Inside, blocks are `(features, n)` and scores are `(classes, n)`."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def centred(block: np.ndarray, centre: np.ndarray, dtype: type = np.float32) -> 
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    """Turn log scores `(..., classes, n)` into probabilities in place; return the log of each voxel's total."""
+    """Turn log scores `(..., classes, n)` into probabilities in place. Returns the log of their sums."""
     highest = scores.max(axis=-2, keepdims=True)
     scores -= highest
     np.maximum(scores, LOG_FLOOR, out=scores)
