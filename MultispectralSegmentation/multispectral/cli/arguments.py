@@ -1,0 +1,169 @@
+"""The kinds of argument that commands share.
+
+Paths are parsed into `Input` and `Output`, by which `session.run_command` knows what to check and protect.
+"""
+
+import math
+import os
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from ..io.paths import split_choice
+from ..roles import ROLES
+from ..settings.base import Option, Settings
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+Kind = TypeVar("Kind")
+OutputKind = Literal["volume", "file", "folder"]
+
+
+@dataclass(frozen=True)
+class Input(os.PathLike[str]):
+    """`PATH` or `PATH#CHOICE`, and the name that stood before `=`. Use the class as an argparse type."""
+
+    path: str
+    name: str = ""
+
+    def __fspath__(self) -> str:
+        return os.path.expanduser(self.path)
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class Output(os.PathLike[str]):
+    """A volume is a file in an image format. A file must end in one of `extensions`, if there are any."""
+
+    path: str
+    kind: OutputKind
+    extensions: tuple[str, ...] = ()
+
+    def __fspath__(self) -> str:
+        return os.path.expanduser(self.path)
+
+    def __str__(self) -> str:
+        return self.path
+
+
+def named_input(text: str) -> Input:
+    """The argparse type of `[NAME=]PATH`. A `=` in the path of something that exists is kept."""
+    name, equals, path = text.partition("=")
+    if not equals or os.path.exists(split_choice(text)[0]):
+        return Input(text)
+    if not os.path.exists(split_choice(path)[0]) and os.sep in name:
+        return Input(text)
+    return Input(path, name.strip())
+
+
+def add_images(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "images",
+        nargs="+",
+        type=named_input,
+        metavar="IMAGE",
+        help="[ROLE=]PATH of a NIfTI, NRRD, MetaImage, PNG or TIFF file, or a DICOM folder. "
+        f"Roles ({' '.join(ROLES)}) are otherwise taken from the file's name. "
+        "Results lie on the first image's grid",
+    )
+
+
+def add_output(
+    parser: ArgumentParser,
+    metavar: str,
+    help: str,
+    *,
+    option: str | None = None,
+    kind: OutputKind = "volume",
+    extensions: tuple[str, ...] = (),
+    default: str | None = None,
+) -> None:
+    """Add `-o`, which is required unless it has a default, or else a further, optional output."""
+    parser.add_argument(
+        *([option] if option else ["-o", "--output"]),
+        type=lambda text: Output(text, kind, extensions),
+        required=option is None and default is None,
+        default=default,
+        metavar=metavar,
+        help=help,
+    )
+    parser.set_defaults(writes=True)
+
+
+def add_points(parser: ArgumentParser, option: str, help: str, *, dest: str, required: bool = False) -> None:
+    """An option `R A S` that may be repeated. Gives a list of lists of three floats."""
+    parser.add_argument(
+        option,
+        dest=dest,
+        action="append",
+        nargs=3,
+        type=_coordinate,
+        default=[],
+        required=required,
+        metavar=("R", "A", "S"),
+        help=help,
+    )
+
+
+def add_settings(parser: ArgumentParser, settings: type[Settings], **metavars: str) -> None:
+    """One option for each declared setting. `metavars` rename the values in the help, as `window="MM"`."""
+    for name, accepts in settings.options().items():
+        flag, help = _flag(name), _help(accepts, getattr(settings, name))
+        if accepts.is_flag:
+            action = BooleanOptionalAction if getattr(settings, name) else "store_true"
+            parser.add_argument(flag, action=action, default=None, help=help)  # type: ignore[arg-type]
+        else:
+            parser.add_argument(flag, metavar=metavars.get(name, _metavar(accepts)), help=help)
+
+
+def settings_from(arguments: Namespace, settings: type[AnySettings], **further: Any) -> AnySettings:
+    """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
+    given = {
+        name: accepts.checked(_flag(name), getattr(arguments, name))
+        for name, accepts in settings.options().items()
+        if getattr(arguments, name) is not None
+    }
+    return settings(**given, **further)
+
+
+def values_of(kind: type[Kind], parsed: object) -> Iterator[Kind]:
+    """Every value of this type among the parsed arguments, however deep in lists or tuples."""
+    if isinstance(parsed, kind):
+        yield parsed
+    elif isinstance(parsed, Namespace | list | tuple):
+        for item in vars(parsed).values() if isinstance(parsed, Namespace) else parsed:
+            yield from values_of(kind, item)
+
+
+def _coordinate(text: str) -> float:
+    """Also as pasted from Slicer or a document: in brackets, with commas, with a typographic minus."""
+    try:
+        value = float(text.strip("()[], ").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ArgumentTypeError(f"{text!r} is not a coordinate in millimetres, such as -12.5")
+    return value
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _metavar(accepts: Option) -> str:
+    if accepts.many:
+        return "NAME,..."
+    if accepts.number is None:
+        return "|".join(accepts.words)
+    return "|".join(["N" if accepts.number is int else "X", *accepts.words])
+
+
+def _help(accepts: Option, default: object) -> str:
+    notes = [f"for {', '.join(accepts.methods)}"] if accepts.methods else []
+    if accepts.number is float and all(map(math.isfinite, accepts.bounds)):
+        notes.append("{:g} to {:g}".format(*accepts.bounds))
+    if not accepts.is_flag and default not in (None, ()):
+        notes.append(f"default {default}")
+    return (accepts.help + (f" ({'; '.join(notes)})" if notes else "")).replace("%", "%%")

@@ -1,0 +1,61 @@
+"""Which paths a command may write."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.paths import existing, format_of, output_format
+from .arguments import Input, Output
+
+
+class Guard:
+    """An existing file is replaced only with `force`, and an input never."""
+
+    def __init__(self, inputs: Iterable[Input], force: bool) -> None:
+        self._inputs = [existing(item)[0] for item in inputs]
+        self._force = force
+
+    def check_outputs(self, outputs: Iterable[Output]) -> None:
+        """What can be known before the work starts."""
+        seen = set()
+        for output in outputs:
+            path = Path(output)
+            if os.path.realpath(path) in seen:
+                raise InputError(f"{output} is named for two outputs.")
+            seen.add(os.path.realpath(path))
+            if output.kind == "folder":
+                if path.exists() and not path.is_dir():
+                    raise InputError(f"{output} is a file, but this output is a folder.")
+                continue
+            self.check_file(path)
+            if output.kind == "volume":
+                output_format(path)
+            elif output.extensions and not path.name.lower().endswith(output.extensions):
+                raise InputError(f"{output}: the name must end in {' or '.join(output.extensions)}.")
+
+    def check_file(self, path: Path) -> None:
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder {path.parent} does not exist.")
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path}: the folder {path.parent} may not be written to.")
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise InputError(f"{path} is a folder or device, but this output is a file.")
+        if any(_belongs_to(path, source) for source in self._inputs):
+            raise InputError(f"{path} is an input, and inputs are never replaced. Choose another name.")
+        if not self._force:
+            raise InputError(f"{path} exists. Add --force to replace it.")
+
+
+def _belongs_to(path: Path, source: Path) -> bool:
+    if path.samefile(source):
+        return True
+    # A slice stands for its whole series, as a folder does.
+    folder = source if source.is_dir() else source.parent if format_of(source) is None else None
+    if folder is None or format_of(path) or not path.resolve().is_relative_to(folder.resolve()):
+        return False
+    from ..io.dicom_files import read_slices
+
+    return bool(read_slices(path))

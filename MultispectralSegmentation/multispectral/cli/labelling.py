@@ -1,0 +1,68 @@
+"""The inputs and outputs that `cluster` and `classify` share."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .. import io
+from .arguments import Input, add_images, add_output
+
+if TYPE_CHECKING:
+    from ..volume import Volume
+    from ..workflows.labelling import Classification
+    from .session import Session
+
+
+def add_labelling_arguments(parser: ArgumentParser) -> None:
+    add_images(parser)
+    add_output(parser, "LABELS", "the labels, 0 outside the mask; .seg.nrrd keeps names and colours")
+    parser.add_argument(
+        "--mask",
+        type=Input,
+        metavar="FILE",
+        help="label only where this is not 0, or in FILE#SEGMENT (default: all but air and padding)",
+    )
+    add_output(parser, "FILE", "one probability volume for each class, in one file", option="--posteriors")
+    add_output(parser, "FILE", "a map of how unsure each label is", option="--uncertainty")
+    add_output(
+        parser,
+        "FILE",
+        "the classes as .json, for classify --load-classes",
+        option="--save-classes",
+        kind="file",
+        extensions=(".json",),
+    )
+    add_output(parser, "FOLDER", "the bias field of each image", option="--bias-fields", kind="folder")
+    add_output(parser, "FOLDER", "each image without its bias field", option="--corrected", kind="folder")
+
+
+def read_labelling_inputs(arguments: Namespace, session: Session) -> tuple[list[Volume], Volume | None]:
+    """The images and the mask."""
+    return session.read_images(arguments.images), io.read_mask(arguments.mask) if arguments.mask else None
+
+
+def write_classification(result: Classification, arguments: Namespace, session: Session) -> None:
+    io.write_segmentation(result.segmentation, arguments.output)
+    if arguments.posteriors:
+        io.write_volumes(result.posteriors(), arguments.posteriors)
+    if arguments.uncertainty:
+        io.write_volume(result.uncertainty(), arguments.uncertainty)
+    if arguments.save_classes:
+        from ..classes import write_classes
+
+        write_classes(result.classes, Path(arguments.save_classes))
+    if arguments.bias_fields:
+        write_into(Path(arguments.bias_fields), result.bias_fields())
+    if arguments.corrected:
+        write_into(Path(arguments.corrected), result.corrected())
+    session.report(result.tables, result.warnings)
+
+
+def write_into(folder: Path, volumes: Sequence[Volume]) -> None:
+    """Each volume under its own name, as NRRD, which holds any grid."""
+    for volume in volumes:
+        io.write_volume(volume, folder / (re.sub(r"[^\w+-]+", "_", volume.name).strip("_") + ".nrrd"))

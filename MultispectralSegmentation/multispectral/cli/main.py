@@ -1,0 +1,78 @@
+"""From the words typed to an exit status."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from .. import __version__
+from ..errors import InputError
+from .commands import SUMMARIES
+from .display import print_report, terminal_progress
+from .parser import Parser, command_parser
+
+REFUSED, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, or 2 after a refusal, or 130 after Ctrl-C."""
+    words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
+    try:
+        with _stopping_cleanly(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pydicom")  # real series are full of overlong values
+            return _run(words)
+    except SystemExit as stop:  # --help and --version
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains on leaving
+        return 0
+    except (InputError, OSError) as error:
+        print(f"multispectral: {error}", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print("multispectral: interrupted. No unfinished file was kept.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _run(words: list[str]) -> int:
+    command = _program_parser().parse_args(words[:1]).command
+    if command is None:
+        raise InputError(f"give a command.\n\n{_program_parser().format_help()}")
+    arguments = command_parser(command).parse(words[1:])
+    from .session import run_command
+
+    with terminal_progress() as progress:
+        session = run_command(arguments, progress)
+    print_report(session)
+    return session.status
+
+
+def _program_parser() -> Parser:
+    commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUMMARIES.items())
+    parser = Parser(
+        prog="multispectral",
+        usage="multispectral COMMAND ...",
+        description="Segment co-registered medical images. Research software, not a medical device.\n\n"
+        f"commands:\n{commands}",
+        epilog="multispectral COMMAND --help describes a command.",
+    )
+    parser.add_argument("command", nargs="?", choices=SUMMARIES, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=f"multispectral {__version__}")
+    return parser
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """A job scheduler's request to stop removes unfinished files, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,109 @@
+"""One run of one command: what it reads, writes and reports. `batch` runs each case through here too."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+from ..io.atomic import all_or_nothing
+from ..limits import check_channels
+from ..parallel import map_threads
+from ..progress import Progress, silent
+from ..table import Table
+from .arguments import AnySettings, Input, Output, settings_from, values_of
+from .guard import Guard
+
+if TYPE_CHECKING:
+    from ..volume import Grid, Volume
+
+
+@dataclass
+class Session:
+    """Commands print nothing themselves: the report is shown once every file is in place."""
+
+    arguments: Namespace
+    guard: Guard
+    progress: Progress = silent
+    images: list[Volume] = field(default_factory=list)
+    used_settings: dict[str, Any] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    status: int = 0
+
+    def settings(self, settings: type[AnySettings], **further: Any) -> AnySettings:
+        """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
+        made = settings_from(self.arguments, settings, **further)
+        self.used_settings |= made.to_dict()
+        return made
+
+    def read_images(self, inputs: Sequence[Input], *, result_grid: int = 0) -> list[Volume]:
+        """Read on threads, report the roles, and check that the outputs can hold that image's grid."""
+        from ..io import read_volume
+
+        check_channels(len(inputs))
+        self.images = map_threads(lambda item: read_volume(item, item.name), inputs)
+        self.check_grid(self.images[result_grid].grid)
+        rows = [
+            (str(item), image.role or "-", _by(image.grid.shape), _by(image.grid.spacing))
+            for item, image in zip(inputs, self.images, strict=True)
+        ]
+        self.tables.append(Table("Images", ("File", "Role", "Size", "Spacing (mm)"), rows))
+        return self.images
+
+    def check_grid(self, grid: Grid) -> None:
+        """Refuse, before the work, an output format that cannot hold this grid."""
+        from ..io.writing import storable_grid
+
+        for output in values_of(Output, self.arguments):
+            if output.kind == "volume":
+                storable_grid(grid, Path(output))
+
+    def report(self, tables: Iterable[Table] = (), warnings: Iterable[str] = ()) -> None:
+        self.tables += tables
+        self.warnings += warnings
+
+    def say(self, line: str) -> None:
+        """A line for standard output, shown after the tables."""
+        self.lines.append(line)
+
+
+def run_command(arguments: Namespace, progress: Progress = silent) -> Session:
+    """Check the paths, then run. The files written appear together, or none does."""
+    inputs, outputs = list(values_of(Input, arguments)), list(values_of(Output, arguments))
+    session = Session(arguments, Guard(inputs, arguments.force), progress)
+    try:
+        with _folders(Path(output) for output in outputs if output.kind == "folder"):
+            session.guard.check_outputs(outputs)
+            with all_or_nothing(session.guard.check_file):
+                arguments.run(arguments, session)
+    except MemoryError as error:
+        names = ", ".join(map(str, inputs))
+        raise InputError(f"there is not enough memory for {names}. Crop or mask the images.") from error
+    return session
+
+
+@contextmanager
+def _folders(paths: Iterable[Path]) -> Iterator[None]:
+    """Make these folders, and afterwards remove the new ones that stayed empty."""
+    made: list[Path] = []
+    try:
+        for path in paths:
+            if missing := [folder for folder in (path, *path.parents) if not folder.exists()]:
+                made = missing + made
+                path.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for folder in made:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _by(values: Iterable[float]) -> str:
+    """Array order reversed, since users count i, j, k."""
+    return " x ".join(f"{value:.4g}" for value in reversed(list(values)))

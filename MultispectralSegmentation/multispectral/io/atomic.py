@@ -1,0 +1,67 @@
+"""Writing files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import InputError
+from .paths import PathLike, extension
+
+
+@dataclass
+class _Pending:
+    check: Callable[[Path], None]
+    drafts: dict[Path, Path] = field(default_factory=dict)
+
+
+_pending: ContextVar[_Pending | None] = ContextVar("pending", default=None)
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[Path]:
+    """Yields a draft to write to, which becomes `path` if the block ends without an error."""
+    target = Path(path)
+    pending = _pending.get()
+    if pending is None:
+        with all_or_nothing(), whole_file(target) as draft:
+            yield draft
+        return
+    pending.check(target)
+    # ITK's writers look at the extension, and only know it in lower case.
+    draft = target.with_name(f".unfinished-{secrets.token_hex(8)}{extension(target) or target.suffix}")
+    pending.drafts[draft] = target
+    with _naming(target):
+        draft.touch(exist_ok=False)
+        yield draft
+
+
+@contextmanager
+def all_or_nothing(check: Callable[[Path], None] = lambda path: None) -> Iterator[None]:
+    """The files that this thread writes with `whole_file` appear together when the block ends.
+
+    `check` sees each path before it is written, and may refuse it.
+    """
+    pending = _Pending(check)
+    token = _pending.set(pending)
+    try:
+        yield
+        for draft, target in pending.drafts.items():
+            with _naming(target):
+                os.replace(draft, target)
+    finally:
+        _pending.reset(token)
+        for draft in pending.drafts:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{target} could not be written: {error.strerror or error}.") from error

@@ -1,0 +1,140 @@
+"""What one DICOM file says about its slices."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pydicom
+from pydicom import Dataset
+from pydicom.errors import BytesLengthException, InvalidDicomError
+
+from ..errors import InputError
+
+_NOT_SCANS = {"RTDOSE", "SEG"}
+_FUNCTIONAL_GROUPS = {
+    "ImagePositionPatient": "PlanePositionSequence",
+    "ImageOrientationPatient": "PlaneOrientationSequence",
+    "PixelSpacing": "PixelMeasuresSequence",
+    "SliceThickness": "PixelMeasuresSequence",
+    "EffectiveEchoTime": "MREchoSequence",
+    "DiffusionBValue": "MRDiffusionSequence",
+    "RescaleSlope": "PixelValueTransformationSequence",
+    "RescaleIntercept": "PixelValueTransformationSequence",
+}
+_DAMAGE = (
+    AttributeError, BytesLengthException, EOFError, IndexError, InvalidDicomError, NotImplementedError,
+    OSError, TypeError, ValueError, struct.error, zlib.error,
+)  # fmt: skip
+
+
+class Kind(NamedTuple):
+    """What the slices of one volume share, besides their orientation."""
+
+    series: str
+    echo_ms: float
+    b_value: float
+    shape: tuple[int, int]
+    spacing: tuple[float, ...]
+
+    @property
+    def contrast(self) -> str:
+        echo = f", echo at {self.echo_ms:g} ms" if self.echo_ms else ""
+        return echo + (f", b = {self.b_value:g}" if self.b_value else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """One frame of a file. `position` and the two rows of `axes` are LPS; `spacing` is along i and j."""
+
+    path: Path
+    frame: int
+    header: Dataset
+    series_number: int
+    kind: Kind
+    position: np.ndarray
+    axes: np.ndarray
+    spacing: np.ndarray
+    thickness: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.kind.shape
+
+
+def read_slices(path: Path) -> list[Slice]:
+    """None for a file that is no DICOM scan. A damaged one is refused: it could be the series' last slice."""
+    if path.name.startswith(".") or not path.is_file():
+        return []
+    with open(path, "rb") as file:
+        start = file.read(132)
+        # Old files have no preamble, and begin with an attribute of group 8.
+        if start[128:] != b"DICM" and not start.startswith(b"\x08\x00"):
+            if path.suffix.lower() in (".dcm", ".ima"):
+                raise InputError(f"{path}: the file is truncated or not DICOM.")
+            return []
+        file.seek(0)
+        try:
+            return _slices(pydicom.dcmread(file, stop_before_pixels=True, force=True), path)
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
+
+
+def _slices(header: Dataset, path: Path) -> list[Slice]:
+    storage = header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID
+    if "Rows" not in header:
+        if "Image Storage" in storage.name or len(header) == 0:
+            raise EOFError
+        return []
+    if header.get("Modality") in _NOT_SCANS:
+        return []
+    if "MOSAIC" in (header.get("ImageType") or ()):
+        raise InputError(f"{path}: this is a mosaic of slices. Convert the series to NIfTI first.")
+    frames = range(int(header.get("NumberOfFrames") or 1))
+    if _value(header, 0, "ImagePositionPatient") is None:
+        return []  # screenshots and reports have no place in the patient
+    if len(frames) > 1:
+        if "PerFrameFunctionalGroupsSequence" not in header:
+            raise InputError(f"{path}: its frames have no positions. Convert it to NIfTI first.")
+        for name in ("RescaleSlope", "RescaleIntercept"):
+            if len({_value(header, frame, name) for frame in frames}) > 1:
+                raise InputError(f"{path}: its frames are scaled differently. Convert it to NIfTI first.")
+    return [_slice(header, frame, path) for frame in frames]
+
+
+def _slice(header: Dataset, frame: int, path: Path) -> Slice:
+    def numbers(name: str, *shape: int) -> np.ndarray:
+        return np.array(list(_value(header, frame, name)), float).reshape(shape)
+
+    spacing = numbers("PixelSpacing", 2)[::-1]
+    axes = numbers("ImageOrientationPatient", 2, 3)
+    kind = Kind(
+        series=str(header.get("SeriesInstanceUID", "")),
+        echo_ms=round(float(header.get("EchoTime") or _value(header, frame, "EffectiveEchoTime") or 0), 1),
+        b_value=float(_value(header, frame, "DiffusionBValue") or 0),
+        shape=(int(header.Rows), int(header.Columns)),
+        spacing=tuple(spacing.round(3)),
+    )
+    return Slice(
+        path=path,
+        frame=frame,
+        header=header,
+        series_number=int(header.get("SeriesNumber") or 0),
+        kind=kind,
+        position=numbers("ImagePositionPatient", 3),
+        axes=axes,
+        spacing=spacing,
+        thickness=abs(float(_value(header, frame, "SliceThickness") or 0)) or 1.0,
+    )
+
+
+def _value(header: Dataset, frame: int, name: str) -> Any:
+    """Enhanced files keep an attribute with the frame or with all frames; classic ones at the top."""
+    for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
+        if header.get(groups) and (group := header[groups][index].get(_FUNCTIONAL_GROUPS[name])):
+            return group[0].get(name)
+    return header.get(name)

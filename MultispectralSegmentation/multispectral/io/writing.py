@@ -1,0 +1,111 @@
+"""Volumes and segmentations to files. The format follows the extension; an existing file is replaced."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..segmentation import Segmentation
+from ..volume import Grid, Volume
+from .atomic import whole_file
+from .nifti import MAX_SIDE, write_nifti
+from .nrrd import segment_fields, write_nrrd
+from .paths import PathLike, extension, output_format
+
+# Rounded DICOM geometry is slightly sheared. Squaring it may move a corner this far.
+_SQUARING_VOXELS = 0.1
+
+
+def write_volume(volume: Volume, path: PathLike) -> None:
+    if extension(Path(path)) == ".seg.nrrd":
+        write_segmentation(Segmentation.from_labels(volume), path)
+    else:
+        write_volumes([volume], path)
+
+
+def write_volumes(volumes: Sequence[Volume], path: PathLike) -> None:
+    """Volumes of one grid and type as the frames of one file: 4D NIfTI, or vectors in NRRD and MetaImage."""
+    if not volumes or not all(volume.grid.same_as(volumes[0].grid) for volume in volumes):
+        raise InputError(f"{path}: a file takes one or more volumes on one grid.")
+    _write([volume.array for volume in volumes], volumes[0].grid, Path(path), {})
+
+
+def write_segmentation(segmentation: Segmentation, path: PathLike) -> None:
+    """Only `.seg.nrrd` keeps names, colours and overlaps. In other formats later segments win."""
+    if extension(Path(path)) != ".seg.nrrd":
+        write_volume(segmentation.labels, path)
+        return
+    if len(segmentation.layers) > 1 and not _overlaps(segmentation):
+        segmentation = segmentation.merged()
+    _write(segmentation.layers, segmentation.grid, Path(path), segment_fields(segmentation))
+
+
+def storable_grid(grid: Grid, path: Path) -> Grid:
+    """The grid as this file will hold it. Refuses a format that would put the voxels elsewhere."""
+    file_format = output_format(path)
+    if file_format == "nifti":
+        if max(grid.shape) > MAX_SIDE:
+            raise InputError(f"{path}: NIfTI holds at most {MAX_SIDE} voxels a side. Write .nrrd instead.")
+        return _squared(grid, path)
+    if file_format in ("png", "tiff"):
+        if file_format == "png" and grid.shape[0] > 1:
+            raise InputError(f"{path}: PNG holds one slice, not {grid.shape[0]}. Write .nrrd or .nii.gz.")
+        _, height, width = grid.spacing
+        if not grid.same_as(Grid(grid.shape, np.diag([-width, -height, 1, 1]))):
+            raise InputError(f"{path}: a picture would lose the image's position. Write .nrrd or .nii.gz.")
+    return grid
+
+
+def _squared(grid: Grid, path: Path) -> Grid:
+    spacing = grid.spacing[::-1]
+    left, _, right = np.linalg.svd(
+        grid.ijk_to_ras[:3, :3] * np.multiply(spacing, np.square(grid.shape[::-1]))
+    )
+    matrix = grid.ijk_to_ras.copy()
+    matrix[:3, :3] = left @ right * spacing
+    squared = Grid(grid.shape, matrix)
+    drift = np.abs(grid.index_map_to(squared) - np.eye(4)) @ [*np.subtract(grid.shape, 1), 1]
+    if drift.max() > _SQUARING_VOXELS:
+        raise InputError(
+            f"{path}: the image is sheared, as by a tilted gantry, and Slicer would misplace it as NIfTI. "
+            "Write .nrrd instead."
+        )
+    return grid if drift.max() < 1e-4 else squared
+
+
+def _overlaps(segmentation: Segmentation) -> bool:
+    taken = segmentation.layers[0] != 0
+    for layer in segmentation.layers[1:]:
+        if layer[taken].any():
+            return True
+        taken |= layer != 0
+    return False
+
+
+def _write(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
+    file_format, grid = output_format(path), storable_grid(grid, path)
+    dtype = _stored_type(frames, file_format, path)
+    frames = [frame.astype(dtype, copy=False) for frame in frames]
+    with whole_file(path) as draft:
+        if file_format == "nifti":
+            write_nifti(frames, grid, draft)
+        elif file_format == "nrrd":
+            write_nrrd(frames, grid, draft, fields)
+        else:
+            from .itk import write_with_itk
+
+            write_with_itk(frames, grid, draft, file_format)
+
+
+def _stored_type(frames: Sequence[np.ndarray], file_format: str, path: Path) -> np.dtype:
+    dtype = np.result_type(*(frame.dtype for frame in frames)).newbyteorder("=")
+    if file_format not in ("png", "tiff"):
+        return np.dtype({"bool": np.uint8, "float16": np.float32}.get(dtype.name, dtype))
+    if len(frames) > 1:
+        raise InputError(f"{path}: a picture holds one volume, not {len(frames)}. Write .nrrd or .nii.gz.")
+    if dtype.kind != "f" and frames[0].min() >= 0 and frames[0].max() < 2**16:
+        return np.min_scalar_type(int(frames[0].max()))
+    if file_format == "png":
+        raise InputError(f"{path}: PNG holds whole numbers from 0 to 65535 only. Write .tif or .nrrd.")
+    return np.dtype(np.float32)
