@@ -59,7 +59,7 @@ def write_classification(result: Classification, arguments: Namespace, session: 
         write_into(Path(arguments.bias_fields), result.bias_fields())
     if arguments.corrected:
         write_into(Path(arguments.corrected), result.corrected())
-    session.report(result.tables, result.warnings)
+    session.report(result.tables.values(), result.warnings)
 
 
 def write_into(folder: Path, volumes: Sequence[Volume]) -> None:

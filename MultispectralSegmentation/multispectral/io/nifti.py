@@ -158,7 +158,7 @@ def _ijk_to_ras(header: np.void) -> np.ndarray:
         if header["dim"][0] == 2:  # Slicer keeps only the part that lies in the axial plane
             matrix[2], matrix[:, 2] = np.eye(4)[2], np.eye(4)[2]
             matrix[:2, :2] *= np.abs(spacing[:2]) / np.linalg.norm(matrix[:2, :2], axis=0)
-    matrix[:3, : min(header["dim"][0], 3)] *= _MILLIMETRES_PER_UNIT.get(int(header["units"]) & 7, 1.0)
+    matrix[: min(header["dim"][0], 3)] *= _MILLIMETRES_PER_UNIT.get(int(header["units"]) & 7, 1.0)
     return matrix
 
 

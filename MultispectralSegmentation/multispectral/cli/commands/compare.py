@@ -1,0 +1,42 @@
+"""Measure, for each label, how well two label files agree.
+
+examples:
+  multispectral compare result.seg.nrrd truth.nii.gz
+  multispectral compare lesion.nii.gz "truth.nii.gz#1,4" --pairing merged --json
+"""
+
+import json
+import math
+from argparse import ArgumentParser, Namespace
+
+import multispectral
+
+from ...settings.compare import CompareSettings
+from ..arguments import Input, add_settings
+from ..session import Session
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "first", type=Input, metavar="LABELS", help="the file on whose grid overlap is counted"
+    )
+    parser.add_argument("second", type=Input, metavar="LABELS", help="the other file, on any grid")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_settings(parser, CompareSettings, tolerance="MM")
+
+
+def run(arguments: Namespace, session: Session) -> None:
+    from ...metrics import COLUMNS
+
+    settings = session.settings(CompareSettings)
+    first, second = map(multispectral.read_segmentation, (arguments.first, arguments.second))
+    table = multispectral.compare(first, second, settings, progress=session.progress)
+    if arguments.json:
+        rows = [
+            [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row]
+            for row in table.rows
+        ]
+        labels = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+        session.say(json.dumps({"settings": settings.to_dict(), "labels": labels}, indent=2))
+    else:
+        session.report([table], [] if table.rows else [f"Neither {first} nor {second} holds a label."])

@@ -1,0 +1,18 @@
+"""Settings of the comparison of two segmentations."""
+
+from dataclasses import dataclass
+
+from .base import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareSettings(Settings):
+    pairing: str = option(
+        "labels",
+        "labels pairs segments of one name, then of one value; overlap pairs those that agree best, "
+        "as clusters need; merged treats each file as one mask",
+        words=("labels", "overlap", "merged"),
+    )
+    tolerance: float = option(
+        2.0, "millimetres within which surfaces agree, for surface Dice", number=float, bounds=(0, 1000)
+    )
