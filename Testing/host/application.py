@@ -1,0 +1,177 @@
+"""The application around slicer-core's scene: module logics, `slicer.app`, and loading scripted modules."""
+
+import importlib
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from unittest import mock
+
+import slicer
+from PySide6 import QtCore, QtWidgets
+
+from . import pythonqt, scripted, widgets
+from .views import SliceViews
+
+_LOGICS = {
+    "Colors": "vtkMRMLColorLogic",
+    "Volumes": "vtkSlicerVolumesLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+    "Tables": "vtkSlicerTablesLogic",
+    "Plots": "vtkSlicerPlotsLogic",
+}
+_DIALOGS = ("errorDisplay", "warningDisplay", "infoDisplay", "confirmOkCancelDisplay", "confirmYesNoDisplay")
+
+
+@dataclass(slots=True)
+class ModuleDescription:
+    """What qSlicerScriptedLoadableModule lets a module set."""
+
+    path: str
+    title: str = ""
+    categories: list = field(default_factory=list)
+    dependencies: list = field(default_factory=list)
+    contributors: list = field(default_factory=list)
+    helpText: str = ""
+    acknowledgementText: str = ""
+
+
+class _QSlicerApplication(QtCore.QObject, pythonqt.StandIn):
+    SIGNALS = ("startupCompleted()",)
+
+    def __init__(self, application):
+        super().__init__()
+        self._application = application
+
+    @property
+    def temporaryPath(self):
+        return self._application.folder.name
+
+    def applicationLogic(self):
+        return self._application.logic
+
+    def layoutManager(self):
+        logics = self._application.views.logics
+        return SimpleNamespace(mrmlSliceLogics=lambda: logics)
+
+    def processEvents(self):
+        QtWidgets.QApplication.processEvents()
+
+
+class Application:
+    """`dialogs` lists the (function, text) of every message box, which are answered with `answer`."""
+
+    def __init__(self):
+        self.qt = QtWidgets.QApplication([])
+        self.qt.setStyle("Fusion")
+        self.folder = tempfile.TemporaryDirectory()
+        self.dialogs, self.answer, self.samples = [], True, {}
+        self._panels, self._modules = [], {}
+        self._make_scene()
+        self.views = SliceViews(self.logic)
+        self._install_modules()
+        self._replace_windows()
+
+    def load(self, name):
+        """Instantiate a scripted module whose folder is on the path, as Slicer does while it starts."""
+        if name not in self._modules:
+            source = importlib.import_module(name)
+            description = ModuleDescription(source.__file__)
+            setattr(slicer.modules, name.lower(), description)
+            self._modules[name] = getattr(source, name)(description)
+            pythonqt.unwrap(slicer.app)._emit("startupCompleted()")
+        return self._modules[name]
+
+    def open(self, name):
+        """A module's panel, set up, shown and entered."""
+        self.load(name)
+        qt = sys.modules["qt"]
+        parent = qt.QWidget()
+        parent.setLayout(qt.QVBoxLayout())
+        panel = getattr(sys.modules[name], f"{name}Widget")(parent)
+        self._panels.append(panel)
+        panel.setup()
+        parent.show()
+        if hasattr(panel, "enter"):
+            panel.enter()
+        return panel
+
+    def reset(self):
+        """Unload the panels and close the scene."""
+        while self._panels:
+            panel = self._panels.pop()
+            panel.cleanup()
+            panel.parent.deleteLater()
+        self.qt.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
+        slicer.mrmlScene.Clear(0)
+        self.dialogs.clear()
+        self.answer = True
+        self.editor.reset_mock()
+        slicer.util.selectModule.reset_mock()
+        slicer.packaging.pip_ensure.reset_mock(side_effect=True)
+
+    def reopen_scene(self):
+        """Save the scene as a bundle, close it and load it again."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder) / "scene.mrb")
+            assert slicer.mrmlScene.WriteToMRB(path)
+            slicer.mrmlScene.Clear(0)
+            assert slicer.mrmlScene.ReadFromMRB(path)
+
+    def _make_scene(self):
+        scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+        cache, files = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        cache.SetRemoteCacheDirectory(self.folder.name)
+        files.SetCacheManager(cache)
+        scene.SetDataIOManager(files)
+        self.logic = slicer.vtkSlicerApplicationLogic()
+        self.logic.SetMRMLScene(scene)
+        slicer.modules = SimpleNamespace()
+        for name, kind in _LOGICS.items():
+            logic = getattr(slicer, kind)()
+            logic.SetMRMLApplicationLogic(self.logic)
+            self.logic.SetModuleLogic(name, logic)
+            logic.SetMRMLScene(scene)
+            setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+        scene.AddNode(slicer.vtkMRMLLayoutNode())
+
+    def _install_modules(self):
+        sys.modules["qt"] = pythonqt.make_module()
+        ctk = _module("ctk")
+        for widget in widgets.STAND_INS:
+            home = ctk if widget.__name__.startswith("ctk") else slicer
+            setattr(home, widget.__name__, pythonqt.wrapper_class(widget))
+        slicer.app = pythonqt.wrap(_QSlicerApplication(self))
+        slicer.dicomDatabase = None
+        slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted
+        slicer.i18n = _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+        slicer.packaging = _module("slicer.packaging", pip_ensure=mock.Mock())
+        _module("SampleData", SampleDataLogic=SimpleNamespace(registerCustomSampleDataSource=self._register))
+
+    def _replace_windows(self):
+        def dialog(name):
+            def show(text, windowTitle=None, parent=None, detailedText=""):
+                self.dialogs.append((name, text))
+                return self.answer
+
+            return show
+
+        for name in _DIALOGS:
+            setattr(slicer.util, name, dialog(name))
+        self.editor = mock.Mock(spec=["setSegmentationNode", "setSourceVolumeNode"])
+        slicer.util.selectModule = mock.Mock()
+        slicer.util.getModuleWidget = {"SegmentEditor": SimpleNamespace(editor=self.editor)}.__getitem__
+
+    def _register(
+        self, category, sampleName, uris, fileNames, nodeNames, customDownloader, thumbnailFileName
+    ):
+        assert isinstance(uris, str) and Path(thumbnailFileName).is_file()
+        self.samples[sampleName] = lambda: customDownloader(SimpleNamespace(sampleName=sampleName))
+
+
+def _module(name, **members):
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    return module

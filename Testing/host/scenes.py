@@ -1,0 +1,65 @@
+"""Small things that tests put into the scene, made with Slicer's own functions."""
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk
+
+
+def add_volume(volume, name=None):
+    return slicer.util.addVolumeFromArray(volume.array, volume.grid.ijk_to_ras, name or volume.name)
+
+
+def add_linear_transform(shift=(0, 0, 0), degrees=0):
+    motion = vtk.vtkTransform()
+    motion.Translate(shift)
+    motion.RotateWXYZ(degrees, 1, 2, 3)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    node.SetMatrixTransformToParent(motion.GetMatrix())
+    return node
+
+
+def add_grid_transform(shift):
+    """A warp by its type, but one that moves every point by `shift`, so that the answer is known."""
+    field = vtk.vtkImageData()
+    field.SetDimensions(3, 3, 3)
+    field.SetOrigin(-500, -500, -500)
+    field.SetSpacing(500, 500, 500)
+    field.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    for axis, distance in enumerate(shift):
+        field.GetPointData().GetScalars().FillComponent(axis, distance)
+    warp = slicer.vtkOrientedGridTransform()
+    warp.SetDisplacementGridData(field)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    node.SetAndObserveTransformToParent(warp)
+    return node
+
+
+def labels_of(node, reference, ids=None):
+    """Slicer's own reading of segments on a volume's grid: the nth ID has the value n."""
+    names = vtk.vtkStringArray()
+    for id in node.GetSegmentation().GetSegmentIDs() if ids is None else ids:
+        names.InsertNextValue(id)
+    merged = slicer.vtkOrientedImageData()
+    slicer.vtkSlicerSegmentationsModuleLogic.GenerateMergedLabelmapInReferenceGeometry(
+        node, reference, names, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, merged
+    )
+    return np.array(merged.GetPointData().GetScalars()).reshape(merged.GetDimensions()[::-1])
+
+
+def paint(node, segment_id, mask, reference):
+    """Add voxels on a volume's grid to a segment, by the call that Segment Editor's brush ends in."""
+    stroke = slicer.vtkOrientedImageData()
+    stroke.SetDimensions(mask.shape[::-1])
+    stroke.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), True))
+    matrix = vtk.vtkMatrix4x4()
+    reference.GetIJKToRASMatrix(matrix)
+    stroke.SetImageToWorldMatrix(matrix)
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    assert logic.SetBinaryLabelmapToSegment(stroke, node, segment_id, logic.MODE_MERGE_MAX)
+
+
+def scene_state():
+    """Every data node, with the time of its last change: equal before and after means untouched."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLStorableNode")
+    return {node.GetID(): node.GetMTime() for node in nodes if not node.GetSingletonTag()}

@@ -1,0 +1,20 @@
+import sys
+
+import pytest
+
+import host
+from host import pythonqt, user
+
+# Test files import `qt` and the modules, so the application must exist before they are collected.
+host.start()
+
+
+@pytest.fixture(autouse=True)
+def app(monkeypatch):
+    """The application with an empty scene. An exception in a slot or an observer fails the test."""
+    # VTK prints an observer's exception through this hook, and carries on.
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: pythonqt.slot_errors.append(error))
+    application = host.start()
+    yield application
+    application.reset()
+    user.raise_slot_errors()
