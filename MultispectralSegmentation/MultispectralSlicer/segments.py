@@ -1,0 +1,173 @@
+"""Segmentation nodes as the core's masks and segmentations, and back."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from multispectral.errors import InputError
+from multispectral.resampling import resample_labels
+from multispectral.segmentation import Segment, Segmentation
+from multispectral.volume import Grid, Volume, bounding_box
+
+from .frame import Frame, fillImage, imageArray, imageGrid
+
+LABELMAP = "Binary labelmap"
+_SURFACE = "Closed surface"
+_GEOMETRY = "Reference image geometry"
+
+
+def segmentIds(node: "slicer.vtkMRMLSegmentationNode") -> list[str]:
+    return list(node.GetSegmentation().GetSegmentIDs())
+
+
+def readSegment(node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame) -> Volume:
+    """A boolean mask on the segment's own grid, which may be cropped. It may be empty."""
+    segment = _labelmaps(node, frame).GetSegment(segmentId)
+    if segment is None:
+        raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
+    layer = _readLayer(segment.GetRepresentation(LABELMAP), node, frame)
+    source = f"{node.GetName()}, {segment.GetName()}"
+    return Volume(layer.array == segment.GetLabelValue(), layer.grid, segment.GetName(), source=source)
+
+
+def readSegmentation(
+    node: "slicer.vtkMRMLSegmentationNode", frame: Frame, labels: Mapping[str, int] | None = None
+) -> Segmentation:
+    """Segments on `frame.grid`: all, with their own label values, or those that `labels` gives a value."""
+    source = _labelmaps(node, frame)
+    if labels is None:
+        labels = {id: source.GetSegment(id).GetLabelValue() for id in segmentIds(node)}
+    layerNumbers = sorted({source.GetLayerIndex(id, LABELMAP) for id in labels})
+    layers, segments = [], {}
+    for position, number in enumerate(layerNumbers):
+        stored = _readLayer(source.GetLayerDataObject(number, LABELMAP), node, frame)
+        values = np.zeros(stored.grid.shape, np.min_scalar_type(max(labels.values())))
+        for id in labels.keys() & source.GetSegmentIDsForLayer(number, LABELMAP):
+            segment = source.GetSegment(id)
+            values[stored.array == segment.GetLabelValue()] = labels[id]
+            segments[id] = Segment(labels[id], segment.GetName(), segment.GetColor(), position)
+        layers.append(resample_labels(Volume(values, stored.grid), frame.grid))
+    layers = layers or [np.zeros(frame.grid.shape, np.uint8)]
+    return Segmentation(layers, frame.grid, [segments[id] for id in labels], node.GetName())
+
+
+def writeSegments(
+    segmentation: Segmentation, node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str], frame: Frame
+) -> None:
+    """Add the segments under `ids`, replacing any that have those IDs. Others are never touched.
+
+    A node without other segments takes the reference volume's geometry and parent transform.
+    """
+    target = node.GetSegmentation()
+    hadSurfaces = target.ContainsRepresentation(_SURFACE)
+    if set(segmentIds(node)) <= set(ids):
+        frame.adopt(node)
+        node.SetReferenceImageGeometryParameterFromVolumeNode(frame.reference)
+    elif target.GetSourceRepresentationName() != LABELMAP:
+        problem = _("{name} holds surfaces or contours. Choose another segmentation for the result.")
+        raise InputError(problem.format(name=node.GetName()))
+    images = [_orientedImage(frame.toNode(Volume(a, segmentation.grid), node)) for a in segmentation.layers]
+    node.CreateDefaultDisplayNodes()
+    with slicer.util.NodeModify(node):
+        order = segmentIds(node)
+        removeSegments(node, ids)
+        target.SetSourceRepresentationName(LABELMAP)
+        for id, segment in zip(ids, segmentation.segments, strict=True):
+            following = order[order.index(id) :] if id in order else []
+            before = next((other for other in following if target.GetSegment(other)), "")
+            target.AddSegment(_newSegment(segment, images[segment.layer]), id, before)
+        if hadSurfaces:
+            node.CreateClosedSurfaceRepresentation()
+
+
+def writeSegment(
+    mask: Volume, segment: Segment, node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame
+) -> None:
+    """One mask in a layer of its own, with the name, colour and tags of `segment`."""
+    alone = Segmentation.from_mask(mask, segment.name)
+    writeSegments(replace(alone, segments=[replace(segment, label=1, layer=0)]), node, [segmentId], frame)
+
+
+def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -> None:
+    target = node.GetSegmentation()
+    doomed = [id for id in segmentIds(node) if id in ids]
+    # Slicer erases each segment from its shared layer, which is slow, and needless if the layer goes too.
+    wholeLayers = [
+        id
+        for id in doomed
+        if target.GetSegment(id).GetRepresentation(LABELMAP)
+        and set(target.GetSegmentIDsForLayer(target.GetLayerIndex(id, LABELMAP), LABELMAP)) <= set(doomed)
+    ]
+    for id in wholeLayers:
+        target.GetSegment(id).AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+    for id in doomed:
+        target.RemoveSegment(id)
+
+
+def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
+    """Changes with a segment's voxels, but not when the scene is saved and reopened."""
+    segment = node.GetSegmentation().GetSegment(segmentId)
+    image = segment.GetRepresentation(LABELMAP)
+    inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
+    if not inside.any():
+        return "empty"
+    mask = Volume(inside, _layerGrid(image)).crop(bounding_box(inside))
+    cropped = resample_labels(mask, mask.grid.canonical())
+    return f"{'x'.join(map(str, cropped.shape))}-{zlib.crc32(np.packbits(cropped).tobytes()):08x}"
+
+
+def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.vtkSegmentation":
+    """Surfaces and contours are converted in a copy, as inputs never change."""
+    segmentation = node.GetSegmentation()
+    if segmentation.ContainsRepresentation(LABELMAP) or not segmentIds(node):
+        return segmentation
+    copy = slicer.vtkSegmentation()
+    copy.DeepCopy(segmentation)
+    grid = frame.toNode(Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid), node)
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(_orientedImage(grid))
+    copy.SetConversionParameter(_GEOMETRY, geometry)
+    if not copy.CreateRepresentation(LABELMAP):
+        raise InputError(_("{name} cannot be converted to a labelmap.").format(name=node.GetName()))
+    return copy
+
+
+def _isEmpty(image: "slicer.vtkOrientedImageData | None") -> bool:
+    return image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None
+
+
+def _readLayer(
+    image: "slicer.vtkOrientedImageData", node: "slicer.vtkMRMLSegmentationNode", frame: Frame
+) -> Volume:
+    """May be a view of the node's voxels."""
+    if _isEmpty(image):
+        return Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid)
+    return frame.fromNode(Volume(imageArray(image), _layerGrid(image)), node, interpolate=False)
+
+
+def _layerGrid(image: "slicer.vtkOrientedImageData") -> Grid:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    return imageGrid(image, matrix)
+
+
+def _orientedImage(labels: Volume) -> "slicer.vtkOrientedImageData":
+    image = slicer.vtkOrientedImageData()
+    fillImage(image, labels.array.astype(np.min_scalar_type(int(labels.array.max())), copy=False))
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.grid.ijk_to_ras))
+    return image
+
+
+def _newSegment(segment: Segment, image: "slicer.vtkOrientedImageData") -> "slicer.vtkSegment":
+    made = slicer.vtkSegment()
+    made.SetName(segment.name)
+    made.SetColor(segment.color)
+    made.SetLabelValue(segment.label)
+    for key, value in segment.tags.items():
+        made.SetTag(key, value)
+    made.AddRepresentation(LABELMAP, image)
+    return made

@@ -1,0 +1,94 @@
+"""A module's choices, kept in its parameter node so that they are saved with the scene."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.roles import guess_role
+from multispectral.settings.base import Settings
+
+S = TypeVar("S", bound=Settings)
+
+FORMAT_VERSION = 1
+
+
+class Channel(NamedTuple):
+    """A volume node and what kind of image it is: one of `multispectral.roles.ROLES`, or None."""
+
+    node: "slicer.vtkMRMLScalarVolumeNode"
+    role: str | None
+
+    @classmethod
+    def guessed(cls, node: "slicer.vtkMRMLScalarVolumeNode") -> "Channel":
+        return cls(node, guess_role(node.GetName()))
+
+
+class SegmentChoice(NamedTuple):
+    node: "slicer.vtkMRMLSegmentationNode"
+    segmentId: str
+
+
+class Store:
+    """Values are JSON, and nodes are references, which Slicer keeps right when it changes their IDs."""
+
+    def __init__(self, getParameterNode: Callable[[], "slicer.vtkMRMLScriptedModuleNode"]) -> None:
+        self.parameterNode = getParameterNode
+
+    def problem(self) -> str:
+        """A message if a later release wrote these choices, or else ""."""
+        if self.value("FormatVersion", FORMAT_VERSION) <= FORMAT_VERSION:
+            return ""
+        return _("This scene was saved by a later release of the extension. Update the extension to use it.")
+
+    def value(self, key: str, default: Any = None) -> Any:
+        text = self.parameterNode().GetParameter(key)
+        return json.loads(text) if text else default
+
+    def setValue(self, key: str, value: Any) -> None:
+        with slicer.util.NodeModify(self.parameterNode()) as node:
+            self._stampVersion()
+            node.SetParameter(key, json.dumps(value))
+
+    def node(self, key: str) -> Any:
+        return self.parameterNode().GetNodeReference(key)
+
+    def setNode(self, key: str, node: "slicer.vtkMRMLNode | None") -> None:
+        with slicer.util.NodeModify(self.parameterNode()) as parameters:
+            self._stampVersion()
+            parameters.SetNodeReferenceID(key, node.GetID() if node else None)
+
+    def settings(self, kind: type[S]) -> S:
+        return kind.from_dict(self.value(kind.__name__, {}))
+
+    def setSettings(self, settings: Settings) -> None:
+        self.setValue(type(settings).__name__, settings.to_dict())
+
+    def segment(self, key: str) -> SegmentChoice | None:
+        """None if nothing was chosen, or if it has been deleted."""
+        node, segmentId = self.node(key), self.value(key, "")
+        return (
+            SegmentChoice(node, segmentId) if node and node.GetSegmentation().GetSegment(segmentId) else None
+        )
+
+    def setSegment(self, key: str, choice: SegmentChoice | None) -> None:
+        with slicer.util.NodeModify(self.parameterNode()):
+            self.setNode(key, choice.node if choice else None)
+            self.setValue(key, choice.segmentId if choice else "")
+
+    def channels(self) -> list[Channel]:
+        # Each channel has a reference of its own, as deleting a node shifts those that share one.
+        slots = [Channel(self.node(f"Channel{n}"), role) for n, role in enumerate(self.value("Roles", []))]
+        return [channel for channel in slots if channel.node]
+
+    def setChannels(self, channels: Sequence[Channel]) -> None:
+        with slicer.util.NodeModify(self.parameterNode()):
+            for slot in range(max(len(channels), len(self.value("Roles", [])))):
+                self.setNode(f"Channel{slot}", channels[slot].node if slot < len(channels) else None)
+            self.setValue("Roles", [channel.role for channel in channels])
+
+    def _stampVersion(self) -> None:
+        if not self.problem():
+            self.parameterNode().SetParameter("FormatVersion", str(FORMAT_VERSION))
