@@ -1,0 +1,35 @@
+"""Align MOVING to FIXED by a rigid motion, such as an MR to the planning CT. Check the result by eye.
+
+example:
+  multispectral register t1c.nii.gz planning_ct/ -o mr_to_ct.tfm --resampled t1c_on_ct.nii.gz
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import multispectral
+
+from ... import radiotherapy
+from ...table import Table
+from ..arguments import Input, add_output, named_input
+from ..session import Session
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("moving", type=named_input, metavar="MOVING", help="the image to move")
+    parser.add_argument("fixed", type=named_input, metavar="FIXED", help="the image that stays in place")
+    add_output(parser, "TRANSFORM", "an ITK transform for Slicer", kind="file", extensions=(".tfm", ".txt"))
+    add_output(parser, "FILE", "MOVING on the voxels of FIXED", option="--resampled")
+    parser.add_argument("--initial", type=Input, metavar="TRANSFORM", help="a linear transform to start from")
+
+
+def run(arguments: Namespace, session: Session) -> None:
+    initial = radiotherapy.read_transform(arguments.initial) if arguments.initial else None
+    moving, fixed = session.read_images([arguments.moving, arguments.fixed], result_grid=1)
+    result = multispectral.register(moving, fixed, initial=initial, progress=session.progress)
+    radiotherapy.write_transform(result.matrix, arguments.output)
+    if arguments.resampled:
+        multispectral.write_volume(radiotherapy.resampled(moving, result.matrix, fixed), arguments.resampled)
+    motion = Table(
+        "Motion", ("Rotation (degrees)", "Shift (mm)"), [(result.rotation_degrees, result.shift_mm)]
+    )
+    session.report([motion], result.warnings)

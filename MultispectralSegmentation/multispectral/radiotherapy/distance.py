@@ -1,0 +1,103 @@
+"""Which voxels lie within a distance of a mask: in a straight line, or by the shortest way round walls.
+
+Distances run between voxel centres, as in Slicer's Margin effect.
+"""
+
+import numpy as np
+
+from ..parallel import map_threads
+from ..volume import Grid, bounding_box
+
+# Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
+ROUNDING = 1 + 1e-5
+_RIGHT_ANGLE_COSINE = 1e-3
+_NEVER = 1e30
+
+
+def steps_within(mm: float, grid: Grid) -> np.ndarray:
+    """The most voxels that `mm` can span along each array axis."""
+    planes_per_mm = np.linalg.norm(np.linalg.inv(grid.index_to_ras)[:3, :3], axis=1)
+    return np.floor(mm * ROUNDING * planes_per_mm).astype(int)
+
+
+def surface(mask: np.ndarray) -> np.ndarray:
+    """The mask's voxels that share a face with a voxel outside it. The array's border is no surface."""
+    interior = mask.copy()
+    for axis in range(3):
+        kept, planes = np.moveaxis(interior, axis, 0), np.moveaxis(mask, axis, 0)
+        kept[1:] &= planes[:-1]
+        kept[:-1] &= planes[1:]
+    return mask & ~interior
+
+
+def within_reach(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None) -> np.ndarray:
+    """The voxels that a path of at most `mm` joins to `source` without touching a blocked voxel."""
+    reached = np.zeros(grid.shape, bool)
+    if blocked is not None:
+        source = source & ~blocked
+    if source.any():
+        box = bounding_box(source, steps_within(mm, grid))
+        walls = None if blocked is None else blocked[box]
+        reached[box] = _path_length(source[box], grid.crop(box), mm, walls) <= mm * ROUNDING
+    return reached
+
+
+def _path_length(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None) -> np.ndarray:
+    """Exact straight distance, plus the delay that the walls cause to a marching front.
+
+    Fast marching steps only through faces, so it cannot slip through a slanting wall, but it errs by up to
+    two voxels. Marching with and without the walls makes nearly the same error, which cancels.
+    """
+    sheared = is_sheared(grid)
+    straight = _sheared_distance(source, grid, mm) if sheared else _straight_distance(source, grid)
+    if blocked is None:
+        return straight
+    # Under shear, a voxel within reach may have no face neighbour that is.
+    ground = np.ones(grid.shape, bool) if sheared else straight <= mm * ROUNDING
+    if not (ground & blocked).any():
+        return straight
+    starts = np.argwhere(surface(source))[:, ::-1].tolist()
+    ground &= ~source
+    passable = ground & ~blocked
+    free, hindered = map_threads(lambda where: _march(starts, where, grid), (ground, passable))
+    passable &= hindered < _NEVER
+    length = np.where(source, np.float32(0), np.float32(np.inf))
+    length[passable] = straight[passable] + np.maximum(hindered[passable] - free[passable], 0)
+    return length
+
+
+def is_sheared(grid: Grid) -> bool:
+    directions = grid.index_to_ras[:3, :3] / grid.spacing
+    return bool(np.abs(directions.T @ directions - np.eye(3)).max() > _RIGHT_ANGLE_COSINE)
+
+
+def _straight_distance(source: np.ndarray, grid: Grid) -> np.ndarray:
+    import SimpleITK as sitk
+
+    if source.all():
+        return np.zeros(grid.shape, np.float32)
+    image = sitk.GetImageFromArray(source.astype(np.uint8))
+    image.SetSpacing(grid.spacing[::-1].tolist())
+    signed = sitk.SignedMaurerDistanceMap(image, squaredDistance=False, useImageSpacing=True)
+    return np.where(source, np.float32(0), sitk.GetArrayViewFromImage(signed))
+
+
+def _sheared_distance(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
+    """Distance transforms need right angles, which a tilted gantry does not give. Infinite past `mm`."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(grid.to_ras(np.argwhere(source)))
+    distance = np.zeros(grid.shape, np.float32)
+    distance[~source] = tree.query(grid.to_ras(np.argwhere(~source)), distance_upper_bound=mm * ROUNDING**2)[
+        0
+    ]
+    return distance
+
+
+def _march(starts: list[list[int]], passable: np.ndarray, grid: Grid) -> np.ndarray:
+    """Arrival times of a front that leaves the `(i, j, k)` starts; above `_NEVER` where it never comes."""
+    import SimpleITK as sitk
+
+    speed = sitk.GetImageFromArray(passable.astype(np.float32))
+    speed.SetSpacing(grid.spacing[::-1].tolist())
+    return sitk.GetArrayFromImage(sitk.FastMarching(speed, starts))

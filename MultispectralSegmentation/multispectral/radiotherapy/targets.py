@@ -1,0 +1,99 @@
+"""The chain from outlined tumour to GTV, CTV and PTV on the planning image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..progress import Progress, part, silent
+from ..segmentation import Segmentation
+from ..settings.margin import MarginSettings, TargetSettings
+from ..table import Table
+from ..volume import Volume
+from .bone import bone_from_ct, check_ct, is_ct
+from .margins import Barrier, margin, reach_box
+from .placement import place_structure, trimmed
+from .structures import Structure, as_segmentation, target_names, volume_table
+
+# Bone is sought this far past the margin, so that a corner of the skull is not taken for a small body.
+_BONE_CONTEXT_MM = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Three nested structures on the planning image's grid."""
+
+    gtv: Structure
+    ctv: Structure
+    ptv: Structure
+    warnings: list[str]
+
+    @property
+    def structures(self) -> list[Structure]:
+        return [self.gtv, self.ctv, self.ptv]
+
+    @property
+    def table(self) -> Table:
+        return volume_table(self.structures)
+
+    @property
+    def segmentation(self) -> Segmentation:
+        return as_segmentation(self.structures)
+
+
+def unite(parts: Sequence[Volume], planning: Volume, name: str = "GTV") -> tuple[Volume, list[str]]:
+    """The union of masks from any grids on the planning image's grid, and warnings."""
+    if not parts:
+        raise InputError("Give at least one mask for the GTV.")
+    union = np.zeros(planning.grid.shape, np.uint8)
+    warnings = []
+    for mask in parts:
+        box, placed, notes = place_structure(mask, planning.grid, str(planning))
+        union[box] |= placed
+        warnings += notes
+    return Volume(union, planning.grid, name), warnings
+
+
+def plan_targets(
+    planning: Volume,
+    gtv_parts: Sequence[Volume],
+    settings: TargetSettings | None = None,
+    *,
+    barriers: Sequence[Barrier] = (),
+    inside: Volume | None = None,
+    suffix: str = "",
+    progress: Progress = silent,
+) -> Targets:
+    """The GTV is the union of `gtv_parts`, the CTV its margin around barriers, the PTV a plain margin.
+
+    All masks must already be aligned with the planning image. `suffix` ends the three names.
+    """
+    settings = settings or TargetSettings()
+    names = target_names(suffix)
+    progress(0, "Making the GTV")
+    gtv, warnings = unite(gtv_parts, planning, names[0])
+    if settings.bone and is_ct(planning):
+        barriers = [*barriers, *bone_barriers(planning, gtv, settings)]
+    elif settings.bone:
+        warnings.append(f"Bone was no barrier, because {planning} is not a CT.")
+    clinical = margin(
+        gtv,
+        MarginSettings(mm=settings.ctv_mm),
+        barriers=barriers,
+        inside=inside,
+        progress=part(progress, 0.2, 0.8),
+    )
+    ctv = replace(clinical.mask, name=names[1])
+    planned = margin(ctv, MarginSettings(mm=settings.ptv_mm), progress=part(progress, 0.8, 1))
+    masks = (gtv, ctv, replace(planned.mask, name=names[2]))
+    gross, grown, padded = (Structure(mask.name, mask) for mask in masks)
+    return Targets(gross, grown, padded, warnings + clinical.warnings + planned.warnings)
+
+
+def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Barrier]:
+    """The bone that the CTV could reach, if there is any. The GTV lies on the CT's grid."""
+    check_ct(ct)
+    near = ct.crop(reach_box(trimmed(gtv).grid, ct.grid, settings.ctv_mm + _BONE_CONTEXT_MM))
+    bone = bone_from_ct(replace(near, role="ct"), settings.bone_hu)
+    return [Barrier(bone, settings.bone_allowed_mm)] if bone.array.any() else []

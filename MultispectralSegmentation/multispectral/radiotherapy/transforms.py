@@ -1,0 +1,82 @@
+"""Linear transforms. In memory they are 4x4 RAS matrices from the moving image to the fixed one.
+
+ITK's files, which Slicer reads and writes, hold the opposite: fixed points to moving points, in LPS.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.atomic import whole_file
+from ..io.paths import PathLike, existing
+from ..resampling import resample_image
+from ..volume import Grid, Volume
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
+_WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
+
+
+def checked_matrix(matrix: np.ndarray, source: str = "The transform") -> np.ndarray:
+    matrix = np.asarray(matrix, dtype=float)
+    if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.linalg.det(matrix) > 0:
+        raise InputError(f"{source} must be an invertible 4x4 matrix that does not mirror the patient.")
+    return matrix
+
+
+def moved(volume: Volume, matrix: np.ndarray) -> Volume:
+    """The same voxels, at the place to which `matrix` takes them."""
+    return replace(volume, grid=Grid(volume.grid.shape, checked_matrix(matrix) @ volume.grid.ijk_to_ras))
+
+
+def resampled(moving: Volume, matrix: np.ndarray, fixed: Volume) -> Volume:
+    """The moved image on the fixed one's grid. Where it does not reach, it has its lowest value."""
+    array = resample_image(moved(moving, matrix), fixed.grid)
+    return replace(moving, array=np.nan_to_num(array, nan=np.nanmin(moving.array)), grid=fixed.grid)
+
+
+def matrix_of(transform: sitk.Transform) -> np.ndarray:
+    """The 4x4 matrix that moves points as a linear ITK transform does."""
+    matrix = np.eye(4)
+    matrix[:3, 3] = transform.TransformPoint((0.0, 0.0, 0.0))
+    matrix[:3, :3] = np.transpose(
+        [transform.TransformPoint(axis) - matrix[:3, 3] for axis in np.eye(3).tolist()]
+    )
+    return matrix
+
+
+def write_transform(matrix: np.ndarray, path: PathLike) -> None:
+    """An ITK text transform (`.tfm`), which Slicer loads and applies to the moving image."""
+    stored = _other_convention(checked_matrix(matrix))
+    numbers = " ".join(f"{value:.17g}" for value in (*stored[:3, :3].ravel(), *stored[:3, 3]))
+    lines = ["#Insight Transform File V1.0", "#Transform 0", "Transform: AffineTransform_double_3_3"]
+    with whole_file(path) as draft:
+        draft.write_text("\n".join([*lines, f"Parameters: {numbers}", "FixedParameters: 0 0 0", ""]))
+
+
+def read_transform(path: PathLike) -> np.ndarray:
+    """The matrix of a linear ITK transform file: `.tfm`, `.txt`, `.h5` or `.mat`."""
+    import SimpleITK as sitk
+
+    file = existing(path)[0]
+    try:
+        # ITK reads a text file that ends early as the identity.
+        if file.suffix in (".tfm", ".txt") and not _WHOLE_TEXT.search(file.read_bytes()):
+            raise EOFError
+        transform = sitk.ReadTransform(str(file))
+    except (EOFError, OSError, RuntimeError) as error:
+        raise InputError(f"{file}: this is truncated, or not an ITK transform (.tfm, .h5, .mat).") from error
+    if transform.GetDimension() != 3 or not transform.IsLinear():
+        raise InputError(f"{file}: only linear 3D transforms can be used. Resample the image with it first.")
+    return _other_convention(checked_matrix(matrix_of(transform), str(file)))
+
+
+def _other_convention(matrix: np.ndarray) -> np.ndarray:
+    return RAS_TO_LPS @ np.linalg.inv(matrix) @ RAS_TO_LPS
