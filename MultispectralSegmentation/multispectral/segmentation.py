@@ -55,7 +55,7 @@ class Segmentation:
     @classmethod
     def from_labels(cls, labels: Volume) -> Segmentation:
         """One segment for each non-zero value of a label volume."""
-        array = _whole_numbers(labels)
+        array = whole_numbers(labels)
         values = np.unique(array[array != 0]).tolist()
         segments = [Segment(value, f"Label {value}", default_color(value)) for value in values]
         return cls([array], labels.grid, segments, str(labels))
@@ -95,7 +95,8 @@ class Segmentation:
         return Table("Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), rows)
 
 
-def _whole_numbers(labels: Volume) -> np.ndarray:
+def whole_numbers(labels: Volume) -> np.ndarray:
+    """The array as the smallest unsigned type. Refuses what cannot be labels."""
     array = labels.array
     if array.dtype.kind == "f":
         array = np.nan_to_num(array, nan=0, posinf=0.5, neginf=0.5)

@@ -25,7 +25,7 @@ class Summary:
     def of(cls, voxels: np.ndarray, size: int, seed: int, classes: int = 1) -> Summary:
         """About `size` points, or all voxels if there are no more. Refuses too few distinct ones."""
         pool = sample_rows(voxels, _POOL_FACTOR * size, seed)
-        if not _has_distinct(pool[:: max(1, len(pool) // (4 * classes))], classes):
+        if not has_distinct(pool, classes):
             # The sample may have missed a rare value.
             distinct = _distinct_rows(voxels, classes)
             if len(distinct) < classes:
@@ -55,8 +55,9 @@ class Summary:
         return Summary(self.points.take(kept, axis=1), weights / weights.sum(), self.centre)
 
 
-def _has_distinct(rows: np.ndarray, count: int) -> bool:
-    return len(set(map(tuple, rows.tolist()))) >= count
+def has_distinct(voxels: np.ndarray, count: int) -> bool:
+    """Whether a glance at a few rows shows `count` different ones."""
+    return len(set(map(tuple, sample_rows(voxels, 8 * count).tolist()))) >= count
 
 
 def _distinct_rows(voxels: np.ndarray, most: int) -> np.ndarray:

@@ -1,0 +1,242 @@
+"""A mixture of pure tissues and of voxels that mix two of them.
+
+A voxel with the share a of one tissue and 1 - a of another has the same blend of their means and of their
+covariances (Van Leemput 2003). It is labelled with the tissue that fills most of it. A plain mixture has
+to stretch its classes over such voxels, which moves every border.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..parallel import map_chunks
+from ..progress import Progress, part, silent
+from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
+from .em import LEAST_VARIANCE
+from .gaussian import Gaussians, floored, parameters_from_sums, weighted_moments
+from .kmeans import KMeans
+from .mixture import GaussianMixture
+from .summary import Summary
+
+_SAMPLE = 32768
+_START_SAMPLE = 4096
+_START_ITERATIONS = 30
+_CHUNK = 4200  # the small sample in one piece
+_ITERATIONS = 60
+_TOL = 2e-5
+# More would let the many voxels of thin, mixed structures take a small lesion's class away again.
+_WEIGHT_STEPS, _ADJUSTING_STEPS = 6, 2
+# The shares of a pair, evenly spread. An even number, so that no blend is half and half.
+_STEPS = 4
+_RARE_BLEND = 1e-4
+_LOOK_ALIKE = 1.5  # standard deviations
+# Pairs grow with the square of the classes, and so many classes leave no gaps between them to fill.
+_MOST_BLENDED_CLASSES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tissues:
+    """Pure `means` and `covariances`, and the components that they form.
+
+    Each component has `fractions` of the tissues and a `weight`. Those of one `kind`, a pure tissue or a
+    pair, have equal weights. `steps` is how far the fractions of the next component of its pair differ.
+    """
+
+    means: np.ndarray
+    covariances: np.ndarray
+    fractions: np.ndarray
+    steps: np.ndarray
+    kinds: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def start(cls, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Tissues:
+        count = len(weights)
+        pure = np.eye(count)
+        pairs = list(combinations(range(count), 2)) if count <= _MOST_BLENDED_CLASSES else []
+        first, second = np.repeat(np.array(pairs, int).reshape(-1, 2), _STEPS, axis=0).T
+        shares = np.tile((np.arange(_STEPS) + 0.5) / _STEPS, len(pairs))[:, None]
+        start = np.concatenate([weights, weights[first] * weights[second] / _STEPS])
+        return cls(
+            means,
+            floored(covariances, LEAST_VARIANCE),
+            fractions=np.concatenate([pure, shares * pure[first] + (1 - shares) * pure[second]]),
+            steps=np.concatenate([0 * pure, (pure[first] - pure[second]) / _STEPS]),
+            kinds=np.concatenate([np.arange(count), count + np.arange(len(first)) // _STEPS]),
+            weights=start / start.sum(),
+        )
+
+    def shares(self) -> np.ndarray:
+        """The share of the voxels that each tissue fills most of."""
+        return self.weights @ (self.fractions > 0.5) / self.weights.sum()
+
+    def components(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Weights, means and covariances. A blend stands for a stretch of shares, whose spread it takes on."""
+        stretch = self.steps @ self.means
+        spread = stretch[:, :, None] * stretch[:, None, :] / 12
+        return (
+            self.weights,
+            self.fractions @ self.means,
+            np.tensordot(self.fractions, self.covariances, 1) + spread,
+        )
+
+    def improved(self, totals: np.ndarray, centres: np.ndarray, scatters: np.ndarray) -> Tissues:
+        """The M step, from each component's share of the voxels and their mean and covariance."""
+        blended = self.components()[2]
+        precisions = np.linalg.inv(blended)
+        weighted = precisions * totals[:, None, None]
+        # The means solve a weighted least-squares problem, posed for their change to keep unused ones still.
+        products = self.fractions[:, :, None] * self.fractions[:, None, :]
+        normal = np.tensordot(products, weighted, (0, 0)).transpose(0, 2, 1, 3).reshape(self.means.size, -1)
+        pull = self.fractions.T @ (weighted @ (centres - self.fractions @ self.means)[..., None])[..., 0]
+        shift = np.linalg.solve(normal + 1e-9 * np.eye(len(normal)), pull.ravel())
+        means = self.means + shift.reshape(self.means.shape)
+        # Each tissue's own part of a voxel's deviation is hidden, and is replaced by its expectation.
+        offsets = centres - self.fractions @ means
+        excess = weighted @ (scatters + offsets[:, :, None] * offsets[:, None] - blended) @ precisions
+        change = self.covariances @ np.tensordot(self.fractions.T, excess, 1) @ self.covariances
+        covariances = self.covariances + change / ((self.fractions > 0).T @ totals)[:, None, None]
+        covariances = floored((covariances + covariances.swapaxes(1, 2)) / 2, LEAST_VARIANCE)
+        weights = np.bincount(self.kinds, totals)[self.kinds] / np.bincount(self.kinds)[self.kinds]
+        return replace(self, means=means, covariances=covariances, weights=weights)
+
+    def without_idle_blends(self) -> Tissues:
+        """Drop rare pairs, and those whose blends pass through a third tissue.
+
+        On T1 alone, fluid blended with white matter looks like grey matter. No data can tell the two
+        apart, and the simpler reading is the better one.
+        """
+        offsets = (self.fractions @ self.means)[None] - self.means[:, None]
+        distances = ((offsets @ np.linalg.inv(self.covariances)) * offsets).sum(axis=-1)
+        mimics = ((distances < _LOOK_ALIKE**2) & (self.fractions.T == 0)).any(axis=0)
+        idle = np.isin(self.kinds, self.kinds[mimics | (self.weights < _RARE_BLEND)])
+        kept = ~idle | (self.kinds < len(self.means))
+        parts = (values[kept] for values in (self.fractions, self.steps, self.kinds, self.weights))
+        return Tissues(self.means, self.covariances, *parts)
+
+
+class PartialVolumeMixture(Classifier):
+    """`means_` and `covariances_` are the pure tissues'; `weights_` count blends with their main tissue.
+
+    `X` should have about unit variance.
+    """
+
+    def __init__(self, n_components: int, *, momentum: float = 0.5, random_state: int = 0) -> None:
+        self.n_components = n_components
+        self.momentum = momentum
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: None = None, progress: Progress = silent, typical: np.ndarray | None = None
+    ) -> Self:
+        """With `typical` voxels, tissues are sought among those and then only adjusted to `X`."""
+        check_class_count(self.n_components)
+        voxels = as_voxels(X)
+        searched = voxels if typical is None else typical
+        sample = Summary.of(searched, _SAMPLE, self.random_state, self.n_components)
+        small = sample.thinned(_START_SAMPLE, self.random_state)
+        runs = [
+            self._run(start, small, _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5))
+            for index, start in enumerate(self._starts(searched, small, part(progress, 0, 0)))
+        ]
+        best, _ = max(runs, key=lambda run: run[1][-1])
+        tissues, history = self._run(best, sample, _ITERATIONS, part(progress, 0.6, 0.9))
+        self.log_likelihoods_ = np.array(history)
+        if typical is not None:
+            means = tissues.means + sample.centre
+            sample = Summary.of(voxels, _SAMPLE, self.random_state)
+            tissues = Tissues.start(tissues.shares(), means - sample.centre, tissues.covariances)
+            for _ in range(_WEIGHT_STEPS):
+                tissues = replace(tissues, weights=_step(tissues, sample)[0].weights)
+            tissues, _ = self._run(
+                tissues.without_idle_blends(), sample, _ADJUSTING_STEPS, part(progress, 0.9, 1)
+            )
+        self._adopt(tissues, sample.centre)
+        return self
+
+    def _scores(self, block: np.ndarray) -> np.ndarray:
+        return np.log(self._probabilities(block))
+
+    def _probabilities(self, block: np.ndarray) -> np.ndarray:
+        components = self._gaussians.log_joint(block)
+        softmax(components)
+        return self._main_tissue @ components
+
+    def _adopt(self, tissues: Tissues, centre: np.ndarray) -> None:
+        order = stable_order(tissues.means + centre)
+        weights, means, covariances = tissues.components()
+        self._gaussians = Gaussians(weights, means + centre, covariances)
+        self._main_tissue = (tissues.fractions.T[order] > 0.5).astype(np.float32)
+        self.weights_ = tissues.shares()[order]
+        self.means_, self.covariances_ = tissues.means[order] + centre, tissues.covariances[order]
+        self.classes_, self.n_features_in_ = np.arange(len(order)), len(centre)
+
+    def _starts(self, voxels: np.ndarray, sample: Summary, progress: Progress) -> list[Tissues]:
+        """Each finds what the others miss: small odd tissues, compact ones, and large ones close together."""
+        count, points = self.n_components, sample.points.T
+        mixture = GaussianMixture(count, n_init=4, max_iter=5, random_state=self.random_state)
+        mixture.fit(voxels, progress=progress)
+        kmeans = KMeans(count, random_state=self.random_state).fit(voxels, progress=progress)
+        main_axis = np.linalg.eigh((sample.points * sample.weights) @ points)[1][:, -1]
+        order = np.argsort(points @ main_axis, kind="stable")
+        equal_shares = np.empty(len(order), int)
+        equal_shares[order] = np.minimum(np.cumsum(sample.weights[order]) * count, count - 1)
+        partitions = (kmeans.predict(points + sample.centre), equal_shares)
+        return [
+            Tissues.start(mixture.weights_, mixture.means_ - sample.centre, mixture.covariances_),
+            *(
+                Tissues.start(*weighted_moments(points, np.eye(count)[of].T * sample.weights))
+                for of in partitions
+            ),
+        ]
+
+    def _run(
+        self, tissues: Tissues, sample: Summary, iterations: int, progress: Progress
+    ) -> tuple[Tissues, list[float]]:
+        history: list[float] = []
+        previous = tissues
+        for iteration in range(iterations):
+            progress(iteration / iterations, "Fitting the tissues")
+            plain, likelihood = _step(tissues, sample)
+            gain = likelihood - history[-1] if history else np.inf
+            history.append(likelihood)
+            if abs(gain) < _TOL:
+                return plain.without_idle_blends(), history
+            ahead = _with_momentum(plain, tissues, previous, self.momentum) if gain > 0 else plain
+            # The first steps are too rough to judge a pair by.
+            previous, tissues = tissues, ahead.without_idle_blends() if iteration > 5 else ahead
+        return tissues, history
+
+
+def _step(tissues: Tissues, sample: Summary) -> tuple[Tissues, float]:
+    """One round of EM, and the mean log-likelihood before it."""
+    gaussians = Gaussians(*tissues.components())
+
+    def sums(chunk: slice) -> tuple[np.ndarray, float]:
+        terms, weights = gaussians.terms(sample.points[:, chunk]), sample.weights[chunk]
+        posteriors = gaussians.coefficients @ terms
+        likelihood = (softmax(posteriors) * weights).sum(dtype=float)
+        return posteriors @ (terms * weights).T, likelihood
+
+    moments, likelihoods = zip(*map_chunks(sums, len(sample.weights), size=_CHUNK), strict=True)
+    totals, centres, scatters = parameters_from_sums(np.sum(moments, axis=0, dtype=float), len(sample.points))
+    return tissues.improved(totals, centres + gaussians.centre, scatters), sum(likelihoods)
+
+
+def _with_momentum(plain: Tissues, current: Tissues, previous: Tissues, momentum: float) -> Tissues:
+    if len(previous.weights) != len(current.weights):
+        return plain
+    covariances = plain.covariances + momentum * (current.covariances - previous.covariances)
+    proper = np.linalg.eigvalsh(covariances).min() >= LEAST_VARIANCE
+    weights = plain.weights * np.clip(current.weights / previous.weights, 0.5, 2) ** momentum
+    return replace(
+        plain,
+        means=plain.means + momentum * (current.means - previous.means),
+        covariances=covariances if proper else plain.covariances,
+        weights=weights / weights.sum(),
+    )

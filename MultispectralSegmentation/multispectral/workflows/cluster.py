@@ -1,0 +1,128 @@
+"""Unsupervised segmentation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..bias import estimate_bias
+from ..class_count import description_lengths, shortest
+from ..classes import ClassTree
+from ..classifiers.base import Classifier
+from ..classifiers.fuzzy import FuzzyCMeans
+from ..classifiers.gaussian import floored, weighted_moments
+from ..classifiers.kmeans import KMeans
+from ..classifiers.mixture import GaussianMixture
+from ..classifiers.partial_volume import PartialVolumeMixture
+from ..classifiers.som import SelfOrganizingMap
+from ..errors import InputError
+from ..features.derived import feature_names, with_features
+from ..features.normalisation import Normalisation
+from ..progress import Progress, part, silent
+from ..sampling import sample_indices, sample_rows, take_rows
+from ..scan import Scan
+from ..settings.cluster import ClusterSettings
+from ..table import Table
+from ..typical import typical_voxels
+from ..volume import Volume
+from .labelling import Classification, Fit
+
+_DESCRIPTION_SAMPLE = 100_000
+# With no more classes than fluid, grey and white matter, none is left over for a lesion.
+_NORMAL_TISSUES = 3
+
+
+def cluster(
+    images: Sequence[Volume],
+    settings: ClusterSettings | None = None,
+    *,
+    mask: Volume | None = None,
+    progress: Progress = silent,
+) -> Classification:
+    """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness."""
+    settings = settings or ClusterSettings()
+    progress(0, "Preparing the channels")
+    scan = Scan.from_images(images, mask)
+    features = feature_names(settings.features, scan.names, scan.roles)
+    voxels = scan.voxels()
+    bias = None
+    if settings.bias == "auto":
+        bias = estimate_bias(scan, voxels, settings.random_seed, part(progress, 0.1, 0.3))
+        bias.correct(voxels, scan.mask)
+    voxels = with_features(scan, voxels, features, progress=part(progress, 0.3, 0.4))
+    posteriors, tables = _posteriors(scan, _standardised(voxels, images), settings, part(progress, 0.4, 0.85))
+    classes = ClassTree.from_gaussians(scan, voxels, *_describe(voxels, posteriors, settings), features)
+    return Fit(scan, voxels, classes, posteriors, bias, tables).labelled(
+        settings.context, part(progress, 0.85, 1)
+    )
+
+
+def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
+    """Unit-variance columns, without those that are constant or repeat an earlier one."""
+    standard = Normalisation.standard(voxels).apply(voxels)
+    sample = sample_rows(standard, _DESCRIPTION_SAMPLE)
+    kept: list[int] = []
+    for column in np.flatnonzero(np.ptp(standard, axis=0) > 0):
+        if not any(np.allclose(sample[:, column], sample[:, other], atol=1e-3) for other in kept):
+            kept.append(int(column))
+    if not kept:
+        raise InputError(
+            f"{', '.join(map(str, images))}: every voxel has the same value, so there are no classes."
+        )
+    return standard if len(kept) == standard.shape[1] else standard.T[kept].T
+
+
+def _posteriors(
+    scan: Scan, voxels: np.ndarray, settings: ClusterSettings, progress: Progress
+) -> tuple[np.ndarray, list[Table]]:
+    tables = []
+    if isinstance(settings.classes, int):
+        count = settings.classes
+    else:
+        shared = settings.covariance == "shared"
+        search = part(progress, 0, 0.5)
+        tables.append(description_lengths(voxels, settings.max_classes, shared, settings.random_seed, search))
+        count, progress = shortest(tables[0]), part(progress, 0.5, 1)
+    model = _fitted(scan, voxels, count, settings, part(progress, 0, 0.7))
+    if isinstance(model, GaussianMixture | PartialVolumeMixture):
+        rows = list(enumerate(model.log_likelihoods_.tolist(), 1))
+        tables.append(Table("Convergence", ("Iteration", "Log-likelihood"), rows))
+    return model.predict_proba(voxels, part(progress, 0.7, 1)), tables
+
+
+def _fitted(
+    scan: Scan, voxels: np.ndarray, count: int, settings: ClusterSettings, progress: Progress
+) -> Classifier:
+    seed = settings.random_seed
+    if settings.method == "kmeans":
+        return KMeans(count, random_state=seed).fit(voxels, progress=progress)
+    if settings.method == "fcm":
+        return FuzzyCMeans(count, m=settings.fuzziness, random_state=seed).fit(voxels, progress=progress)
+    if settings.method == "som":
+        som = SelfOrganizingMap((settings.map_side,) * 2, conscience=settings.conscience, random_state=seed)
+        return som.fit(voxels, progress=progress).merge(count)
+    if settings.covariance != "auto":
+        mixture = GaussianMixture(
+            count, covariance_type=settings.covariance, momentum=settings.momentum, random_state=seed
+        )
+        return mixture.fit(voxels, progress=progress)
+    typical = (
+        typical_voxels(scan, voxels, count, seed, part(progress, 0, 0.1)) if count > _NORMAL_TISSUES else None
+    )
+    tissues = PartialVolumeMixture(count, momentum=settings.momentum, random_state=seed)
+    return tissues.fit(voxels, progress=part(progress, 0.1, 1), typical=typical)
+
+
+def _describe(
+    voxels: np.ndarray, posteriors: np.ndarray, settings: ClusterSettings
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's mean, covariance and share, in the voxels' own units."""
+    indices = sample_indices(len(voxels), _DESCRIPTION_SAMPLE)
+    weights = take_rows(posteriors, indices).T
+    if settings.method != "em":
+        # Memberships are not probabilities: their long tails would widen every class.
+        weights = (weights == weights.max(axis=0)) + 1e-9 * weights
+    totals, means, covariances = weighted_moments(take_rows(voxels, indices), weights)
+    least = 1e-8 * Normalisation.standard(voxels).scale ** 2
+    return means, floored(covariances, least), totals / totals.sum()
