@@ -5,13 +5,12 @@ Distances run between voxel centres, as in Slicer's Margin effect.
 
 import numpy as np
 
-from ..parallel import map_threads
 from ..volume import Grid, bounding_box
+from .detours import lengths_round_walls
 
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
 ROUNDING = 1 + 1e-5
 _RIGHT_ANGLE_COSINE = 1e-3
-_NEVER = 1e30
 
 
 def steps_within(mm: float, grid: Grid) -> np.ndarray:
@@ -43,27 +42,10 @@ def within_reach(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray 
 
 
 def _path_length(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None) -> np.ndarray:
-    """Exact straight distance, plus the delay that the walls cause to a marching front.
-
-    Fast marching steps only through faces, so it cannot slip through a slanting wall, but it errs by up to
-    two voxels. Marching with and without the walls makes nearly the same error, which cancels.
-    """
-    sheared = is_sheared(grid)
-    straight = _sheared_distance(source, grid, mm) if sheared else _straight_distance(source, grid)
-    if blocked is None:
+    straight = _sheared_distance(source, grid, mm) if is_sheared(grid) else _straight_distance(source, grid)
+    if blocked is None or not (blocked & (straight <= mm * ROUNDING)).any():
         return straight
-    # Under shear, a voxel within reach may have no face neighbour that is.
-    ground = np.ones(grid.shape, bool) if sheared else straight <= mm * ROUNDING
-    if not (ground & blocked).any():
-        return straight
-    starts = np.argwhere(surface(source))[:, ::-1].tolist()
-    ground &= ~source
-    passable = ground & ~blocked
-    free, hindered = map_threads(lambda where: _march(starts, where, grid), (ground, passable))
-    passable &= hindered < _NEVER
-    length = np.where(source, np.float32(0), np.float32(np.inf))
-    length[passable] = straight[passable] + np.maximum(hindered[passable] - free[passable], 0)
-    return length
+    return lengths_round_walls(straight, blocked, grid, mm * ROUNDING)
 
 
 def is_sheared(grid: Grid) -> bool:
@@ -92,12 +74,3 @@ def _sheared_distance(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
         0
     ]
     return distance
-
-
-def _march(starts: list[list[int]], passable: np.ndarray, grid: Grid) -> np.ndarray:
-    """Arrival times of a front that leaves the `(i, j, k)` starts; above `_NEVER` where it never comes."""
-    import SimpleITK as sitk
-
-    speed = sitk.GetImageFromArray(passable.astype(np.float32))
-    speed.SetSpacing(grid.spacing[::-1].tolist())
-    return sitk.GetArrayFromImage(sitk.FastMarching(speed, starts))

@@ -1,0 +1,121 @@
+"""Lengths of shortest paths round walls: straight where the source is in sight, and pulled taut elsewhere.
+
+Both steps pass from a voxel only to those that share a face with it, so neither can slip through a slanting
+wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed offset.
+"""
+
+import numpy as np
+
+from ..volume import Grid
+
+# Shadows blur as they travel. Their true edge is where they are half dark.
+_LIT_BELOW = 0.3
+_SAMPLES_PER_VOXEL = 3
+_LEAST_GAIN_VOXELS = 0.05
+
+
+def lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, limit_mm: float) -> np.ndarray:
+    """Path lengths, given the straight distance from the source. Those past the limit may be infinite."""
+    shape = np.add(grid.shape, 2)
+    strides = np.array([shape[1] * shape[2], shape[2], 1])
+    length = np.pad(np.where(straight <= limit_mm, straight, np.inf), 1, constant_values=np.inf).ravel()
+    solid = np.pad(walls, 1).ravel()
+    hidden = (_shadow(length, solid, strides, grid.spacing) > _LIT_BELOW) & ~solid
+    length[hidden | solid] = np.inf
+    _TautPaths(length, hidden, solid, strides, grid).spread(limit_mm)
+    return length.reshape(shape)[1:-1, 1:-1, 1:-1]
+
+
+def _shadow(straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how much of the way from the source the walls hide. It is carried outwards in shells."""
+    voxels = np.flatnonzero(np.isfinite(straight) & (straight >= straight[solid].min()) & ~solid)
+    shells = (straight[voxels] * (2 / spacing.min())).astype(np.uint16)
+    voxels = voxels[np.argsort(shells, kind="stable")]
+    shadow = solid.astype(np.float32)
+    settled = straight.copy()
+    settled[voxels] = np.inf
+    for shell in np.split(voxels, np.cumsum(np.bincount(shells))[:-1]):
+        own = straight[shell]
+        # Dark unless an earlier neighbour says otherwise.
+        dark, total = np.full((2, len(shell)), 1e-9, np.float32)
+        for stride, step in zip(strides, spacing.tolist(), strict=True):
+            before, after = settled[shell - stride], settled[shell + stride]
+            weight = np.maximum(own - np.minimum(before, after), 0) / step**2
+            dark += weight * shadow[shell + np.where(before < after, -stride, stride)]
+            total += weight
+        shadow[shell], settled[shell] = dark / total, own
+    return shadow
+
+
+class _TautPaths:
+    """Any-angle paths into the shadows, in the manner of Theta*.
+
+    A voxel remembers the last bend of its path, and offers it to its neighbours. One that cannot see that
+    bend gets a new one, where the wall came in the way. A lit voxel is its own bend.
+    """
+
+    def __init__(
+        self, length: np.ndarray, hidden: np.ndarray, solid: np.ndarray, strides: np.ndarray, grid: Grid
+    ) -> None:
+        self.length, self.hidden, self.solid, self.strides = length, hidden, solid, strides
+        self.offsets = np.concatenate([strides, -strides])
+        self.to_mm = grid.index_to_ras[:3, :3].T.astype(np.float32)
+        self.step_mm = float(grid.spacing.min())
+        self.bends = np.zeros((len(length), 3), np.float32)
+        self.at_bend = np.zeros(len(length), np.float32)
+
+    def spread(self, limit_mm: float) -> None:
+        """Fill in `length` for hidden voxels, nearest first."""
+        beside = np.zeros_like(self.hidden)
+        for offset in self.offsets:
+            beside |= np.roll(self.hidden, offset)
+        waiting = np.flatnonzero(beside & np.isfinite(self.length))
+        self.bends[waiting], self.at_bend[waiting] = self._places(waiting), self.length[waiting]
+        while len(waiting) and (nearest := self.length[waiting].min()) <= limit_mm:
+            due = self.length[waiting] < nearest + self.step_mm
+            waiting = np.concatenate([waiting[~due], self._offer(np.unique(waiting[due]))])
+
+    def _offer(self, givers: np.ndarray) -> np.ndarray:
+        """Offer these voxels' bends to their neighbours, and return the neighbours that gained."""
+        rows, sides = np.nonzero(self.hidden[givers[:, None] + self.offsets])
+        givers = givers[rows]
+        takers = givers + self.offsets[sides]
+        hopes = self.at_bend[givers] + self._span(self._places(takers) - self.bends[givers])
+        kept = np.flatnonzero(self._gains(takers, hopes))
+        kept = kept[np.argsort(hopes[kept], kind="stable")]
+        kept = kept[np.unique(takers[kept], return_index=True)[1]]
+        givers, takers = givers[kept], takers[kept]
+        places, old, start = self._places(takers), self.bends[givers], self._places(givers)
+        bends = start + self._clear_share(places, old)[:, None] * (old - start)
+        at_bend = self.at_bend[givers] + self._span(bends - old)
+        lengths = at_bend + self._span(places - bends)
+        gained = self._gains(takers, lengths)
+        takers = takers[gained]
+        self.length[takers], self.bends[takers], self.at_bend[takers] = (
+            lengths[gained],
+            bends[gained],
+            at_bend[gained],
+        )
+        return takers
+
+    def _gains(self, voxels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return lengths < self.length[voxels] - _LEAST_GAIN_VOXELS * self.step_mm
+
+    def _places(self, voxels: np.ndarray) -> np.ndarray:
+        planes, rest = np.divmod(voxels, self.strides[0])
+        return np.column_stack([planes, *np.divmod(rest, self.strides[1])]).astype(np.float32)
+
+    def _span(self, steps: np.ndarray) -> np.ndarray:
+        mm = steps @ self.to_mm
+        return np.sqrt(np.einsum("ij,ij->i", mm, mm))
+
+    def _clear_share(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """How far along each line, from 0 to 1, the first wall comes."""
+        count = int(_SAMPLES_PER_VOXEL * np.abs(ends - starts).max(initial=0)) + 2
+        shares = np.linspace(0, 1, count, dtype=np.float32)
+        voxels = np.zeros((len(starts), count), np.int32)
+        for start, end, stride in zip(starts.T, ends.T, self.strides.tolist(), strict=True):
+            voxels += (np.outer(end - start, shares) + (start[:, None] + 0.5)).astype(np.int32) * stride
+        hits = self.solid.take(voxels)
+        hits[:, -1] = True
+        return shares[hits.argmax(axis=1)]
