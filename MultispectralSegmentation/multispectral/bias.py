@@ -36,9 +36,9 @@ _CELLS_PER_AXIS = 14
 # An image with no more values than this is a drawing or a label map, and no coil has shaded it.
 _DRAWN_VALUES = 16
 
-_SAMPLE = 16_000
+_SAMPLE = 14_000
 _START_SAMPLE = 2500
-_CALM_SHARE = 0.35
+_RIVALS = 5
 _TISSUES = 6
 # The outlier class is flat over this many standard deviations of each channel.
 _OUTLIER_SHARE, _OUTLIER_RANGE = 0.01, 10.0
@@ -205,10 +205,13 @@ def _calm_sample(scan: Scan, voxels: np.ndarray, seed: int) -> tuple[np.ndarray,
 
     Where noise or partial volumes blur the classes, a field gains more by evening out the anatomy.
     """
-    around = Surroundings.sample(scan, voxels[:, : len(scan.channels)], round(_SAMPLE / _CALM_SHARE), seed)
+    around = Surroundings.sample(scan, voxels[:, : len(scan.channels)], _SAMPLE * _RIVALS, seed)
     roughness = around.roughness(0)
     roughness = (roughness / np.maximum(roughness.mean(axis=1, keepdims=True), 1e-30)).sum(axis=0)
-    calm = np.flatnonzero(roughness <= np.quantile(roughness, _CALM_SHARE))
+    # The calmest of each few. The slight ramp settles ties, which rounding noise would otherwise do.
+    rivals = min(_RIVALS, max(1, len(roughness) // _START_SAMPLE))
+    contests = roughness[: len(roughness) // rivals * rivals].reshape(-1, rivals)
+    calm = (contests * np.linspace(1, 1.001, rivals)).argmin(axis=1) + np.arange(len(contests)) * rivals
     return around.indices[calm], around.averaged().take(calm, axis=1)
 
 

@@ -12,6 +12,7 @@ _AIR_LEVEL = 0.12
 _NOISY_AIR_LEVEL = 0.3
 # With fewer dark voxels than this the air is already cut away, and the dark ones are fluid or bone.
 _LEAST_AIR_SHARE = 0.1
+_BRIGHTEST_AIR_HU = -900
 
 
 def padding_value(channel: np.ndarray) -> float | None:
@@ -57,6 +58,10 @@ def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarra
     if not channels or not covered.any():
         return None
     ranges = [_air_range(channel[sparse], covered) for channel in channels]
+    for channel, (low, width) in zip(channels, ranges, strict=True):
+        # Air is as dark as the padding around it, except in CT, which is padded with less than air.
+        if low > max(float(np.nanmin(channel[sparse])) + width, _BRIGHTEST_AIR_HU):
+            return None
 
     def dark_in(box: tuple[slice, ...], widths: int = 1) -> np.ndarray:
         dark = np.ones(uncovered[box].shape, bool)

@@ -10,6 +10,7 @@ import numpy as np
 from ..progress import Progress, silent
 from .base import softmax
 from .gaussian import density_coefficients, floored, needed_precision, parameters_from_sums, quadratic_terms
+from .summary import Summary
 
 # In units of the data's own variance. It keeps a class that collapses on one value finite.
 LEAST_VARIANCE = 1e-6
@@ -53,10 +54,10 @@ def maximise(sums: np.ndarray, features: int, shared: bool) -> Mixtures:
 
 
 class SampleEM:
-    """EM on `points` `(features, n)` of about unit variance, whose `weights` sum to 1."""
+    """EM on a sample of about unit variance."""
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray, shared: bool, momentum: float) -> None:
-        self.points, self.weights, self.shared, self.momentum = points, weights, shared, momentum
+    def __init__(self, sample: Summary, shared: bool, momentum: float) -> None:
+        self.sample, self.shared, self.momentum = sample, shared, momentum
         self._terms: dict[type, tuple[np.ndarray, np.ndarray]] = {}
 
     def expect(self, mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +70,9 @@ class SampleEM:
     def maximise(self, posteriors: np.ndarray) -> Mixtures:
         _, weighted = self._terms_in(posteriors.dtype.type)
         sums = posteriors.reshape(-1, posteriors.shape[-1]) @ weighted.T
-        return maximise(sums.reshape(*posteriors.shape[:2], -1).astype(float), len(self.points), self.shared)
+        return maximise(
+            sums.reshape(*posteriors.shape[:2], -1).astype(float), len(self.sample.points), self.shared
+        )
 
     def run(self, mixtures: Mixtures, iterations: int, tol: float, progress: Progress = silent) -> Run:
         """Iterate until no start gains more than `tol`. A start's likelihood never falls."""
@@ -80,7 +83,7 @@ class SampleEM:
         for iteration in range(iterations):
             progress(iteration / iterations, "Fitting the mixture")
             posteriors, pointwise = self.expect(mixtures)
-            likelihood = (pointwise * self.weights).sum(axis=1, dtype=float)
+            likelihood = (pointwise * self.sample.weights).sum(axis=1, dtype=float)
             # Where momentum overshot, go back to the plain step, which cannot lose.
             sound = ~pushed | (likelihood >= reached)
             settled = sound & (likelihood - reached < tol)
@@ -100,8 +103,8 @@ class SampleEM:
 
     def _terms_in(self, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         if dtype not in self._terms:
-            terms = quadratic_terms(self.points.astype(dtype))
-            self._terms[dtype] = terms, terms * self.weights
+            terms = quadratic_terms(self.sample.points.astype(dtype))
+            self._terms[dtype] = terms, terms * self.sample.weights
         return self._terms[dtype]
 
 

@@ -11,8 +11,8 @@ from ..progress import Progress, silent
 from .base import CentreClusterer, as_voxels, check_class_count, stable_order
 from .summary import Summary
 
-_SAMPLE = 16384
-_START_SAMPLE = 2048
+_SAMPLE = 32768
+_START_SAMPLE = 3072
 _START_ITERATIONS = 20
 
 
@@ -61,8 +61,10 @@ def spread_centres(sample: Summary, classes: int, starts: int, random: np.random
     centres = np.empty((starts, classes, len(points)), np.float32)
     nearest = np.ones((starts, points.shape[1]), np.float32)
     for index in range(classes):
-        cumulative = np.cumsum(nearest * sample.weights, axis=1, dtype=float)
-        drawn = (cumulative < random.random((starts, 1)) * cumulative[:, -1:]).sum(axis=1)
+        # A race is a weighted draw that a slight change in other points does not disturb.
+        drawn = (
+            nearest * sample.weights / (random.standard_exponential(nearest.shape, np.float32) + 1e-20)
+        ).argmax(axis=1)
         centres[:, index] = points.T[drawn]
         distances = np.square(points - centres[:, index, :, None]).sum(axis=1)
         nearest = np.minimum(nearest, distances) if index else distances

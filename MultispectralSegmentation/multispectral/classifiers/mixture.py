@@ -61,8 +61,13 @@ class GaussianMixture(Classifier):
         scale[np.ptp(sample.points, axis=1) == 0] = 1
         unit = Summary(sample.points / scale[:, None].astype(np.float32), sample.weights, sample.centre)
 
-        finalists = self._search(unit.thinned(_START_SAMPLE, self.random_state), part(progress, 0, 0.5))
-        em = self._em(unit)
+        shared = self.covariance_type == "shared"
+        small = unit.thinned(_START_SAMPLE, self.random_state)
+        search = SampleEM(small, shared, self.momentum)
+        finalists = likely_mixtures(
+            search, self.n_components, self.n_init, self.random_state, part(progress, 0, 0.5)
+        )
+        em = SampleEM(unit, shared, self.momentum)
         best = em.run(finalists, 3, self.tol, part(progress, 0.5, 0.6)).best()
         run = em.run(best, self.max_iter, self.tol, part(progress, 0.6, 0.8))
         self.converged_, self.n_iter_ = run.converged, len(run.history)
@@ -83,26 +88,6 @@ class GaussianMixture(Classifier):
 
     def _scores(self, block: np.ndarray) -> np.ndarray:
         return self._gaussians.log_joint(block)
-
-    def _em(self, sample: Summary) -> SampleEM:
-        return SampleEM(sample.points, sample.weights, self.covariance_type == "shared", self.momentum)
-
-    def _search(self, sample: Summary, progress: Progress) -> Mixtures:
-        """The most likely few of many starts."""
-        em, random = self._em(sample), np.random.default_rng(self.random_state)
-        centres, _ = lloyd(sample, spread_centres(sample, self.n_components, self.n_init, random), 4, 0)
-        run = em.run(
-            em.maximise(memberships(sample.points, centres)[0]),
-            _START_ITERATIONS,
-            _START_TOL,
-            part(progress, 0, 0.5),
-        )
-        if self.n_components > 1:
-            rivals = zip(run.best(_FINALISTS), _relocated(em, run.best()), strict=True)
-            run = em.run(
-                Mixtures(*map(np.concatenate, rivals)), _START_ITERATIONS, _START_TOL, part(progress, 0.5, 1)
-            )
-        return run.best(_FINALISTS)
 
     def _step_on_all(self, voxels: np.ndarray, scale: np.ndarray, progress: Progress) -> None:
         gaussians = self._gaussians
@@ -127,6 +112,20 @@ class GaussianMixture(Classifier):
         self._gaussians = Gaussians(self.weights_, self.means_, self.covariances_)
 
 
+def likely_mixtures(em: SampleEM, classes: int, starts: int, seed: int, progress: Progress) -> Mixtures:
+    """The most likely few of many starts, the best first."""
+    centres, _ = lloyd(
+        em.sample, spread_centres(em.sample, classes, starts, np.random.default_rng(seed)), 4, 0
+    )
+    mixtures = em.maximise(memberships(em.sample.points, centres)[0])
+    run = em.run(mixtures, _START_ITERATIONS, _START_TOL, part(progress, 0, 0.5))
+    if classes > 1:
+        rivals = zip(run.best(_FINALISTS), _relocated(em, run.best()), strict=True)
+        mixtures = Mixtures(*map(np.concatenate, rivals))
+        run = em.run(mixtures, _START_ITERATIONS, _START_TOL, part(progress, 0.5, 1))
+    return run.best(_FINALISTS)
+
+
 def _relocated(em: SampleEM, mixture: Mixtures) -> Mixtures:
     """Copies of one mixture, each with one of its lightest classes moved onto the points it explains worst.
 
@@ -134,7 +133,7 @@ def _relocated(em: SampleEM, mixture: Mixtures) -> Mixtures:
     """
     posteriors, pointwise = em.expect(mixture)
     worst = np.argsort(pointwise[0], kind="stable")
-    strays = worst[: 1 + np.searchsorted(np.cumsum(em.weights[worst]), 0.003)]
+    strays = worst[: 1 + np.searchsorted(np.cumsum(em.sample.weights[worst]), 0.003)]
     moved = np.argsort(mixture.weights[0], kind="stable")[:_MOST_RELOCATIONS]
     starts = np.arange(len(moved))
     posteriors = np.repeat(posteriors, len(moved), axis=0)

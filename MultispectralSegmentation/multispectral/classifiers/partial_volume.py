@@ -17,14 +17,15 @@ from numpy.typing import ArrayLike
 from ..parallel import map_chunks
 from ..progress import Progress, part, silent
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
-from .em import LEAST_VARIANCE
-from .gaussian import Gaussians, floored, parameters_from_sums, weighted_moments
-from .kmeans import KMeans
-from .mixture import GaussianMixture
+from .em import LEAST_VARIANCE, SampleEM
+from .gaussian import Gaussians, floored, parameters_from_sums
+from .kmeans import lloyd, memberships, spread_centres
+from .mixture import likely_mixtures
 from .summary import Summary
 
 _SAMPLE = 32768
 _START_SAMPLE = 4096
+_STARTS = 8
 _START_ITERATIONS = 30
 _CHUNK = 4200  # the small sample in one piece
 _ITERATIONS = 60
@@ -76,7 +77,7 @@ class Tissues:
         return self.weights @ (self.fractions > 0.5) / self.weights.sum()
 
     def components(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Weights, means and covariances. A blend stands for a stretch of shares, whose spread it takes on."""
+        """Weights, means and covariances. A blend takes on the spread of the shares that it stands for."""
         stretch = self.steps @ self.means
         spread = stretch[:, :, None] * stretch[:, None, :] / 12
         return (
@@ -132,24 +133,24 @@ class PartialVolumeMixture(Classifier):
         self.random_state = random_state
 
     def fit(
-        self, X: ArrayLike, y: None = None, progress: Progress = silent, typical: np.ndarray | None = None
+        self, X: ArrayLike, y: None = None, progress: Progress = silent, typical: Summary | None = None
     ) -> Self:
         """With `typical` voxels, tissues are sought among those and then only adjusted to `X`."""
         check_class_count(self.n_components)
         voxels = as_voxels(X)
-        searched = voxels if typical is None else typical
-        sample = Summary.of(searched, _SAMPLE, self.random_state, self.n_components)
+        everything = Summary.of(voxels, _SAMPLE, self.random_state, self.n_components)
+        sample = everything if typical is None else typical.thinned(_SAMPLE, self.random_state)
         small = sample.thinned(_START_SAMPLE, self.random_state)
         runs = [
             self._run(start, small, _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5))
-            for index, start in enumerate(self._starts(searched, small, part(progress, 0, 0)))
+            for index, start in enumerate(self._starts(small, part(progress, 0, 0)))
         ]
         best, _ = max(runs, key=lambda run: run[1][-1])
         tissues, history = self._run(best, sample, _ITERATIONS, part(progress, 0.6, 0.9))
         self.log_likelihoods_ = np.array(history)
         if typical is not None:
             means = tissues.means + sample.centre
-            sample = Summary.of(voxels, _SAMPLE, self.random_state)
+            sample = everything
             tissues = Tissues.start(tissues.shares(), means - sample.centre, tissues.covariances)
             for _ in range(_WEIGHT_STEPS):
                 tissues = replace(tissues, weights=_step(tissues, sample)[0].weights)
@@ -176,23 +177,23 @@ class PartialVolumeMixture(Classifier):
         self.means_, self.covariances_ = tissues.means[order] + centre, tissues.covariances[order]
         self.classes_, self.n_features_in_ = np.arange(len(order)), len(centre)
 
-    def _starts(self, voxels: np.ndarray, sample: Summary, progress: Progress) -> list[Tissues]:
+    def _starts(self, sample: Summary, progress: Progress) -> list[Tissues]:
         """Each finds what the others miss: small odd tissues, compact ones, and large ones close together."""
         count, points = self.n_components, sample.points.T
-        mixture = GaussianMixture(count, n_init=4, max_iter=5, random_state=self.random_state)
-        mixture.fit(voxels, progress=progress)
-        kmeans = KMeans(count, random_state=self.random_state).fit(voxels, progress=progress)
+        em = SampleEM(sample, False, self.momentum)
+        mixtures = likely_mixtures(em, count, _STARTS, self.random_state, progress)
+        seeds = spread_centres(sample, count, _STARTS, np.random.default_rng(self.random_state))
+        centres, errors = lloyd(sample, seeds, _START_ITERATIONS, _TOL, progress)
+        nearest = memberships(sample.points, centres[[errors.argmin()]])[0][0]
         main_axis = np.linalg.eigh((sample.points * sample.weights) @ points)[1][:, -1]
         order = np.argsort(points @ main_axis, kind="stable")
-        equal_shares = np.empty(len(order), int)
-        equal_shares[order] = np.minimum(np.cumsum(sample.weights[order]) * count, count - 1)
-        partitions = (kmeans.predict(points + sample.centre), equal_shares)
+        equal_shares = np.zeros_like(nearest)
+        equal_shares[np.minimum(np.cumsum(sample.weights[order]) * count, count - 1).astype(int), order] = 1
+        partitions = em.maximise(np.stack([nearest, equal_shares]))
         return [
-            Tissues.start(mixture.weights_, mixture.means_ - sample.centre, mixture.covariances_),
-            *(
-                Tissues.start(*weighted_moments(points, np.eye(count)[of].T * sample.weights))
-                for of in partitions
-            ),
+            Tissues.start(*start)
+            for some in (mixtures.take([0]), partitions)
+            for start in zip(*some, strict=True)
         ]
 
     def _run(

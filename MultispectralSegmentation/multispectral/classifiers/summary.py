@@ -43,15 +43,20 @@ class Summary:
     def thinned(self, size: int, seed: int) -> Summary:
         """Fewer points. Those far from the centre are kept more often and weigh less, which is unbiased.
 
-        So a small lesion keeps enough points for a class of its own (a lightweight coreset, Bachem 2018).
+        So a small lesion keeps enough points for a class of its own. Each kept point wins a draw among a
+        few fixed rivals, so rounding noise, as from another intensity scale, can change that point alone.
         """
         if len(self.weights) <= size:
             return self
         spread = np.einsum("ij,ij->j", self.points, self.points) * self.weights
-        chance = np.minimum(size / 2 * (self.weights + spread / (spread.sum() or 1)), 1)
-        passed = np.floor(np.cumsum(chance, dtype=float) + np.random.default_rng(seed).random())
-        kept = np.flatnonzero(np.diff(passed, prepend=0) > 0)
-        weights = self.weights[kept] / chance[kept]
+        chances = np.pad(self.weights + spread / (spread.sum() or 1), (0, -len(spread) % size)).reshape(
+            -1, size
+        )
+        cumulative = np.cumsum(chances, axis=0)
+        # Steps of the golden ratio spread the winners more evenly over the image than random numbers.
+        draws = (np.random.default_rng(seed).random() + np.arange(size) * 0.6180339887498949) % 1
+        kept = (cumulative < draws * cumulative[-1]).sum(axis=0) * size + np.arange(size)
+        weights = self.weights[kept] * cumulative[-1] / np.maximum(chances.ravel()[kept], 1e-30)
         return Summary(self.points.take(kept, axis=1), weights / weights.sum(), self.centre)
 
 
