@@ -8,15 +8,17 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeVar
 
+from ..errors import InputError
 from ..io.paths import split_choice
 from ..roles import ROLES
 from ..settings.base import Option, Settings
 
-AnySettings = TypeVar("AnySettings", bound=Settings)
 Kind = TypeVar("Kind")
 OutputKind = Literal["volume", "file", "folder"]
+NAMES = "NAME,..."
 
 
 @dataclass(frozen=True)
@@ -110,22 +112,13 @@ def add_points(parser: ArgumentParser, option: str, help: str, *, dest: str, req
 def add_settings(parser: ArgumentParser, settings: type[Settings], **metavars: str) -> None:
     """One option for each declared setting. `metavars` rename the values in the help, as `window="MM"`."""
     for name, accepts in settings.options().items():
-        flag, help = _flag(name), _help(accepts, getattr(settings, name))
+        flag, help = "--" + name.replace("_", "-"), _help(accepts, getattr(settings, name))
         if accepts.is_flag:
             action = BooleanOptionalAction if getattr(settings, name) else "store_true"
             parser.add_argument(flag, action=action, default=None, help=help)  # type: ignore[arg-type]
         else:
-            parser.add_argument(flag, metavar=metavars.get(name, _metavar(accepts)), help=help)
-
-
-def settings_from(arguments: Namespace, settings: type[AnySettings], **further: Any) -> AnySettings:
-    """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
-    given = {
-        name: accepts.checked(_flag(name), getattr(arguments, name))
-        for name, accepts in settings.options().items()
-        if getattr(arguments, name) is not None
-    }
-    return settings(**given, **further)
+            metavar = metavars.get(name, _metavar(accepts))
+            parser.add_argument(flag, type=partial(_checked, accepts), metavar=metavar, help=help)
 
 
 def values_of(kind: type[Kind], parsed: object) -> Iterator[Kind]:
@@ -148,13 +141,16 @@ def _coordinate(text: str) -> float:
     return value
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _checked(accepts: Option, text: str) -> Any:
+    try:
+        return accepts.checked("the value", text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error).rstrip(".")) from error
 
 
 def _metavar(accepts: Option) -> str:
     if accepts.many:
-        return "NAME,..."
+        return NAMES
     if accepts.number is None:
         return "|".join(accepts.words)
     return "|".join(["N" if accepts.number is int else "X", *accepts.words])

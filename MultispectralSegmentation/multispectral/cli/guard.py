@@ -1,20 +1,20 @@
 """Which paths a command may write."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..io.paths import existing, format_of, output_format
+from ..io.paths import existing, format_of, output_format, source_files
 from .arguments import Input, Output
 
 
 class Guard:
-    """An existing file is replaced only with `force`, and an input never."""
+    """An existing file is replaced only with `force`, or if it is `replaceable`; an input never is."""
 
-    def __init__(self, inputs: Iterable[Input], force: bool) -> None:
+    def __init__(self, inputs: Iterable[Input], force: bool, replaceable: Collection[Path] = ()) -> None:
         self._inputs = [existing(item)[0] for item in inputs]
-        self._force = force
+        self._force, self.replaceable = force, replaceable
 
     def check_outputs(self, outputs: Iterable[Output]) -> None:
         """What can be known before the work starts."""
@@ -34,6 +34,9 @@ class Guard:
             elif output.extensions and not path.name.lower().endswith(output.extensions):
                 raise InputError(f"{output}: the name must end in {' or '.join(output.extensions)}.")
 
+    def is_input(self, path: Path) -> bool:
+        return any(_belongs_to(path, source) for source in self._inputs)
+
     def check_file(self, path: Path) -> None:
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder {path.parent} does not exist.")
@@ -43,19 +46,19 @@ class Guard:
             return
         if not path.is_file():
             raise InputError(f"{path} is a folder or device, but this output is a file.")
-        if any(_belongs_to(path, source) for source in self._inputs):
+        if self.is_input(path):
             raise InputError(f"{path} is an input, and inputs are never replaced. Choose another name.")
-        if not self._force:
+        if not self._force and path not in self.replaceable:
             raise InputError(f"{path} exists. Add --force to replace it.")
 
 
 def _belongs_to(path: Path, source: Path) -> bool:
     if path.samefile(source):
         return True
-    # A slice stands for its whole series, as a folder does.
-    folder = source if source.is_dir() else source.parent if format_of(source) is None else None
-    if folder is None or format_of(path) or not path.resolve().is_relative_to(folder.resolve()):
+    if format_of(path) or not any(path.samefile(file) for file in source_files(source)):
         return False
+    if format_of(source):
+        return path.suffix != ".json"  # the voxels of a detached header
     from ..io.dicom_files import read_slices
 
-    return bool(read_slices(path))
+    return bool(read_slices(path))  # a structure set may lie beside its series

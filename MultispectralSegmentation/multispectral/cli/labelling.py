@@ -59,7 +59,10 @@ def write_classification(result: Classification, arguments: Namespace, session: 
         write_into(Path(arguments.bias_fields), result.bias_fields())
     if arguments.corrected:
         write_into(Path(arguments.corrected), result.corrected())
-    session.report(result.tables.values(), result.warnings)
+    # A row for each iteration is for plotting, not for reading.
+    session.report(
+        [table for title, table in result.tables.items() if title != "Convergence"], result.warnings
+    )
 
 
 def write_into(folder: Path, volumes: Sequence[Volume]) -> None:

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,16 +13,18 @@ from ..errors import InputError
 from .commands import SUMMARIES
 from .display import print_report, terminal_progress
 from .parser import Parser, command_parser
+from .process import prepare_process
 
 REFUSED, INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, or 2 after a refusal, or 130 after Ctrl-C."""
+    if argv is None:
+        prepare_process()
     words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
     try:
-        with _stopping_cleanly(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pydicom")  # real series are full of overlong values
+        with _stopping_cleanly():
             return _run(words)
     except SystemExit as stop:  # --help and --version
         return int(stop.code or 0)

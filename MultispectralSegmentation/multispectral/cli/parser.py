@@ -18,7 +18,16 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
-        return self.parse_intermixed_args(words)
+        """Words that the command does not know are refused, or kept as `further` if it has that default."""
+        if self.get_default("further") is None:
+            return self.parse_intermixed_args(words)
+        arguments, further = self.parse_known_args(words)
+        arguments.further = further
+        return arguments
+
+    @property
+    def arguments(self) -> list[argparse.Action]:
+        return self._actions
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")

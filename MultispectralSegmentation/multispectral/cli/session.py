@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import InputError
 from ..io.atomic import all_or_nothing
 from ..limits import check_channels
 from ..parallel import map_threads
 from ..progress import Progress, silent
+from ..settings.base import Settings
 from ..table import Table
-from .arguments import AnySettings, Input, Output, settings_from, values_of
+from .arguments import Input, Output, values_of
 from .guard import Guard
 
 if TYPE_CHECKING:
     from ..volume import Grid, Volume
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 @dataclass
@@ -38,7 +41,8 @@ class Session:
 
     def settings(self, settings: type[AnySettings], **further: Any) -> AnySettings:
         """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
-        made = settings_from(self.arguments, settings, **further)
+        given = {name: getattr(self.arguments, name) for name in settings.options()}
+        made = settings(**{name: value for name, value in given.items() if value is not None}, **further)
         self.used_settings |= made.to_dict()
         return made
 
@@ -73,12 +77,14 @@ class Session:
         self.lines.append(line)
 
 
-def run_command(arguments: Namespace, progress: Progress = silent) -> Session:
+def run_command(
+    arguments: Namespace, progress: Progress = silent, replaceable: Collection[Path] = ()
+) -> Session:
     """Check the paths, then run. The files written appear together, or none does."""
     inputs, outputs = list(values_of(Input, arguments)), list(values_of(Output, arguments))
-    session = Session(arguments, Guard(inputs, arguments.force), progress)
+    session = Session(arguments, Guard(inputs, arguments.force, replaceable), progress)
     try:
-        with _folders(Path(output) for output in outputs if output.kind == "folder"):
+        with new_folders(Path(output) for output in outputs if output.kind == "folder"):
             session.guard.check_outputs(outputs)
             with all_or_nothing(session.guard.check_file):
                 arguments.run(arguments, session)
@@ -89,7 +95,7 @@ def run_command(arguments: Namespace, progress: Progress = silent) -> Session:
 
 
 @contextmanager
-def _folders(paths: Iterable[Path]) -> Iterator[None]:
+def new_folders(paths: Iterable[Path]) -> Iterator[None]:
     """Make these folders, and afterwards remove the new ones that stayed empty."""
     made: list[Path] = []
     try:

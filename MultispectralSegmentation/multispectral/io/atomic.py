@@ -11,6 +11,8 @@ from pathlib import Path
 from ..errors import InputError
 from .paths import PathLike, extension
 
+DRAFT_PREFIX = ".unfinished-"
+
 
 @dataclass
 class _Pending:
@@ -31,8 +33,10 @@ def whole_file(path: PathLike) -> Iterator[Path]:
             yield draft
         return
     pending.check(target)
+    if target in pending.drafts.values():
+        raise InputError(f"{target} would be written twice. Give the images and outputs different names.")
     # ITK's writers look at the extension, and only know it in lower case.
-    draft = target.with_name(f".unfinished-{secrets.token_hex(8)}{extension(target) or target.suffix}")
+    draft = target.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}{extension(target) or target.suffix}")
     pending.drafts[draft] = target
     with _naming(target):
         draft.touch(exist_ok=False)
@@ -57,6 +61,12 @@ def all_or_nothing(check: Callable[[Path], None] = lambda path: None) -> Iterato
         for draft in pending.drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+def drafts() -> dict[Path, Path]:
+    """Within `all_or_nothing`: for each file written so far, where its content lies until the block ends."""
+    pending = _pending.get()
+    return {target: draft for draft, target in pending.drafts.items()} if pending else {}
 
 
 @contextmanager

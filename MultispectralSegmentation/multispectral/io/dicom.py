@@ -21,7 +21,7 @@ from ..parallel import map_threads
 from ..roles import guess_role
 from ..volume import Grid
 from .dicom_files import Slice, read_slices
-from .paths import PathLike, existing
+from .paths import PathLike, existing, source_files
 from .stored import grid_from_lps
 
 # Scanners round positions, some to a tenth of a millimetre. One missing slice moves others by a third.
@@ -90,12 +90,11 @@ def find_series(source: PathLike | Sequence[PathLike]) -> Series:
 
 def _slices_at(path: Path) -> list[Slice]:
     if path.is_dir():
-        files = sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-        return [item for file in files for item in read_slices(file)]
+        return [item for file in source_files(path) for item in read_slices(file)]
     own = read_slices(path)
     if len(own) != 1:
         return own
-    beside = [item for file in sorted(path.parent.iterdir()) for item in read_slices(file)]
+    beside = [item for file in source_files(path) for item in read_slices(file)]
     return [item for item in beside if _same_stack(item, own[0])]
 
 

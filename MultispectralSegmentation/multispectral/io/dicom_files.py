@@ -12,6 +12,7 @@ from pydicom import Dataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from ..errors import InputError
+from .paths import looks_like_dicom
 
 _NOT_SCANS = {"RTDOSE", "SEG"}
 _FUNCTIONAL_GROUPS = {
@@ -66,22 +67,16 @@ class Slice:
 
 def read_slices(path: Path) -> list[Slice]:
     """None for a file that is no DICOM scan. A damaged one is refused: it could be the series' last slice."""
-    if path.name.startswith(".") or not path.is_file():
+    if not looks_like_dicom(path):
+        if path.suffix.lower() in (".dcm", ".ima"):
+            raise InputError(f"{path}: the file is truncated or not DICOM.")
         return []
-    with open(path, "rb") as file:
-        start = file.read(132)
-        # Old files have no preamble, and begin with an attribute of group 8.
-        if start[128:] != b"DICM" and not start.startswith(b"\x08\x00"):
-            if path.suffix.lower() in (".dcm", ".ima"):
-                raise InputError(f"{path}: the file is truncated or not DICOM.")
-            return []
-        file.seek(0)
-        try:
-            return _slices(pydicom.dcmread(file, stop_before_pixels=True, force=True), path)
-        except InputError:
-            raise
-        except _DAMAGE as error:
-            raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
+    try:
+        return _slices(pydicom.dcmread(path, stop_before_pixels=True, force=True), path)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
 
 
 def _slices(header: Dataset, path: Path) -> list[Slice]:

@@ -45,6 +45,27 @@ def split_choice(text: PathLike) -> tuple[Path, str]:
     return Path(text), ""
 
 
+def source_files(path: Path) -> list[Path]:
+    """The files that reading this file or folder may draw on, in order."""
+    if path.is_dir():
+        found = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+    elif extension(path) in DETACHED_HEADERS:
+        found = [file for file in path.parent.iterdir() if file.name.startswith(f"{stem(path)}.")]
+        found = [file for file in found if file == path or format_of(file) is None]
+    elif format_of(path) is None and looks_like_dicom(path):  # a slice stands for its series
+        found = [file for file in path.parent.iterdir() if file.is_file()]
+    else:
+        return [path]
+    return sorted(file for file in found if file.is_file() and not file.name.startswith("."))
+
+
+def looks_like_dicom(path: Path) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(132)
+    # Old files have no preamble, and begin with an attribute of group 8.
+    return start[128:] == b"DICM" or start.startswith(b"\x08\x00")
+
+
 def existing(text: PathLike) -> tuple[Path, str]:
     """As `split_choice`, but refuses what is not there."""
     path, choice = split_choice(text)

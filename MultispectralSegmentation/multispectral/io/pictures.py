@@ -3,11 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from ..errors import InputError
+from ..limits import check_voxels
+from ..volume import Volume
 from .itk import read_grid, read_with_itk
 from .stored import Stored
+
+# ITK turns palette indices into colours, and refuses or scrambles one-bit pictures and grey with opacity.
+_MODES_FOR_PILLOW = ("1", "P", "LA")
 
 
 def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
@@ -15,18 +20,27 @@ def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
 
     With `labels`, a palette picture gives its indices and not their colours.
     """
-    stored = _read_indices(path, file_format) if labels else read_with_itk(path, file_format)
+    stored = _read_with_pillow(path, file_format, labels) or read_with_itk(path, file_format)
     colours = stored.frames[: 3 if len(stored.frames) > 2 else 1]  # without opacity
-    if (colours == colours[0]).all():
+    if (colours[1:] == colours[0]).all():
         colours = colours[:1]
     return Stored(colours, stored.grid)
 
 
-def _read_indices(path: Path, file_format: str) -> Stored:
-    grid = read_grid(path, file_format)
+def _read_with_pillow(path: Path, file_format: str, labels: bool) -> Stored | None:
     try:
         with Image.open(path) as picture:
-            pages = np.stack([np.asarray(page) for page in ImageSequence.Iterator(picture)])
-        return Stored(np.moveaxis(pages.reshape(*grid.shape, -1), -1, 0), grid)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: the picture cannot be read as labels ({error}).") from error
+            # ITK stops quietly at the last whole page of a stack. Counting pages fails on one that is cut.
+            check_voxels((*picture.size, getattr(picture, "n_frames", 1)), str(path))
+            if picture.mode not in _MODES_FOR_PILLOW:
+                return None
+            mode = picture.mode if labels or picture.mode != "P" else "RGBA"
+            pages = np.stack([np.asarray(page.convert(mode)) for page in ImageSequence.Iterator(picture)])
+    except (UnidentifiedImageError, Image.DecompressionBombError):
+        return None  # ITK knows more types of pixel, and its size is checked against our own limit
+    except (OSError, SyntaxError, TypeError) as error:
+        raise InputError(f"{path}: the file is truncated or damaged.") from error
+    frames = np.moveaxis(pages.reshape(*pages.shape[:3], -1), -1, 0)
+    if (mode, file_format) == ("LA", "png"):
+        return Stored(frames, Volume.from_array(frames[0]).grid)
+    return Stored(frames, read_grid(path, file_format))

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..resampling import nonzero
 from ..roles import guess_role, known_role
-from ..segmentation import Segment, Segmentation
+from ..segmentation import Segment, Segmentation, whole_numbers
 from ..volume import Volume
 from .nifti import read_nifti
 from .nrrd import described_segments
@@ -107,7 +107,7 @@ def _only_frame(stored: Stored, path: Path) -> np.ndarray:
 def _segmentation(stored: Stored, path: Path, choice: str) -> Segmentation:
     if segments := described_segments(stored.header, len(stored.frames), path):
         frames = (Volume(frame, stored.grid, source=str(path)) for frame in stored.frames)
-        layers = [Segmentation.from_labels(frame).layers[0] for frame in frames]
+        layers = [whole_numbers(frame) for frame in frames]
         whole = Segmentation(layers, stored.grid, segments, str(path))
         return _keeping(whole, _chosen(whole, choice) if choice else segments)
     whole = Segmentation.from_labels(Volume(_only_frame(stored, path), stored.grid, source=str(path)))

@@ -1,0 +1,70 @@
+"""A whole cohort, from the sheet to the report."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from concurrent.futures import as_completed
+from pathlib import Path
+
+from ...progress import Progress
+from ...table import Table
+from ..session import Session
+from .cases import Case, read_cases
+from .executors import Submit, dask_cluster, local_processes
+from .outcomes import Outcome, judge
+from .records import Record, read_record, write_record
+from .report import write_report
+from .results import write_results
+from .run import run_case
+
+SOME_FAILED = 1
+
+
+def run_batch(arguments: Namespace, session: Session) -> None:
+    sheet, folder = Path(arguments.cases), Path(arguments.output)
+    results, report, own_record = folder / "results.csv", folder / "report.html", folder / "batch.json"
+    if earlier := read_record(own_record):
+        session.guard.replaceable = earlier.untouched(folder) | {own_record}
+    for path in (results, report, own_record):
+        session.guard.check_file(path)
+    shared_words = [*arguments.further, *([f"--output={arguments.result}"] if arguments.result else [])]
+    cases = read_cases(sheet, arguments.job, shared_words, folder)
+    for parsed in filter(None, (case.arguments for case in cases)):
+        parsed.force = arguments.force
+
+    workers = min(arguments.workers, len(cases))
+    with dask_cluster(arguments.scheduler) if arguments.scheduler else local_processes(workers) as submit:
+        records, current = zip(*_run_cases(cases, submit, session.progress), strict=True)
+
+    outcomes = judge(cases, records)
+    write_results(outcomes, results)
+    write_report(outcomes, f"{sheet.name}: {arguments.job}", report)
+    write_record(own_record, job=arguments.job, arguments={"cases": str(sheet), "options": shared_words})
+    _summarise(outcomes, sum(current), session)
+    session.say(f"Table:  {results}")
+    session.say(f"Report: {report}")
+
+
+def _run_cases(cases: Sequence[Case], submit: Submit, progress: Progress) -> list[tuple[Record, bool]]:
+    futures = [submit(run_case, case) for case in cases]
+    for count, _ in enumerate(as_completed(futures), 1):
+        progress(count / len(cases), f"{count} of {len(cases)} cases")
+    lost = "the process that ran it ended, perhaps for lack of memory. Try fewer workers"
+    return [
+        (Record(error=f"{lost} ({type(error).__name__})."), False)
+        if (error := future.exception())
+        else future.result()
+        for future in futures
+    ]
+
+
+def _summarise(outcomes: Sequence[Outcome], current: int, session: Session) -> None:
+    failed = [outcome for outcome in outcomes if outcome.record.error]
+    rows = [(outcome.case.name, outcome.status, len(outcome.flags)) for outcome in outcomes]
+    session.report(
+        [Table("Cases", ("Case", "Status", "Flags"), rows)],
+        [f"{outcome.case.name} failed: {outcome.record.error}" for outcome in failed],
+    )
+    if notes := outcomes[0].case.notes:
+        session.say(f"Columns that were only copied to the table: {', '.join(notes)}.")
+    session.say(f"{len(outcomes) - current - len(failed)} done, {current} up to date, {len(failed)} failed.")
+    session.status = SOME_FAILED if failed else 0

@@ -1,0 +1,78 @@
+"""Which cases deserve a second look."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from .cases import Case
+from .records import Record
+
+_VOLUME = "Volume (mL)"
+_LOW_DICE = 0.5
+# Iglewicz and Hoaglin's rule for outliers: 3.5 robust standard deviations, in a cohort that has some.
+_OUTLIER_DEVIATIONS, _MEDIAN_DEVIATIONS_IN_ONE, _LEAST_COHORT = 3.5, 1.4826, 5
+# A cohort of nearly equal volumes would otherwise make an outlier of any difference.
+_LEAST_SPREAD = 0.05
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    record: Record
+    flags: list[str]
+    least_dice: float
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.record.error else "check" if self.flags else "ok"
+
+    @property
+    def doubt(self) -> tuple[bool, int, float]:
+        """Higher for failed cases, then for more flags, then for worse overlap."""
+        return bool(self.record.error), len(self.flags), -self.least_dice
+
+
+def judge(cases: Sequence[Case], records: Sequence[Record]) -> list[Outcome]:
+    volumes = defaultdict(list)
+    rows = [row for record in records for row in record.figures]
+    for row in rows:
+        if row.get(_VOLUME):
+            volumes[_segment(row)].append(row[_VOLUME])
+    usual = {label: _usual(values) for label, values in volumes.items() if len(values) >= _LEAST_COHORT}
+    # A class that no reference has, such as normal brain beside a tumour, cannot be judged by overlap.
+    judged = {_segment(row) for row in rows if row.get("Reference (mL)", 1)}
+    outcomes = []
+    for case, record in zip(cases, records, strict=True):
+        flags = [record.error] if record.error else list(record.warnings)
+        least_dice = 1.0
+        for row in record.figures:
+            dice = row.get("Dice") if _segment(row) in judged else None
+            flags += _flags(row, dice, usual.get(_segment(row)))
+            least_dice = least_dice if dice is None else min(dice, least_dice)
+        outcomes.append(Outcome(case, record, flags, least_dice))
+    return outcomes
+
+
+def _segment(row: dict[str, Any]) -> object:
+    return row.get("Label") or row.get("Name")
+
+
+def _usual(volumes: Sequence[float]) -> tuple[float, float]:
+    """The median, and how far from it a volume may lie."""
+    middle = median(volumes)
+    spread = _MEDIAN_DEVIATIONS_IN_ONE * median(abs(volume - middle) for volume in volumes)
+    return middle, _OUTLIER_DEVIATIONS * max(spread, _LEAST_SPREAD * middle)
+
+
+def _flags(row: dict[str, Any], dice: float | None, usual: tuple[float, float] | None) -> list[str]:
+    name, volume = row.get("Name"), row.get(_VOLUME)
+    if volume == 0:
+        return [f"{name} was not found."]
+    flags = []
+    if dice is not None and dice < _LOW_DICE:
+        flags.append(f"{name} has a Dice of only {dice:.2f}.")
+    if volume and usual and abs(volume - usual[0]) > usual[1]:
+        flags.append(f"{name} measures {volume:.1f} mL, far from the cohort's median of {usual[0]:.1f} mL.")
+    return flags

@@ -1,0 +1,65 @@
+"""What is kept beside a result: what made it, its figures, and checksums of its files."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from ... import __version__
+from ...io.atomic import drafts, whole_file
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """`files` maps paths within the record's folder to SHA-256 sums. An `error` is never stored."""
+
+    format: int = FORMAT
+    version: str = __version__
+    job: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+    figures: list[dict[str, Any]] = field(default_factory=list)
+    colors: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    error: str = ""
+
+    def untouched(self, folder: Path) -> set[Path]:
+        """The files that are still as they were written, so that replacing them loses nobody's work."""
+        paths = {folder / name: digest for name, digest in self.files.items() if ".." not in Path(name).parts}
+        own = (path for path in paths if path.is_relative_to(folder) and path.is_file())
+        return {path for path in own if checksum(path) == paths[path]}
+
+
+def read_record(path: Path) -> Record | None:
+    """None if there is none, or if the file is something else."""
+    try:
+        values = json.loads(path.read_text(encoding="utf-8"))
+        return Record(**{item.name: values[item.name] for item in fields(Record) if item.name != "error"})
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def write_record(path: Path, **values: Any) -> None:
+    """Within `all_or_nothing`, after the files that it describes."""
+    files = {
+        target.relative_to(path.parent).as_posix(): checksum(draft) for target, draft in drafts().items()
+    }
+    stored = asdict(Record(files=files, **values))
+    del stored["error"]
+    with whole_file(path) as draft:
+        draft.write_text(json.dumps(stored, indent=2, allow_nan=False), encoding="utf-8")
+
+
+def checksum(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(values: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,93 @@
+"""Running one case. Every executor calls `run_case`."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ... import __version__
+from ...errors import Cancelled, InputError
+from ...io.atomic import DRAFT_PREFIX
+from ...io.paths import existing, source_files
+from ...progress import Progress, silent
+from ..arguments import Input, Output
+from ..session import Session, new_folders, run_command
+from .cases import Case
+from .records import Record, checksum, fingerprint, read_record, write_record
+
+_NOT_SETTINGS = {"run", "force", "writes"}
+
+
+def run_case(case: Case, progress: Progress = silent) -> tuple[Record, bool]:
+    """The case's record, and whether it was up to date already. A failure is a record with an error."""
+    if case.arguments is None:
+        return Record(error=case.problem), False
+    try:
+        with new_folders([case.folder]):
+            return _run(case, case.arguments, progress)
+    except (InputError, OSError) as error:
+        return Record(error=str(error)), False
+    except Cancelled:
+        raise
+    except Exception as error:  # a fault that one scan brings out must not end the cohort
+        return Record(error=f"unexpected {type(error).__name__}: {error}"), False
+
+
+def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, bool]:
+    path = case.folder / f"{case.job}.json"
+    given = {name: value for name, value in vars(arguments).items() if name not in _NOT_SETTINGS}
+    given |= {"reference": case.reference, "backdrop": case.backdrop}
+    current = fingerprint(
+        {name: _identity(value) for name, value in given.items()} | {"version": __version__}
+    )
+    earlier = read_record(path)
+    untouched = earlier.untouched(case.folder) if earlier else set()
+    if earlier and earlier.fingerprint == current:
+        changed = [name for name in earlier.files if case.folder / name not in untouched]
+        if all((case.folder / name).exists() for name in changed):
+            edits = [f"{name} was changed later; these figures are from before." for name in changed]
+            return replace(earlier, warnings=earlier.warnings + edits), True
+
+    def run_and_record(_: Namespace, session: Session) -> None:
+        from .review import review
+
+        arguments.run(arguments, session)
+        figures, colors = review(case, session)
+        write_record(
+            path,
+            job=case.job,
+            settings=session.used_settings,
+            arguments={name: _as_typed(value) for name, value in given.items() if value not in (None, [])},
+            fingerprint=current,
+            figures=figures,
+            colors=colors,
+            warnings=session.warnings,
+        )
+
+    for leftover in case.folder.rglob(f"{DRAFT_PREFIX}*"):  # of a run that was killed
+        leftover.unlink()
+    recorded = Namespace(**vars(arguments) | given | {"run": run_and_record})
+    session = run_command(recorded, progress, untouched | {path} if earlier else ())
+    record = read_record(path) or Record(error=f"{path} could not be read back.")
+    for stale in untouched - {case.folder / name for name in record.files}:
+        if not session.guard.is_input(stale):
+            stale.unlink()
+    return record, False
+
+
+def _as_typed(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_typed(item) for item in value]
+    if isinstance(value, Input) and value.name:
+        return f"{value.name}={value}"
+    return str(value) if isinstance(value, Input | Output) else value
+
+
+def _identity(value: Any) -> Any:
+    """Files count by name and content, so a cohort that was moved or copied is still up to date."""
+    if isinstance(value, list | tuple):
+        return [_identity(item) for item in value]
+    if isinstance(value, Input):
+        path, choice = existing(value)
+        return [value.name, path.name, choice, [checksum(file) for file in source_files(path)]]
+    return Path(value).name if isinstance(value, Output) else value

@@ -1,0 +1,47 @@
+"""A CSV file as spreadsheets save it: any common separator, titles above the headings, empty rows."""
+
+import csv
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import InputError
+
+_HEADINGS_WITHIN_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    """`number` is the row's in a spreadsheet. There are at least as many cells as headings."""
+
+    number: int
+    cells: list[str]
+
+
+def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> tuple[list[str], list[Row]]:
+    """The headings and the rows below. The row and separator that give most known headings are taken."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tables = [_cells(text, separator) for separator in ",;\t|"]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f'{path}: this is not a table in UTF-8 text. Save it as "CSV UTF-8".') from error
+    candidates = [(table, index) for table in tables for index in range(len(table[:_HEADINGS_WITHIN_ROWS]))]
+    scores = [sum(map(is_heading, table[index])) for table, index in candidates]
+    if not any(scores):
+        raise InputError(f"{path}: no row of headings was found, such as case,t1,t2,mask.")
+    table, index = candidates[scores.index(max(scores))]
+    headings = table[index]
+    rows = [
+        Row(number, cells + [""] * (len(headings) - len(cells)))
+        for number, cells in enumerate(table[index + 1 :], index + 2)
+        if any(cells) and cells != headings
+    ]
+    if not rows:
+        raise InputError(f"{path}: there are no cases below the headings.")
+    return headings, rows
+
+
+def _cells(text: str, separator: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]

@@ -1,0 +1,92 @@
+"""Run the whole path on a generated head phantom, and draw a picture of it.
+
+It clusters four MR sequences, outlines the tumour from one point, grows GTV, CTV and PTV around the falx
+and the skull, and exports them on the phantom's planning CT. The files are there to try other commands on.
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import multispectral
+
+from ... import radiotherapy
+from ...io.atomic import drafts
+from ...progress import part
+from ...settings.compare import CompareSettings
+from ...table import Table
+from ..arguments import add_output
+from ..session import Session
+
+if TYPE_CHECKING:
+    from ...phantom import Phantom
+    from ...radiotherapy.targets import Targets
+    from ...segmentation import Segmentation
+
+_TISSUES = 7
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    default = "multispectral-demo"
+    add_output(parser, "FOLDER", f"where the files go (default {default})", kind="folder", default=default)
+
+
+def run(arguments: Namespace, session: Session) -> None:
+    from ..demo_picture import write_demo_picture
+
+    folder = Path(arguments.output)
+    picture = folder / "demo.png"
+    session.guard.check_file(picture)
+    session.progress(0, "Making the phantom")
+    phantom = multispectral.make_phantom()
+    _write_phantom(phantom, folder)
+    tissues = _cluster(phantom, folder, session)
+    targets = _plan(phantom, folder, session)
+    session.progress(0.9, "Drawing")
+    write_demo_picture(phantom, tissues, targets.segmentation, picture)
+    point = " ".join(f"{value:g}" for value in phantom.seed)
+    session.say(f"The tumour was outlined from the point {point} (RAS mm).")
+    session.say(f"Open {picture}. The images, labels and rtstruct.dcm lie beside it.")
+
+
+def _write_phantom(phantom: Phantom, folder: Path) -> None:
+    for image in phantom.images:
+        multispectral.write_volume(image, folder / f"{image.role}.nii.gz")
+    multispectral.write_volume(phantom.brain, folder / "brain.nii.gz")
+    multispectral.write_volume(phantom.falx, folder / "falx.nii.gz")
+    multispectral.write_segmentation(phantom.truth, folder / "truth.seg.nrrd")
+
+
+def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
+    settings, progress = multispectral.ClusterSettings(classes=_TISSUES), part(session.progress, 0.1, 0.5)
+    result = multispectral.cluster(phantom.images, settings, mask=phantom.brain, progress=progress)
+    multispectral.write_segmentation(result.segmentation, folder / "tissues.seg.nrrd")
+    agreement = multispectral.compare(result.segmentation, phantom.truth, CompareSettings(pairing="overlap"))
+    columns = [agreement.column(name) for name in ("Name", "First (mL)", "Second (mL)", "Dice")]
+    rows = list(zip(*columns, strict=True))[: len(result.segmentation.segments)]
+    headings = ("Class / true tissue", "Volume (mL)", "True volume (mL)", "Dice")
+    session.report([Table("Tissues", headings, rows)], result.warnings)
+    return result.segmentation
+
+
+def _plan(phantom: Phantom, folder: Path, session: Session) -> Targets:
+    click = multispectral.DetectSettings(seeds=[phantom.seed], target="core")
+    lesion = multispectral.detect(phantom.images, click, progress=part(session.progress, 0.5, 0.7))
+    targets = radiotherapy.plan_targets(
+        phantom.ct,
+        [lesion.mask],
+        barriers=[radiotherapy.Barrier(phantom.falx)],
+        progress=part(session.progress, 0.7, 0.8),
+    )
+    multispectral.write_segmentation(targets.segmentation, folder / "targets.seg.nrrd")
+    slices = radiotherapy.write_ct_series(phantom.ct, folder / "planning_ct")
+    export = radiotherapy.write_rtstruct(
+        targets.structures,
+        [drafts()[path] for path in slices],
+        folder / "rtstruct.dcm",
+        progress=part(session.progress, 0.8, 0.9),
+    )
+    session.report([targets.table], lesion.warnings + targets.warnings + export.warnings)
+    return targets

@@ -1,0 +1,276 @@
+import csv
+import json
+import os
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import multispectral
+from multispectral import InputError, read_segmentation, write_volume
+from multispectral.cli import main
+from multispectral.cli.cohort.cases import read_cases
+from multispectral.cli.cohort.executors import local_processes
+from multispectral.phantom import make_phantom
+from sample_files import assert_same_place, three_tissues, write_series
+
+OPTIONS = ["--classes", "3", "--method", "kmeans", "--bias", "off"]
+SHEET = "case,t1,t2,reference\n" + "".join(
+    f"{case},{case}/1.nii,{case}/2.nii,{case}/3.nii\n" for case in "ab"
+)
+
+
+def write_case(name, **options):
+    Path("data", name).mkdir(parents=True, exist_ok=True)
+    images, truth = three_tissues(**options)
+    for number, volume in enumerate([*images, truth], 1):
+        write_volume(volume, f"data/{name}/{number}.nii")
+
+
+@pytest.fixture(autouse=True)
+def cohort(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_case("a", seed=1)
+    write_case("b", seed=2)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Starting processes is most of a small batch's time, and has tests of its own."""
+
+    @contextmanager
+    def one_thread(count):
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit
+
+    monkeypatch.setattr("multispectral.cli.cohort.batch.local_processes", one_thread)
+
+
+def batch(sheet=SHEET, *words, options=OPTIONS):
+    Path("data/cases.csv").write_text(sheet, encoding="utf-8")
+    return main(["batch", "data/cases.csv", "-o", "out", *options, *words])
+
+
+def parsed(sheet, job="cluster"):
+    Path("data/cases.csv").write_bytes(sheet if isinstance(sheet, bytes) else sheet.encode())
+    return read_cases(Path("data/cases.csv"), job, [], Path("out"))
+
+
+def results():
+    with open("out/results.csv", encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_same_as_the_command(case):
+    assert main(["cluster", f"t1=data/{case}/1.nii", f"t2=data/{case}/2.nii", "-o", "x.nii", *OPTIONS]) == 0
+    assert_same_place(
+        read_segmentation(f"out/{case}/clusters.seg.nrrd").labels, read_segmentation("x.nii").labels
+    )
+
+
+def test_processes_give_the_commands_voxels_and_survive_a_bad_case(capsys):
+    Path("data/a/2.nii").write_bytes(Path("data/a/2.nii").read_bytes()[:999])
+    assert batch(SHEET, "--workers", "2") == 1
+    assert "a/2.nii: the file is truncated" in capsys.readouterr().err
+    assert_same_as_the_command("b")
+    assert [(row["Case"], row["Status"], row["Dice"]) for row in results()] == [("a", "failed", "")] + [
+        ("b", "ok", "1.0")
+    ] * 3
+    assert sum(float(row["Volume (mL)"]) for row in results()[1:]) == pytest.approx(9.6)
+    record = json.loads(Path("out/b/cluster.json").read_text())
+    assert (record["version"], record["settings"]["classes"]) == (multispectral.__version__, 3)
+    assert not Path("out/a").exists()
+
+
+def test_dask_gives_the_same_voxels():
+    distributed = pytest.importorskip("distributed")
+    where = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=True, **where) as cluster:
+        assert batch(SHEET, "--scheduler", cluster.scheduler_address) == 0
+        assert cluster.scheduler.task_prefixes["run_case"].state_counts["memory"] == 2
+    assert_same_as_the_command("a")
+
+
+def test_a_process_that_dies_takes_no_other_work_with_it():
+    class Fatal:
+        def __reduce__(self):
+            return os._exit, (1,)
+
+    with local_processes(1) as submit:
+        lost, kept = submit(slice, Fatal()), submit(slice, 5)
+        assert isinstance(lost.exception(), BrokenProcessPool)
+        assert kept.result().start == 5
+
+
+@pytest.mark.usefixtures("in_process")
+class TestResuming:
+    def redone(self, capsys, *words):
+        capsys.readouterr()
+        assert batch(SHEET, *words) == 0
+        return int(re.search(r"(\d+) done", capsys.readouterr().out)[1])
+
+    def test_only_what_changed_is_redone(self, capsys):
+        assert self.redone(capsys, "--posteriors", "p.nii") == 2
+        table = results()
+        os.utime("data/a/1.nii", (0, 0))
+        assert (self.redone(capsys, "--posteriors", "p.nii"), results()) == (0, table)
+        write_case("a", seed=3)
+        os.utime("data/a/1.nii", (0, 0))
+        assert self.redone(capsys, "--posteriors", "p.nii") == 1
+        Path("out/b/p.nii").unlink()
+        assert self.redone(capsys, "--posteriors", "p.nii") == 1
+        assert self.redone(capsys, "--classes", "2") == 2
+        assert not Path("out/b/p.nii").exists()
+
+    def test_an_interrupted_run_keeps_its_finished_cases(self, capsys, monkeypatch):
+        real = multispectral.cluster
+
+        def interrupted(images, *arguments, **options):
+            if Path(images[0].source).parent.name == "b":
+                os.kill(os.getpid(), signal.SIGINT)
+                raise multispectral.Cancelled
+            return real(images, *arguments, **options)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(multispectral, "cluster", interrupted, raising=False)
+            assert batch() == 130
+        assert os.listdir("out") == ["a"]
+        assert self.redone(capsys) == 1
+
+    def test_what_a_user_edited_is_replaced_only_by_force(self, capsys):
+        assert batch() == 0
+        (edited := Path("out/a/clusters.seg.nrrd")).write_text("edited")
+        assert self.redone(capsys) == 0
+        assert "was changed later" in results()[0]["Flags"]
+        assert batch(SHEET, "--classes", "2") == 1
+        assert edited.read_text() == "edited"
+        Path("out/results.csv").write_text("my notes")
+        assert batch() == 2
+        assert self.redone(capsys, "--classes", "2", "--force") == 1
+
+
+@pytest.mark.usefixtures("in_process")
+class TestReports:
+    def test_doubtful_cases_come_first_with_their_overlays(self):
+        write_case("small", radius=4)
+        names = ["a1", "a2", "a3", "a4", "small", "gone"]
+        assert (
+            batch(
+                "id,t1,t2\n"
+                + "".join(
+                    f"{name},{name.rstrip('1234')}/1.nii,{name.rstrip('1234')}/2.nii\n" for name in names
+                )
+            )
+            == 1
+        )
+        page = Path("out/report.html").read_text()
+        assert re.findall(r"<h2>(\w+)", page) == ["gone", "small", "a1", "a2", "a3", "a4"]
+        assert "far from the cohort" in page
+        assert re.findall(r'(?:src|href)="([^#].{3})', page) == ["data"] * 5
+
+    def test_text_stays_text_and_inside_the_folder(self):
+        assert batch('case,t1,note,age\n../=<script>,a/1.nii,"@x;=1+1",-3\n=1+1,b/1.nii,<img src=x>,\n') == 0
+        first, *_, last = results()
+        assert (first["note"], first["age"], last["Case"]) == ("'@x;'=1+1", "-3", "'=1+1")
+        page = Path("out/report.html").read_text()
+        assert "<script>" not in page and "<img src=x>" not in page
+        assert sorted(os.listdir()) == ["data", "out"]
+
+    @pytest.mark.parametrize(
+        ("job", "sheet", "figure", "value"),
+        [
+            ("classify", "t1,t2,training,truth\na/1.nii,a/2.nii,a/3.nii,a/3.nii", "Dice", 1),
+            ("margin", "mask,mm,t1,reference\na/3.nii#3,0,a/1.nii,a/3.nii#3", "Dice", 1),
+            ("compare", "first,second\na/3.nii,b/3.nii", "Dice", 1),
+            ("rtstruct", "mask GTV,series\na/3.nii#3,series", "Volume (mL)", 1.41),
+        ],
+    )
+    def test_other_jobs(self, job, sheet, figure, value):
+        write_series(three_tissues()[0][0], Path("data/series"))
+        assert batch(sheet, options=["--job", job]) == 0
+        assert float(results()[0][figure]) == pytest.approx(value, abs=0.05)
+        assert Path(f"out/row_2/{job}.jpg").exists()
+
+    def test_detect_register_and_features_on_the_phantom(self):
+        phantom = make_phantom(4)
+        write_volume(phantom.images[1], "data/t1c.nii")
+        multispectral.write_segmentation(phantom.truth, "data/truth.nii")
+        seed = " ".join(map(str, phantom.seed))
+        assert (
+            batch(
+                f'id,image,seed,truth\np,t1c.nii,{seed},"truth.nii#5,6"',
+                options=["--job", "detect", "--target", "core"],
+            )
+            == 0
+        )
+        assert float(results()[0]["Dice"]) > 0.6
+        assert batch("id,moving,fixed\np,t1c.nii,t1c.nii", options=["--job", "register"]) == 0
+        assert float(results()[0]["Shift (mm)"]) < 1
+        assert batch("id,image\np,t1c.nii", options=["--job", "features"]) == 0
+        assert {"detect.jpg", "lesion.seg.nrrd", "register.jpg", "transform.tfm", "features"} < set(
+            os.listdir("out/p")
+        )
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + SHEET.replace("\n", "\r\n"),
+        SHEET.replace("\n", "\r"),
+        "sep=;\n" + SHEET.replace(",", ";"),
+        SHEET.replace(",", "\t"),
+        "My cohort, 2026\n\n" + SHEET.replace("\n", ",,\n,,,\n"),
+        SHEET.replace("case,t1,t2,reference", ' "Case ID", T1_path , t2 ,Ground truth').replace("/", "\\"),
+    ],
+)
+def test_sheets_as_spreadsheets_save_them(saved):
+    def meaning(cases):
+        return [(case.name, case.arguments, case.reference) for case in cases]
+
+    assert meaning(parsed(saved)) == meaning(parsed(SHEET))
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("seed", "1.5 -2 3 | 4 5 6"),
+        ("seed;seed 2", "(1.5, -2, 3);4,5,6"),
+        ("seeds", '"1,5 -2 3; 4 5 6"'),
+        ("seed_R;seed_A;seed_S;seed 2", "1,5;-2;3;4 5 6"),
+    ],
+)
+def test_points_and_decimal_commas(headings, cells):
+    (case,) = parsed(f"t1;{headings};Window (mm)\na/1.nii;{cells};42,5", "detect")
+    assert (case.arguments.seeds, case.arguments.window) == ([[1.5, -2, 3], [4, 5, 6]], 42.5)
+
+
+def test_a_bad_row_fails_alone():
+    cases = parsed("t1,t2,classes\na,b,3\na,,3\na,-,3\na,b,many\na,b,3,4")
+    assert [len(case.arguments.images) if case.arguments else 0 for case in cases] == [2, 0, 1, 0, 0]
+    for case, cause in zip(cases, ["", "t2 is empty", "", "'many'", "more cells"], strict=True):
+        assert cause in case.problem
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        ("", "no row of headings"),
+        ("case,t1\n", "no cases"),
+        ("case,t1\nA,x.nii\na,y.nii", "rows 2 and 3"),
+        ("case,t1,maks\na,x.nii,m.nii", "'maks' holds files"),
+        ("case,age\na,3", "no case can run.*IMAGE"),
+        ("case,t1,posteriors\na,x.nii,../p.nii", "only a name"),
+        (SHEET.encode("utf-16"), "CSV UTF-8"),
+    ],
+)
+def test_sheets_that_are_refused(sheet, cause):
+    with pytest.raises(InputError, match=f"cases.csv.*{cause}"):
+        parsed(sheet)
