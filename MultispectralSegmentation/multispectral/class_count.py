@@ -9,7 +9,7 @@ from .sampling import sample_rows
 from .table import Table
 
 # A million correlated voxels would drown the penalty, so the likelihood is scaled to this many.
-_SCORED_VOXELS = 2000
+_SCORED_VOXELS = 5000
 _FITTED_VOXELS = 16384
 _PENALTY = 0.75
 
