@@ -52,6 +52,14 @@ def row(*widgets: "qt.QWidget") -> "qt.QWidget":
     return made
 
 
+def fitRows(table: "qt.QTableView", count: int) -> None:
+    """Make a table as high as this many close rows, its heading and a scroll bar."""
+    height = table.fontMetrics().height() + 6
+    table.verticalHeader().minimumSectionSize = height
+    table.verticalHeader().defaultSectionSize = height
+    table.setFixedHeight(height * (count + 2))
+
+
 def nodeSelector(
     className: str, noneText: str, toolTip: str, chosen: Callable[[Any], Any]
 ) -> "slicer.qMRMLNodeComboBox":

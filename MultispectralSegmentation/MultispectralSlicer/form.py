@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import qt
@@ -10,7 +11,7 @@ from slicer.i18n import tr as _
 
 from multispectral.settings.base import Option, Settings
 
-from .controls import Choice, checkBox, label, row
+from .controls import Choice, checkBox, row
 from .store import Store
 
 _LARGEST_INT = 2**31 - 1
@@ -32,33 +33,41 @@ class SettingsForm:
         words: Mapping[str, str] | None = None,
     ) -> None:
         self._store, self._kind, self._attempt = store, kind, attempt
-        self.widget = qt.QWidget()
-        layout = qt.QGridLayout(self.widget)  # unlike a form layout, it closes up around hidden rows
+        self.fields = {
+            name: Field(kind.options()[name], getattr(kind, name), words or {}, self._setter(name))
+            for name in labels
+        }
+        self._labels = {name: qt.QLabel(text) for name, text in labels.items()}
+
+    @cached_property
+    def widget(self) -> "qt.QWidget":
+        """The rows in a widget of their own. Unlike a form of Qt 5, it closes up around hidden ones."""
+        holder = qt.QWidget()
+        layout = qt.QGridLayout(holder)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setColumnStretch(1, 1)
-        self.fields: dict[str, Field] = {}
-        self._labels = {}
-        for line, (name, text) in enumerate(labels.items()):
-            self.fields[name] = Field(
-                kind.options()[name], getattr(kind, name), words or {}, self._setter(name)
-            )
-            self._labels[name] = label(text)
-            self._labels[name].wordWrap = False
+        for line, (name, field) in enumerate(self.fields.items()):
             layout.addWidget(self._labels[name], line, 0)
-            layout.addWidget(self.fields[name].widget, line, 1)
+            layout.addWidget(field.widget, line, 1)
+        return holder
 
-    def refresh(self) -> None:
+    def addTo(self, layout: "qt.QFormLayout") -> None:
+        """Or else, the rows in line with those of a form."""
+        for name, field in self.fields.items():
+            layout.addRow(self._labels[name], field.widget)
+
+    def refresh(self, shown: bool = True) -> None:
         settings = self._store.settings(self._kind)
         for name, field in self.fields.items():
             used = not field.option.methods or getattr(settings, "method", None) in field.option.methods
-            field.widget.visible = self._labels[name].visible = used
+            field.widget.visible = self._labels[name].visible = shown and used
             field.show(getattr(settings, name))
 
     def _setter(self, name: str) -> Callable[[Any], None]:
         def store(value: Any) -> None:
             settings = self._store.settings(self._kind)
             self._attempt(lambda: self._store.setSettings(replace(settings, **{name: value})))
-            self.refresh()
+            self.fields[name].show(getattr(self._store.settings(self._kind), name))
 
         return store
 

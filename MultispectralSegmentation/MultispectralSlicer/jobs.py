@@ -86,10 +86,15 @@ class JobRunner:
         self.say("")
 
     @property
-    def running(self) -> bool:
-        return self._worker is not None and not self._worker.cancelled.is_set()
+    def task(self) -> Task | None:
+        """The one that is running."""
+        return None if self._worker is None or self._worker.cancelled.is_set() else self._worker.task
 
-    def start(self, prepare: Callable[[], Task[T]], done: Callable[[T], None] | None = None) -> None:
+    @property
+    def running(self) -> bool:
+        return self.task is not None
+
+    def start(self, prepare: Callable[[], Task[T] | None], done: Callable[[T], None] | None = None) -> None:
         """Replace any running job. `done` gets what the task's `finish` returns. Failures are shown."""
         self.cancel()
         self.say("")
@@ -108,7 +113,7 @@ class JobRunner:
             self._showState()
 
     def cancelIfItUses(self, node: "slicer.vtkMRMLNode") -> None:
-        if self._worker is not None and self.running and node in self._worker.task.nodes:
+        if self.task is not None and node in self.task.nodes:
             self.cancel()
             self.say(_("Stopped, because {name} was deleted.").format(name=node.GetName()), problem=True)
 

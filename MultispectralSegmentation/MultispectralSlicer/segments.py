@@ -1,6 +1,5 @@
 """Segmentation nodes as the core's masks and segmentations, and back."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from multispectral.segmentation import Segment, Segmentation
 from multispectral.volume import Grid, Volume, bounding_box
 
 from .frame import Frame, fillImage, imageArray, imageGrid
+from .volumes import checksum
 
 LABELMAP = "Binary labelmap"
 _SURFACE = "Closed surface"
@@ -116,9 +116,7 @@ def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
     inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
     if not inside.any():
         return "empty"
-    mask = Volume(inside, _layerGrid(image)).crop(bounding_box(inside))
-    cropped = resample_labels(mask, mask.grid.canonical())
-    return f"{'x'.join(map(str, cropped.shape))}-{zlib.crc32(np.packbits(cropped).tobytes()):08x}"
+    return checksum(Volume(inside, _layerGrid(image)).crop(bounding_box(inside)))
 
 
 def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.vtkSegmentation":

@@ -1,5 +1,6 @@
 """Volume nodes as the core's volumes, and back."""
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.errors import InputError
+from multispectral.resampling import resample_labels
 from multispectral.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, nodeGrid
@@ -39,6 +41,12 @@ def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: F
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.grid.ijk_to_ras))
         node.SetAndObserveImageData(image)
     node.CreateDefaultDisplayNodes()
+
+
+def checksum(volume: Volume) -> str:
+    """Of the voxels in canonical order, since Slicer flips a left-handed volume when it loads it."""
+    voxels = np.ascontiguousarray(resample_labels(volume, volume.grid.canonical()))
+    return f"{'x'.join(map(str, voxels.shape))}-{zlib.crc32(voxels.data):08x}"
 
 
 def addNode(className: str, name: str) -> "slicer.vtkMRMLNode":

@@ -1,6 +1,7 @@
 """What a user does to a panel. Each action fails on a control that a user could not reach."""
 
 import time
+from unittest import mock
 
 from PIL import Image
 from PySide6 import QtCore, QtWidgets
@@ -36,6 +37,28 @@ def enter(field, value):
     QTest.keyClicks(edit, str(value))
     QTest.keyClick(edit, QtCore.Qt.Key_Return)
     raise_slot_errors()
+
+
+def select(tree, *items):
+    """Click one item of a tree, and add the others with Ctrl."""
+    view = _reach(tree)
+    for number, item in enumerate(pythonqt.unwrap(items)):
+        view.scrollToItem(item)
+        keys = QtCore.Qt.ControlModifier if number else QtCore.Qt.NoModifier
+        QTest.mouseClick(view.viewport(), QtCore.Qt.LeftButton, keys, view.visualItemRect(item).center())
+    raise_slot_errors()
+
+
+def enter_cell(table, row, column, text):
+    _reach(table).item(row, column).setText(str(text))
+    raise_slot_errors()
+
+
+def answering(dialog, function, answer):
+    """A context in which a file or colour dialog gives this answer at once."""
+    answer = (str(answer), "") if dialog == "QFileDialog" else pythonqt.unwrap(answer)
+    reply = mock.Mock(return_value=answer, __name__=function)
+    return mock.patch.object(getattr(QtWidgets, dialog), function, reply)
 
 
 def wait_until(condition):

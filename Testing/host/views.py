@@ -53,6 +53,28 @@ class SliceViews:
         return picture
 
 
+def render_chart(node, size):
+    """A scatter or line chart node, drawn by VTK's charts as Slicer's plot view has it drawn."""
+    chart = vtk.vtkChartXY()
+    chart.SetShowLegend(node.GetLegendVisibility())
+    chart.GetAxis(vtk.vtkAxis.BOTTOM).SetTitle(node.GetXAxisTitle())
+    chart.GetAxis(vtk.vtkAxis.LEFT).SetTitle(node.GetYAxisTitle())
+    for series in map(node.GetNthPlotSeriesNode, range(node.GetNumberOfPlotSeriesNodes())):
+        plot = chart.AddPlot(chart.POINTS if series.GetLineStyle() == series.LineStyleNone else chart.LINE)
+        plot.SetInputData(series.GetTableNode().GetTable(), series.GetXColumnName(), series.GetYColumnName())
+        plot.SetLabel(series.GetName())
+        plot.SetColorF(*series.GetColor())
+        plot.SetMarkerSize(series.GetMarkerSize())
+    actor = vtk.vtkContextActor()
+    actor.GetScene().AddItem(chart)
+    renderer = vtk.vtkRenderer()
+    renderer.SetBackground(1, 1, 1)
+    renderer.AddViewProp(actor)
+    window = offscreen_window(size)
+    window.AddRenderer(renderer)
+    return capture(window)
+
+
 def offscreen_window(size):
     window = vtk.vtkRenderWindow()
     window.SetOffScreenRendering(True)

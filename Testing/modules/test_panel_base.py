@@ -183,13 +183,15 @@ def test_a_stopped_job_frees_the_panel_at_once_and_writes_nothing(panel, how):
         (KeyError(7), "7"),
     ],
 )
-def test_a_failure_is_shown_in_the_panel(panel, error, shown):
+def test_a_failure_is_shown_in_the_panel(panel, caplog, error, shown):
     def fail(progress):
         raise error
 
     panel.jobs.start(lambda: Task(fail, pytest.fail))
     user.wait(panel)
     assert shown in panel.jobs.message.text and panel.jobs.message.visible
+    assert bool(caplog.records) == isinstance(error, KeyError)
+    caplog.clear()
 
 
 def test_slicer_draws_the_phantom_and_its_segments_in_place(app):

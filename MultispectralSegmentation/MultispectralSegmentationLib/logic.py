@@ -1,0 +1,235 @@
+"""Nodes in, nodes out. Scripts call the plain methods; the panel runs their tasks in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+import multispectral
+from multispectral.classes import ClassTree
+from multispectral.errors import InputError
+from multispectral.progress import Progress, part, silent
+from multispectral.segmentation import Segmentation
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.cluster import ClusterSettings
+from multispectral.settings.compare import CompareSettings
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.segments import readSegmentation
+from MultispectralSlicer.store import SegmentChoice
+
+from .companions import SCALAR, TABLE, Companions
+from .inputs import Inputs, Volumes
+from .output import Output
+from .products import Extras, Products
+from .training import Painted, paintedSegments
+
+if TYPE_CHECKING:
+    from multispectral.workflows.labelling import Classification
+
+
+class Result(Output):
+    """A run's nodes, and the core's `classification` with its `classes` and `warnings`."""
+
+    def __init__(self, output: Output, classification: Classification, frame: Frame) -> None:
+        super().__init__(output.segmentation)
+        self.classification, self.frame = classification, frame
+
+    @property
+    def classes(self) -> ClassTree:
+        return self.classification.classes
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.classification.warnings
+
+
+@dataclass(frozen=True)
+class Textures:
+    volumes: dict[str, slicer.vtkMRMLScalarVolumeNode]
+    tables: dict[str, slicer.vtkMRMLTableNode]
+    warnings: list[str]
+
+
+class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
+    """A mask or a reference tissue is a (segmentation node, segment ID) pair. Refusals raise `InputError`."""
+
+    def cluster(
+        self,
+        volumes: Volumes,
+        settings: ClusterSettings | None = None,
+        *,
+        mask: SegmentChoice | None = None,
+        output: slicer.vtkMRMLSegmentationNode | None = None,
+        extras: Extras | None = None,
+        progress: Progress = silent,
+    ) -> Result:
+        """Find the classes without examples."""
+        return self.clusterTask(Inputs(volumes, mask), settings, output, extras).run(progress)
+
+    def classify(
+        self,
+        volumes: Volumes,
+        settings: ClassifySettings | None = None,
+        *,
+        training: slicer.vtkMRMLSegmentationNode | None = None,
+        classes: ClassTree | None = None,
+        mask: SegmentChoice | None = None,
+        reference: SegmentChoice | None = None,
+        output: slicer.vtkMRMLSegmentationNode | None = None,
+        extras: Extras | None = None,
+        progress: Progress = silent,
+    ) -> Result:
+        """Learn the classes from painted segments, take them from a class tree, or both."""
+        inputs = Inputs(volumes, mask)
+        strokes = readTraining(inputs, training)
+        return self.classifyTask(inputs, settings, strokes, classes, reference, output, extras).run(progress)
+
+    def regroup(
+        self, result: Result, classes: ClassTree, *, extras: Extras | None = None, progress: Progress = silent
+    ) -> Result:
+        """Update a result's nodes with other groups, names, colours or priors, without fitting again."""
+        return self.regroupTask(result, classes, extras).run(progress)
+
+    def compare(
+        self,
+        result: slicer.vtkMRMLSegmentationNode,
+        reference: slicer.vtkMRMLSegmentationNode,
+        settings: CompareSettings | None = None,
+        *,
+        volume: slicer.vtkMRMLScalarVolumeNode | None = None,
+        progress: Progress = silent,
+    ) -> slicer.vtkMRMLTableNode:
+        """Overlap and distances for each segment, on the grid of `volume`: by default the result's own."""
+        return self.compareTask(result, reference, settings, volume).run(progress)
+
+    def textureMaps(
+        self,
+        volumes: Volumes,
+        *,
+        training: slicer.vtkMRMLSegmentationNode | None = None,
+        mask: SegmentChoice | None = None,
+        progress: Progress = silent,
+    ) -> Textures:
+        """Each channel's texture maps and, given training segments, how well each input separates them."""
+        inputs = Inputs(volumes, mask)
+        return self.textureTask(inputs, readTraining(inputs, training)).run(progress)
+
+    def clusterTask(
+        self,
+        inputs: Inputs,
+        settings: ClusterSettings | None,
+        output: slicer.vtkMRMLSegmentationNode | None,
+        extras: Extras | None,
+    ) -> Task[Result]:
+        def job(progress: Progress) -> Classification:
+            return multispectral.cluster(inputs.images, settings, mask=inputs.mask, progress=progress)
+
+        return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
+
+    def classifyTask(
+        self,
+        inputs: Inputs,
+        settings: ClassifySettings | None,
+        strokes: Segmentation | None,
+        classes: ClassTree | None,
+        reference: SegmentChoice | None,
+        output: slicer.vtkMRMLSegmentationNode | None,
+        extras: Extras | None,
+    ) -> Task[Result]:
+        tissue = inputs.segment(reference)
+
+        def job(progress: Progress) -> Classification:
+            return multispectral.classify(
+                inputs.images,
+                settings,
+                training=strokes,
+                classes=classes,
+                mask=inputs.mask,
+                reference=tissue,
+                progress=progress,
+            )
+
+        return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
+
+    def regroupTask(self, result: Result, classes: ClassTree, extras: Extras | None) -> Task[Result]:
+        def job(progress: Progress) -> Classification:
+            return result.classification.regrouped(classes, progress)
+
+        return _labellingTask(job, result.frame, [result.frame.reference], result.segmentation, extras)
+
+    def compareTask(
+        self,
+        result: slicer.vtkMRMLSegmentationNode,
+        reference: slicer.vtkMRMLSegmentationNode,
+        settings: CompareSettings | None,
+        volume: slicer.vtkMRMLScalarVolumeNode | None = None,
+    ) -> Task[slicer.vtkMRMLTableNode]:
+        volume = volume or Output(result).source
+        if volume is None:
+            raise InputError(_("The volume that {name} was made from is gone.").format(name=result.GetName()))
+        first, second = (readSegmentation(node, Frame(volume)) for node in (result, reference))
+        return Task(
+            lambda progress: multispectral.compare(first, second, settings, progress=progress),
+            Output(result).addTable,
+            [result, reference],
+        )
+
+    def textureTask(self, inputs: Inputs, strokes: Segmentation | None) -> Task[Textures]:
+        def compute(progress: Progress) -> Any:
+            return multispectral.texture_maps(
+                inputs.images, training=strokes, mask=inputs.mask, progress=progress
+            )
+
+        def finish(found: Any) -> Textures:
+            companions = self._textureNodes()
+            companions.releaseClaimed(inputs.nodes)
+            for volume in found.maps:
+                companions.writeVolume(volume.name, volume, inputs.frame)
+            for table in found.tables.values():
+                companions.writeTable(table)
+            companions.removeStale()
+            return Textures(companions.nodes(SCALAR), companions.nodes(TABLE), found.warnings)
+
+        return Task(compute, finish, inputs.nodes)
+
+    def textureTables(self) -> dict[str, slicer.vtkMRMLTableNode]:
+        return self._textureNodes().nodes(TABLE)
+
+    def _textureNodes(self) -> Companions:
+        return Companions(self.getParameterNode(), _("Texture"))
+
+
+def readTraining(
+    inputs: Inputs, node: slicer.vtkMRMLSegmentationNode | None, painted: Mapping[str, Painted] | None = None
+) -> Segmentation | None:
+    if node is None:
+        return None
+    inputs.uses(node)
+    labels = {id: segment.label for id, segment in (painted or paintedSegments(node)).items()}
+    return readSegmentation(node, inputs.frame, labels)
+
+
+def _labellingTask(
+    job: Callable[[Progress], Classification],
+    frame: Frame,
+    inputs: list[slicer.vtkMRMLNode],
+    node: slicer.vtkMRMLSegmentationNode | None,
+    extras: Extras | None,
+) -> Task[Result]:
+    def compute(progress: Progress) -> tuple[Classification, Products]:
+        classification = job(part(progress, 0, 0.95))
+        progress(0.95, "Preparing the outputs")
+        return classification, Products.of(classification, extras or Extras())
+
+    def finish(computed: tuple[Classification, Products]) -> Result:
+        output = Output.forRun(node, inputs)
+        output.write(computed[1], frame, inputs)
+        return Result(output, computed[0], frame)
+
+    return Task(compute, finish, [*inputs, node])

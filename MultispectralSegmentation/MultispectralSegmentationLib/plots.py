@@ -1,0 +1,127 @@
+"""A result's figures in Slicer's own plot nodes."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import slicer
+
+from multispectral.segmentation import Segment
+from multispectral.table import Table
+
+from .companions import Companions
+
+CHART = "vtkMRMLPlotChartNode"
+SCATTER = "Scatter"
+
+# A table's title, and the columns that its plot shows across and up: a heading, or else a position.
+_CURVES: dict[str, tuple[int, int | str]] = {
+    "MDL": (0, -1),
+    "Convergence": (0, "Log-likelihood"),
+    "Iterations": (0, "Log-likelihood"),
+}
+_BARS = {"Volumes": ("Name", "Volume (mL)")}
+_INK = (0.0, 0.45, 0.70)
+_INPUTS = "Multispectral.Inputs"
+_CLASS = "Multispectral.Class"
+
+
+def writePlot(companions: Companions, table: Table, node: "slicer.vtkMRMLTableNode") -> None:
+    """Only some tables have a plot."""
+    if table.title in _CURVES:
+        across, up = (table.columns[c] if isinstance(c, int) else c for c in _CURVES[table.title])
+    elif table.title in _BARS:
+        across, up = _BARS[table.title]
+    else:
+        return
+    series = _series(companions, table.title, node)
+    series.SetColor(_INK)
+    series.SetYColumnName(up)
+    if table.title in _BARS:
+        series.SetPlotType(series.PlotTypeBar)
+        series.SetLabelColumnName(across)
+    else:
+        series.SetXColumnName(across)
+    chart = _chart(companions, table.title, [series])
+    chart.SetXAxisTitle(across if table.title in _CURVES else "")
+    chart.SetYAxisTitle(up)
+
+
+def writeScatter(companions: Companions, sample: Table, segments: Sequence[Segment]) -> None:
+    """One table holds every input of every class, so that any two can be chosen later."""
+    inputs, rows = list(sample.columns[1:]), np.array(sample.rows).reshape(-1, len(sample.columns))
+    drawn = {segment.label: rows[rows[:, 0] == segment.label, 1:] for segment in segments}
+    segments = [segment for segment in segments if len(drawn[segment.label])]
+    # A table's columns have one length, so a small class repeats its points.
+    length = max(map(len, drawn.values()))
+    values = np.hstack([np.resize(drawn[segment.label], (length, len(inputs))) for segment in segments])
+    headings = [_heading(segment.label, name) for segment in segments for name in inputs]
+    node = companions.writeTable(Table(SCATTER, headings, values.tolist()))
+    allSeries = []
+    for segment in segments:
+        series = _series(companions, f"{SCATTER} {segment.label}", node)
+        series.SetAttribute(_CLASS, str(segment.label))
+        series.SetLineStyle(series.LineStyleNone)
+        series.SetMarkerSize(4)
+        allSeries.append(series)
+    chart = _chart(companions, SCATTER, allSeries)
+    chart.SetAttribute(_INPUTS, json.dumps(inputs))
+    restyleScatter(chart, segments)
+    axes = scatterAxes(chart)
+    setScatterAxes(chart, *(axes if set(axes) <= set(inputs) else (inputs[0], inputs[:2][-1])))
+
+
+def restyleScatter(chart: "slicer.vtkMRMLPlotChartNode", segments: Sequence[Segment]) -> None:
+    styles = {str(segment.label): segment for segment in segments}
+    for series in _allSeries(chart):
+        if style := styles.get(series.GetAttribute(_CLASS)):
+            series.SetName(style.name)  # the legend shows it
+            series.SetColor(style.color)
+
+
+def scatterInputs(chart: "slicer.vtkMRMLPlotChartNode") -> list[str]:
+    return json.loads(chart.GetAttribute(_INPUTS))
+
+
+def scatterAxes(chart: "slicer.vtkMRMLPlotChartNode") -> tuple[str, str]:
+    return chart.GetXAxisTitle(), chart.GetYAxisTitle()
+
+
+def setScatterAxes(chart: "slicer.vtkMRMLPlotChartNode", across: str, up: str) -> None:
+    for series in _allSeries(chart):
+        with slicer.util.NodeModify(series):
+            series.SetXColumnName(_heading(series.GetAttribute(_CLASS), across))
+            series.SetYColumnName(_heading(series.GetAttribute(_CLASS), up))
+    chart.SetXAxisTitle(across)
+    chart.SetYAxisTitle(up)
+
+
+def _allSeries(chart: "slicer.vtkMRMLPlotChartNode") -> list["slicer.vtkMRMLPlotSeriesNode"]:
+    return [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
+
+
+def _heading(label: int | str, name: str) -> str:
+    return f"{name} of class {label}"
+
+
+def _series(
+    companions: Companions, key: str, table: "slicer.vtkMRMLTableNode"
+) -> "slicer.vtkMRMLPlotSeriesNode":
+    series = companions.obtain("vtkMRMLPlotSeriesNode", f"{key} series")
+    series.SetAndObserveTableNodeID(table.GetID())
+    series.SetPlotType(series.PlotTypeScatter)
+    series.SetMarkerStyle(series.MarkerStyleCircle)
+    return series
+
+
+def _chart(
+    companions: Companions, title: str, allSeries: Sequence["slicer.vtkMRMLPlotSeriesNode"]
+) -> "slicer.vtkMRMLPlotChartNode":
+    chart = companions.obtain(CHART, f"{title} plot")
+    with slicer.util.NodeModify(chart):
+        chart.SetTitle(title)
+        chart.SetLegendVisibility(len(allSeries) > 1)
+        chart.RemoveAllPlotSeriesNodeIDs()
+        for series in allSeries:
+            chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart

@@ -1,0 +1,145 @@
+"""The result of the strokes so far, drawn while the user paints. It is never saved with the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.progress import Progress
+from multispectral.settings.classify import ClassifySettings
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.segments import fingerprint, removeSegments, segmentIds, writeSegments
+from MultispectralSlicer.store import Store
+from MultispectralSlicer.volumes import writeVolume
+
+from .inputs import Inputs
+from .logic import readTraining
+from .output import styleUncertainty
+from .products import Extras
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from multispectral.workflows.classify import ScanClassifier
+
+# Faint, so that the strokes and the image show through.
+_FILL_OPACITY = 0.25
+
+
+class Preview:
+    def __init__(self, workspace: Workspace, store: Store) -> None:
+        self._workspace, self._store = workspace, store
+        self._prepared: tuple[Hashable, Inputs, ScanClassifier] | None = None
+        self.segmentation: slicer.vtkMRMLSegmentationNode | None = None
+        self.uncertainty: slicer.vtkMRMLScalarVolumeNode | None = None
+
+    def recipe(self) -> Hashable:
+        """Differs whenever a choice that the preview depends on does."""
+        store = self._store
+        training, reference = store.node("Training"), store.segment("ReferenceTissue")
+        choices = (store.settings(ClassifySettings), store.settings(Extras).uncertainty)
+        return (
+            *store.channels(),
+            store.segment("Mask"),
+            training,
+            reference,
+            *choices,
+            self._workspace.classes,
+        )
+
+    def task(self) -> Task[list[str]]:
+        """Its result is the warnings."""
+        inputs, classifier = self._prepare()
+        lesson = self._workspace.lesson()
+        strokes = readTraining(inputs, lesson.trainedOn, lesson.painted)
+        settings, extras = self._store.settings(ClassifySettings), self._store.settings(Extras)
+
+        def compute(progress: Progress) -> Any:
+            result = classifier.classify(settings, training=strokes, classes=lesson.tree, progress=progress)
+            return result.segmentation, result.uncertainty() if extras.uncertainty else None, result.warnings
+
+        def finish(computed: Any) -> list[str]:
+            segmentation, uncertainty, warnings = computed
+            self._showSegments(segmentation, inputs.frame)
+            self._showUncertainty(uncertainty, inputs.frame)
+            return warnings
+
+        return Task(compute, finish, inputs.nodes)
+
+    def clear(self) -> None:
+        nodes = (self.segmentation, self.uncertainty)
+        self._prepared = self.segmentation = self.uncertainty = None
+        for node in nodes:
+            _remove(node)
+
+    def _prepare(self) -> tuple[Inputs, ScanClassifier]:
+        """The copied volumes and their bias correction are kept from stroke to stroke."""
+        from multispectral.workflows.classify import ScanClassifier
+
+        mask = self._store.segment("Mask")
+        state = (
+            *((role, _version(node)) for node, role in self._store.channels()),
+            mask and (_placement(mask.node), fingerprint(*mask)),
+        )
+        if self._prepared is None or self._prepared[0] != state:
+            inputs = self._workspace.inputs()
+            self._prepared = (state, inputs, ScanClassifier(inputs.images, mask=inputs.mask))
+        inputs = copy(self._prepared[1])
+        inputs.nodes = list(inputs.nodes)
+        return inputs, self._prepared[2]
+
+    def _showSegments(self, segmentation: Any, frame: Frame) -> None:
+        if self.segmentation is None:
+            self.segmentation = _addTemporary("vtkMRMLSegmentationNode", _("Preview"))
+            self.segmentation.GetDisplayNode().SetOpacity2DFill(_FILL_OPACITY)
+            self.segmentation.GetDisplayNode().SetVisibility2DOutline(False)
+        with slicer.util.NodeModify(self.segmentation) as node:
+            removeSegments(node, segmentIds(node))
+            writeSegments(
+                segmentation, node, [str(segment.label) for segment in segmentation.segments], frame
+            )
+
+    def _showUncertainty(self, volume: Any, frame: Frame) -> None:
+        if volume is None:
+            _remove(self.uncertainty)
+            self.uncertainty = None
+            return
+        if self.uncertainty is None:
+            self.uncertainty = _addTemporary("vtkMRMLScalarVolumeNode", _("Preview uncertainty"))
+            styleUncertainty(self.uncertainty)
+        writeVolume(volume, self.uncertainty, frame)
+        showUncertainty(self.uncertainty)
+
+
+def showUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
+    slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=0.8)
+
+
+def _placement(node: slicer.vtkMRMLTransformableNode) -> Hashable:
+    transform = node.GetParentTransformNode()
+    return node, transform, transform and transform.GetTransformToWorldMTime()
+
+
+def _version(node: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
+    image = node.GetImageData()
+    return _placement(node), node.GetMTime(), image and image.GetMTime()
+
+
+def _addTemporary(className: str, name: str) -> slicer.vtkMRMLDisplayableNode:
+    node = getattr(slicer, className)()
+    node.SetName(name)
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(False)
+    slicer.mrmlScene.AddNode(node)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetSaveWithScene(False)
+    return node
+
+
+def _remove(node: slicer.vtkMRMLNode | None) -> None:
+    if node is not None and node.GetScene():
+        slicer.mrmlScene.RemoveNode(node)

@@ -1,0 +1,273 @@
+"""The panel: the common path on top, and the rest folded away."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.errors import InputError
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.compare import CompareSettings
+from MultispectralSlicer.controls import button, label, row, section
+from MultispectralSlicer.form import SettingsForm
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.panel import Panel
+from MultispectralSlicer.pickers import ChannelPicker, NodePicker, SegmentPicker
+from MultispectralSlicer.samples import Sample, addSegmentation, loadHeadPhantom, loadStrokePhantom
+from MultispectralSlicer.store import SegmentChoice
+
+from .classSection import ClassSection
+from .logic import MultispectralSegmentationLogic, Result, Textures, readTraining
+from .methodSection import MethodSection
+from .preview import Preview, showUncertainty
+from .products import UNCERTAINTY, Extras
+from .resultSection import ResultSection
+from .workspace import AUTOMATIC, PAINTED, Workspace
+
+_SEGMENTATION = "vtkMRMLSegmentationNode"
+# Long enough that the strokes of one gesture share a preview.
+_PREVIEW_DELAY_MS = 150
+
+
+class MultispectralSegmentationWidget(Panel):
+    logicClass = MultispectralSegmentationLogic
+
+    def build(self, layout: "qt.QVBoxLayout") -> None:
+        self.workspace = Workspace(self.logic, self.store)
+        self.preview = Preview(self.workspace, self.store)
+        self._previewed: Hashable = None
+        self._previewTask: Task | None = None
+        self.previewTimer = qt.QTimer()
+        self.previewTimer.setSingleShot(True)
+        self.previewTimer.setInterval(_PREVIEW_DELAY_MS)
+        self.previewTimer.connect("timeout()", self._startPreview)
+        self._buildInputs(section(layout, _("Inputs")))
+        common, advanced = section(layout, _("Method")), section(layout, _("Advanced"), collapsed=True)
+        self.method = self.follow(
+            MethodSection(self.store, self.workspace, self.jobs, common, advanced, self._togglePreview)
+        )
+        self._buildApply(layout)
+        self.results = self.follow(ResultSection(self.logic, self.workspace, section(layout, _("Results"))))
+        self.classes = self.follow(
+            ClassSection(self.workspace, self.jobs, section(layout, _("Classes"), collapsed=True))
+        )
+        self._buildOutputs(section(layout, _("Outputs"), collapsed=True))
+        self._buildComparison(section(layout, _("Compare"), collapsed=True))
+
+    def refresh(self) -> None:
+        super().refresh()
+        busy = self._isBusy()
+        obstacle = self.workspace.obstacle()
+        edited = (
+            _("The result does not show these classes yet. Press Apply.") if self.workspace.pending else ""
+        )
+        self.reason.text = obstacle or edited
+        self.reason.visible = bool(self.reason.text)
+        self.applyButton.enabled = not busy and not obstacle
+        self.undoButton.enabled = not busy and self.workspace.canUndo
+        self.textureButton.enabled = not busy and bool(self.store.channels())
+        comparable = bool(self.store.node("Output") and self.store.node("Reference"))
+        self.compareButton.enabled = not busy and comparable
+        self.compareReason.visible = not comparable
+        for widget in self.classes.widgets:
+            widget.enabled = not busy
+        if self._previewIsOn() and self.preview.recipe() != self._previewed:
+            self.previewTimer.start()
+        elif self.method.previewBox.checked and self.workspace.source != PAINTED:
+            self._stopPreview()
+
+    def segmentsEdited(self, node: "slicer.vtkMRMLSegmentationNode") -> None:
+        mask = self.store.segment("Mask")
+        if self._previewIsOn() and node in (self.store.node("Training"), mask and mask.node):
+            self._previewed = None
+            self.previewTimer.start()
+
+    def sceneClosing(self) -> None:
+        self._stopPreview()
+        super().sceneClosing()
+        self.workspace.forget()
+
+    def _buildInputs(self, layout: "qt.QFormLayout") -> None:
+        self.channels = self.follow(ChannelPicker(self.store))
+        self.mask = self.follow(
+            SegmentPicker(
+                self.store, "Mask", _("Everything but air"), _("Only voxels in this segment count.")
+            )
+        )
+        self.headButton = button(
+            _("Head with a tumour"),
+            _("Load a generated T1, T1c, T2 and FLAIR."),
+            self._loader(loadHeadPhantom),
+        )
+        self.strokeButton = button(
+            _("Stroke"), _("Load a generated ADC and MTT."), self._loader(loadStrokePhantom)
+        )
+        layout.addRow(_("Volumes:"), self.channels.widget)
+        layout.addRow(_("Mask:"), self.mask.widget)
+        layout.addRow(_("Load a phantom:"), row(self.headButton, self.strokeButton))
+
+    def _buildApply(self, layout: "qt.QVBoxLayout") -> None:
+        self.applyButton = button(_("Apply"), _("Segment the volumes. Your own edits are kept."), self._apply)
+        self.undoButton = button(_("Undo"), _("Take back the last Apply or class edit."), self._undo)
+        self.reason = label()
+        buttons = row(self.applyButton, self.undoButton)
+        buttons.layout().setStretch(0, 1)
+        for widget in (buttons, self.reason, self.jobs.widget):
+            layout.addWidget(widget)
+
+    def _buildOutputs(self, layout: "qt.QFormLayout") -> None:
+        toolTip = _("Apply replaces the segments that it made here, unless you have changed them.")
+        self.output = self.follow(
+            NodePicker(self.store, "Output", _SEGMENTATION, _("New segmentation"), toolTip)
+        )
+        layout.addRow(_("Segmentation:"), self.output.widget)
+        labels = {
+            "posteriors": _("Class probabilities:"),
+            "uncertainty": _("Uncertainty map:"),
+            "bias": _("Bias fields:"),
+            "corrected": _("Corrected volumes:"),
+            "features": _("Further inputs:"),
+        }
+        self.extras = self.follow(SettingsForm(self.store, Extras, labels, self.jobs.attempt))
+        self.extras.addTo(layout)
+        self.textureButton = button(
+            _("Make texture maps"),
+            _("Fractal dimension and Hurst exponent of each volume, ranked by KLD if segments are painted."),
+            lambda: self.jobs.start(self._textureTask, self._showTextures),
+        )
+        layout.addRow(self.textureButton)
+
+    def _buildComparison(self, layout: "qt.QFormLayout") -> None:
+        toolTip = _("The segmentation to measure the result against.")
+        self.reference = self.follow(NodePicker(self.store, "Reference", _SEGMENTATION, _("None"), toolTip))
+        layout.addRow(_("Reference:"), self.reference.widget)
+        labels = {"pairing": _("Pair segments by:"), "tolerance": _("Surface tolerance (mm):")}
+        words = {"labels": _("Name or label"), "overlap": _("Best overlap"), "merged": _("All as one")}
+        self.comparison = self.follow(
+            SettingsForm(self.store, CompareSettings, labels, self.jobs.attempt, words)
+        )
+        self.comparison.addTo(layout)
+        self.compareButton = button(
+            _("Compare"), _("Overlap, distances in mm and volumes in mL."), self._compare
+        )
+        self.compareReason = label(_("Comparing needs a result and a reference."))
+        layout.addRow(self.compareButton)
+        layout.addRow(self.compareReason)
+
+    def _loader(self, load: Callable[[], Sample]) -> Callable[[], None]:
+        def loadAndSelect() -> None:
+            from multispectral.phantom import example_strokes
+
+            sample = load()
+            name = sample.truth.GetName().replace("truth", "strokes")
+            strokes = addSegmentation(example_strokes(sample.phantom), name, Frame(sample.channels[0].node))
+            strokes.SetDisplayVisibility(False)
+            with slicer.util.NodeModify(self.store.parameterNode()):
+                self.store.setChannels(sample.channels)
+                self.store.setSegment("Mask", SegmentChoice(sample.brain, "Brain"))
+                self.store.setNode("Training", strokes)
+                self.store.setNode("Reference", sample.truth)
+
+        return loadAndSelect
+
+    def _apply(self) -> None:
+        def prepare() -> Task[Result]:
+            self._ensurePackages()
+            return self.workspace.applyTask()
+
+        self._stopPreview()
+        self.jobs.start(prepare, self._showResult)
+
+    def _undo(self) -> None:
+        self.jobs.say("")
+        self.jobs.attempt(self.workspace.undo)
+
+    def _compare(self) -> None:
+        nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
+        self.jobs.start(
+            lambda: self.logic.compareTask(*nodes, settings),
+            lambda node: self.results.showTable("Comparison"),
+        )
+
+    def _textureTask(self) -> Task[Textures]:
+        inputs = self.workspace.inputs()
+        training = self.store.node("Training") if self.workspace.source == PAINTED else None
+        return self.logic.textureTask(inputs, readTraining(inputs, training))
+
+    def _showTextures(self, textures: Textures) -> None:
+        slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
+        self._warn(textures.warnings)
+        for title in list(textures.tables)[:1]:
+            self.results.showTable(title)
+
+    def _showResult(self, result: Result) -> None:
+        result.segmentation.SetDisplayVisibility(True)
+        if UNCERTAINTY in result.volumes:
+            showUncertainty(result.volumes[UNCERTAINTY])
+        comparison = self.store.settings(CompareSettings)
+        if self.workspace.source == AUTOMATIC and comparison.pairing == "labels":
+            self.store.setSettings(replace(comparison, pairing="overlap"))  # a cluster's label means nothing
+        self._warn(result.warnings)
+
+    def _warn(self, warnings: Sequence[str]) -> None:
+        self.jobs.say("\n".join(warnings), problem=True)
+
+    def _ensurePackages(self) -> None:
+        settings = self.store.settings(ClassifySettings)
+        needed = settings.method in ("forest", "network") or settings.cross_validate
+        if self.workspace.source == AUTOMATIC or not needed or find_spec("sklearn"):
+            return
+        from slicer.packaging import pip_ensure
+
+        try:
+            pip_ensure("scikit-learn", requester=_("Multispectral Segmentation"))
+        except Exception as error:  # declined, or pip failed, as it does without a network
+            problem = _(
+                "This needs scikit-learn, which was not installed ({error}). The other methods do not."
+            )
+            raise InputError(problem.format(error=error)) from error
+
+    def _isBusy(self) -> bool:
+        """A preview gives way to anything else."""
+        return self.jobs.task is not None and self.jobs.task is not self._previewTask
+
+    def _previewIsOn(self) -> bool:
+        return self.method.previewBox.checked and self.workspace.source == PAINTED
+
+    def _togglePreview(self, on: bool) -> None:
+        if on:
+            self.previewTimer.start()
+        else:
+            self._stopPreview()
+
+    def _startPreview(self) -> None:
+        def prepare() -> Task[list[str]]:
+            self._ensurePackages()
+            self._previewTask = self.preview.task()
+            return self._previewTask
+
+        if self._isBusy():
+            return  # the refresh at that job's end comes back here
+        self._previewed = self.preview.recipe()
+        if not self.workspace.obstacle():
+            self.jobs.start(prepare, self._showPreview)
+
+    def _showPreview(self, warnings: Sequence[str]) -> None:
+        if self.workspace.output is not None:
+            self.workspace.output.segmentation.SetDisplayVisibility(False)
+        self._warn(warnings)
+
+    def _stopPreview(self) -> None:
+        self.method.previewBox.checked = False
+        self.previewTimer.stop()
+        self._previewed = None
+        if not self._isBusy():
+            self.jobs.cancel()
+        self._previewTask = None
+        if self.preview.segmentation is not None and self.workspace.output is not None:
+            self.workspace.output.segmentation.SetDisplayVisibility(True)
+        self.preview.clear()

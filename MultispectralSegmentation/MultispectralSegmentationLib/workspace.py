@@ -1,0 +1,230 @@
+"""What the panel is working on: the stored choices and classes, the last result, and the way back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.classes import ClassTree, classes_from_json, classes_to_json
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.cluster import ClusterSettings
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.segments import segmentIds
+from MultispectralSlicer.store import Store
+
+from .inputs import Inputs
+from .logic import MultispectralSegmentationLogic, Result, readTraining
+from .output import Output
+from .products import Extras, Products
+from .training import Painted, followed, paintedSegments
+
+# Where the classes come from. Scenes store these words.
+AUTOMATIC, PAINTED, LISTED = "automatic", "painted", "listed"
+
+_UNDO_STEPS = 20
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """The class list. `painted` describes the segments of `trainedOn` that its classes follow.
+
+    It is `pending` if it has edits that the result does not show.
+    """
+
+    tree: ClassTree | None = None
+    origin: str = LISTED
+    trainedOn: slicer.vtkMRMLSegmentationNode | None = None
+    painted: dict[str, Painted] | None = None
+    pending: bool = False
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The state before a change. `shown` is what the output held, if the change rewrote it."""
+
+    classes: ClassList
+    source: str
+    result: Result | None
+    output: Output | None = None
+    shown: Products | None = None
+
+
+class Workspace:
+    def __init__(self, logic: MultispectralSegmentationLogic, store: Store) -> None:
+        self._logic, self._store = logic, store
+        self._parsed: tuple[str, ClassTree | None] = ("", None)
+        self._result: Result | None = None
+        self._steps: list[_Step] = []
+
+    @property
+    def source(self) -> str:
+        return self._store.value("Source", AUTOMATIC)
+
+    @property
+    def classes(self) -> ClassTree | None:
+        text = self._store.parameterNode().GetParameter("Classes")
+        if text != self._parsed[0]:
+            self._parsed = (text, classes_from_json(text, _("The scene's classes")) if text else None)
+        return self._parsed[1]
+
+    @property
+    def pending(self) -> bool:
+        return self._store.value("ClassState", {}).get("pending", False)
+
+    @property
+    def output(self) -> Output | None:
+        node = self._store.node("Output")
+        return Output(node) if node else None
+
+    @property
+    def canUndo(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def hasVolumes(self) -> bool:
+        return bool(self._store.channels())
+
+    def chosenReaches(self) -> dict[int, str]:
+        """What the last run made of each class's reach, by label."""
+        table = self.output.tables.get("Classes") if self.output else None
+        if table is None or table.GetColumnIndex("Reach") < 0:
+            return {}
+        label, reach = table.GetColumnIndex("Label"), table.GetColumnIndex("Reach")
+        rows = range(table.GetNumberOfRows())
+        return {int(table.GetCellText(row, label)): table.GetCellText(row, reach) for row in rows}
+
+    def obstacle(self) -> str:
+        """Why Apply cannot run, or else ""."""
+        training = self._store.node("Training")
+        if not self.hasVolumes:
+            return _("Select at least one volume.")
+        if self.source == PAINTED and not (training and segmentIds(training)):
+            return _("Press Paint, then add a segment for each tissue and paint a few strokes of it.")
+        if self.source == LISTED and not (self.classes and self.classes.classes):
+            return _("There are no classes yet. Load or add some under Classes.")
+        return ""
+
+    def forget(self) -> None:
+        """Let go of the fits in memory, as the scene is closing."""
+        self._result, self._steps = None, []
+
+    def inputs(self) -> Inputs:
+        return Inputs(self._store.channels(), self._store.segment("Mask"))
+
+    def lesson(self) -> ClassList:
+        """The classes that painted segments start from: not those of a clustering or of other strokes."""
+        stored, training = self._load(), self._store.node("Training")
+        if stored.tree is None or stored.trainedOn is not training:
+            tree = stored.tree if stored.origin == LISTED else None
+            return ClassList(tree, PAINTED, training, paintedSegments(training))
+        painted = paintedSegments(training, stored.painted)
+        return ClassList(followed(stored.tree, stored.painted or {}, painted), PAINTED, training, painted)
+
+    def applyTask(self) -> Task[Result]:
+        store, inputs = self._store, self.inputs()
+        output, extras = store.node("Output"), store.settings(Extras)
+        if self.source == AUTOMATIC:
+            task = self._logic.clusterTask(inputs, store.settings(ClusterSettings), output, extras)
+            return self._recorded(task, ClassList(origin=AUTOMATIC))
+        classes = self.lesson() if self.source == PAINTED else self._load()
+        strokes = readTraining(inputs, classes.trainedOn, classes.painted) if self.source == PAINTED else None
+        settings, reference = store.settings(ClassifySettings), store.segment("ReferenceTissue")
+        task = self._logic.classifyTask(inputs, settings, strokes, classes.tree, reference, output, extras)
+        return self._recorded(task, classes)
+
+    def restyle(self, tree: ClassTree) -> None:
+        """Take classes that differ in names or colours alone."""
+        self._remember()
+        self._save(replace(self._load(), tree=tree))
+        self._showStyles()
+
+    def regroupTask(self, tree: ClassTree) -> Task[Result] | None:
+        """Take classes with other groups or priors. Without their fit at hand, they wait for Apply."""
+        if self._result is None or self.pending or not self._isShowing(self._result):
+            self.redescribe(tree)
+            return None
+        task = self._logic.regroupTask(self._result, tree, self._store.settings(Extras))
+        return self._recorded(task, self._load(), refits=False)
+
+    def redescribe(self, tree: ClassTree) -> None:
+        """Take classes that only classifying again can show."""
+        self._remember()
+        self._save(replace(self._load(), tree=tree, pending=True))
+        if self.source == AUTOMATIC:
+            self._store.setValue("Source", LISTED)
+
+    def replaceClasses(self, tree: ClassTree | None) -> None:
+        """Take classes that have nothing to do with the present ones."""
+        self._remember()
+        self._result = None
+        self._save(ClassList(tree, pending=tree is not None))
+        if tree is not None:
+            self._store.setValue("Source", LISTED)
+
+    def undo(self) -> None:
+        step = self._steps.pop()
+        output, result = step.output, step.result
+        if output is not None and step.shown is not None and output.segmentation.GetScene() and output.source:
+            if result is not None and result.segmentation is output.segmentation:
+                products = Products.of(result.classification, self._store.settings(Extras))
+            else:
+                products = step.shown
+            output.write(products, Frame(output.source), [node for node, _role in self._store.channels()])
+            if not segmentIds(output.segmentation):
+                slicer.mrmlScene.RemoveNode(output.segmentation)
+        self._result = result
+        if result is not None and result.segmentation.GetScene():
+            self._store.setNode("Output", result.segmentation)
+        self._save(step.classes)
+        self._store.setValue("Source", step.source)
+        self._showStyles()
+
+    def _recorded(self, task: Task[Result], classes: ClassList, refits: bool = True) -> Task[Result]:
+        """The task, made to remember the way back and to store its classes."""
+
+        def finish(computed: Any) -> Result:
+            before = self.output
+            shown = before.snapshot() if before else None
+            step = _Step(self._load(), self.source, self._result)
+            result = task.finish(computed)
+            if before is None or shown is None or before.segmentation is not result.segmentation:
+                shown = Products(replace(result.classification.segmentation, segments=[]))
+            # A fit takes much memory, so undo reaches back to the one before and no further.
+            earlier = [] if refits else self._steps[1 - _UNDO_STEPS :]
+            self._steps = [*earlier, replace(step, output=result, shown=shown)]
+            self._result = result
+            with slicer.util.NodeModify(self._store.parameterNode()):
+                self._store.setNode("Output", result.segmentation)
+                self._save(replace(classes, tree=result.classes, pending=False))
+            return result
+
+        return replace(task, finish=finish)
+
+    def _remember(self) -> None:
+        self._steps = [*self._steps[1 - _UNDO_STEPS :], _Step(self._load(), self.source, self._result)]
+
+    def _isShowing(self, result: Result) -> bool:
+        return result.segmentation is self._store.node("Output") and result.source is not None
+
+    def _showStyles(self) -> None:
+        if self.output is not None and self.classes is not None and not self.pending:
+            self.output.restyle(self.classes.segments())
+
+    def _load(self) -> ClassList:
+        state = self._store.value("ClassState", {})
+        painted = {id: Painted(*values) for id, values in (state.get("painted") or {}).items()}
+        trainedOn = self._store.node("TrainedOn")
+        return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, self.pending)
+
+    def _save(self, classes: ClassList) -> None:
+        text = classes_to_json(classes.tree) if classes.tree else ""
+        self._parsed = (text, classes.tree)
+        state = {"origin": classes.origin, "painted": classes.painted, "pending": classes.pending}
+        with slicer.util.NodeModify(self._store.parameterNode()) as node:
+            node.SetParameter("Classes", text)
+            self._store.setValue("ClassState", state)
+            self._store.setNode("TrainedOn", classes.trainedOn)

@@ -1,0 +1,1 @@
+# Stands in for the files through which Slicer configures and packages an extension.
