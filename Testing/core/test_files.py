@@ -1,6 +1,7 @@
 import errno
 import gzip
 import struct
+import sys
 import tracemalloc
 
 import nibabel
@@ -79,7 +80,6 @@ def test_nan_and_infinity_survive(tmp_path, extension):
 
 @pytest.mark.parametrize("extension", [*VOLUME_FORMATS, "png", "tif"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.95])
-@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 @pytest.mark.parametrize("read", [read_volume, read_mask])
 def test_a_truncated_file_is_refused_by_name(tmp_path, extension, kept, read):
     path = tmp_path / f"cut.{extension}"
@@ -124,6 +124,13 @@ def test_a_damaged_nifti_header_is_read_or_refused(tmp_path_factory, position, v
 def test_text_is_no_image(tmp_path, extension):
     (path := tmp_path / f"x.{extension}").write_text("hello\n" * 100)
     with pytest.raises(InputError, match=rf"x\.{extension}.* not "):
+        read_volume(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_in_another_encoding_is_refused_without_a_crash(tmp_path):
+    write_volume(lopsided(), path := tmp_path / "\udce9.nrrd")
+    with pytest.raises(InputError, match="UTF-8"):
         read_volume(path)
 
 
@@ -255,7 +262,6 @@ class TestPictures:
         write_volume(volume, tmp_path / name)
         assert_same_place(read_segmentation(tmp_path / name).labels, volume)
 
-    @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
     def test_a_tiff_stack_that_lost_its_last_pages_is_refused(self, tmp_path):
         write_volume(Volume.from_array(np.arange(9000.0).reshape(10, 30, 30)), path := tmp_path / "x.tif")
         data = path.read_bytes()

@@ -20,6 +20,8 @@ class Guard:
         """What can be known before the work starts."""
         seen = set()
         for output in outputs:
+            if not output.path:
+                raise InputError("the name of an output is empty.")
             path = Path(output)
             if os.path.realpath(path) in seen:
                 raise InputError(f"{output} is named for two outputs.")

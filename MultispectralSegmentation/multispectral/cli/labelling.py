@@ -59,6 +59,10 @@ def write_classification(result: Classification, arguments: Namespace, session: 
         write_into(Path(arguments.bias_fields), result.bias_fields())
     if arguments.corrected:
         write_into(Path(arguments.corrected), result.corrected())
+    if (arguments.bias_fields or arguments.corrected) and not result.bias_fields():
+        session.report(
+            warnings=["No image was bias-corrected, so no fields or corrected images were written."]
+        )
     # A row for each iteration is for plotting, not for reading.
     session.report(
         [table for title, table in result.tables.items() if title != "Convergence"], result.warnings

@@ -47,6 +47,7 @@ def read_grid(path: Path, file_format: str) -> Grid:
 
 
 def write_with_itk(frames: Sequence[np.ndarray], grid: Grid, path: Path, file_format: str) -> None:
+    name = _name(path)
     voxels = frames[0] if len(frames) == 1 else np.stack(frames, axis=-1)
     rank = 2 if file_format != "meta" and grid.shape[0] == 1 else 3
     image = sitk.GetImageFromArray(voxels if rank == 3 else voxels[0], isVector=len(frames) > 1)
@@ -55,17 +56,24 @@ def write_with_itk(frames: Sequence[np.ndarray], grid: Grid, path: Path, file_fo
     image.SetOrigin(matrix[:rank, 3].tolist())
     image.SetDirection((matrix[:3, :3] / spacing)[:rank, :rank].ravel().tolist())
     try:
-        sitk.WriteImage(image, str(path), True, imageIO=_FORMATS[file_format][0], compressionLevel=1)
+        sitk.WriteImage(image, name, True, imageIO=_FORMATS[file_format][0], compressionLevel=1)
         # These writers do not all notice a full disk.
         read_with_itk(path, file_format)
     except (RuntimeError, InputError) as error:
         raise OSError("the disk may be full") from error
 
 
+def _name(path: Path) -> str:
+    """SimpleITK ends the whole process on a name that is not text."""
+    if str(path).encode(errors="replace").decode() != str(path):
+        raise InputError(f"{path}: the path is not valid UTF-8. Rename the file or its folder.")
+    return str(path)
+
+
 def _opened(path: Path, file_format: str) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(_FORMATS[file_format][0])
-    reader.SetFileName(str(path))
+    reader.SetFileName(_name(path))
     with _refusing(path, file_format):
         reader.ReadImageInformation()
     components = reader.GetNumberOfComponents()
