@@ -40,7 +40,7 @@ def write_dicom_seg(
     import highdicom
 
     progress(0, "Reading the series")
-    images, placed, export = prepare(structures, series, planning)
+    images, placed, export = prepare(structures, series, path, planning)
     shared = patient_and_study(images, [structure.name for structure in placed])
     slices, first = list(images.slices), 0
     if "PerFrameFunctionalGroupsSequence" not in images.headers[0]:

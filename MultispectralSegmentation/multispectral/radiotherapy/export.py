@@ -1,5 +1,6 @@
 """What RTSTRUCT and DICOM SEG share: structures on a series' slices, and the series' patient and study."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -58,7 +59,10 @@ class Placed(NamedTuple):
 
 
 def prepare(
-    structures: Sequence[Structure] | Segmentation, source: SeriesSource, planning: Volume | None
+    structures: Sequence[Structure] | Segmentation,
+    source: SeriesSource,
+    path: PathLike,
+    planning: Volume | None,
 ) -> tuple[Series, list[Placed], Export]:
     """Find the series, check everything, and bring the structures onto its slices."""
     if isinstance(structures, Segmentation):
@@ -67,6 +71,8 @@ def prepare(
     series = find_series(source)
     where = f"the series in {series.slices[0].path.parent}"
     for item in series.slices:
+        if os.path.exists(path) and item.path.samefile(path):
+            raise InputError(f"{item.path} is a slice of the series. Choose another name.")
         if missing := [name for name in _IDENTIFIERS if not item.header.get(name)]:
             raise InputError(f"{item.path}: it has no {missing[0]}, so no structure can refer to it.")
     if len({header.FrameOfReferenceUID for header in series.headers}) > 1:
@@ -122,7 +128,7 @@ def _check_names(names: Sequence[str]) -> list[str]:
 def _shows(series: Series, image: Volume, planes: slice) -> bool:
     """Whether `image` holds the series' voxels in their own place, judged on the middle one of `planes`."""
     ours, theirs = image.grid.canonical(), series.grid.canonical()
-    if ours.shape == theirs.shape and np.allclose(ours.spacing, theirs.spacing, rtol=0.01):
+    if ours.shape == theirs.shape:
         drift = np.abs(ours.index_map_to(theirs) - np.eye(4)) @ [*ours.shape, 1]
         if drift.max() > _SAME_PLACE_VOXELS:
             return False

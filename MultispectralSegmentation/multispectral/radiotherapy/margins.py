@@ -87,7 +87,7 @@ def margin(
 
 def reach_box(core: Grid, grid: Grid, mm: float) -> Box:
     """The box of `grid` that holds everything within `mm` of `core`, which is a part of it."""
-    ends = np.rint(grid.to_index(core.to_ras([(0, 0, 0), np.subtract(core.shape, 1)]))).astype(int)
+    ends = np.rint(grid.to_index(core.to_ras(np.outer([0, 1], np.subtract(core.shape, 1))))).astype(int)
     steps = steps_within(mm, grid)
     starts = np.maximum(ends.min(axis=0) - steps, 0)
     stops = np.minimum(ends.max(axis=0) + steps + 1, grid.shape)

@@ -162,12 +162,12 @@ def _search(
 ) -> np.ndarray | None:
     """The matrix from points of `small` to those of `large`. Only the best start goes on to finer levels."""
     for level, begin, end in ((_COARSE, 0.1, 0.4), (_MIDDLE, 0.4, 0.6), (_FINE, 0.6, 1)):
-        images = [_blurred(image, level.blur * voxel_mm) for image in (small, large)]
+        sampled, searched = (_blurred(image, level.blur * voxel_mm) for image in (small, large))
         fits = []
         for number, start in enumerate(starts):
             span = (end - begin) / len(starts)
             report = part(progress, begin + number * span, begin + (number + 1) * span)
-            fits += _fit(*images, start, level, voxel_mm, report)
+            fits += _fit(sampled, searched, start, level, voxel_mm, report)
         if not fits:
             return None
         starts = [min(fits, key=lambda fit: fit[0])[1]]

@@ -37,7 +37,7 @@ def write_rtstruct(
     Give the image that the masks were drawn on as `planning` to have any other series refused.
     """
     progress(0, "Reading the series")
-    images, placed, export = prepare(structures, series, planning)
+    images, placed, export = prepare(structures, series, path, planning)
     dataset = patient_and_study(images, [structure.name for structure in placed])
     dataset.update(_identity())
     frame = dataset.FrameOfReferenceUID

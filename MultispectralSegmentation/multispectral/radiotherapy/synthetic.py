@@ -7,9 +7,9 @@ from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
 from ..io.paths import PathLike
+from ..io.stored import SWAP_LPS_RAS
 from ..volume import Grid, Volume
 from .instances import item, save
-from .transforms import RAS_TO_LPS
 
 
 def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:
@@ -21,7 +21,7 @@ def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:
         dataset = item(
             SOPInstanceUID=generate_uid(None),
             InstanceNumber=number + 1,
-            ImagePositionPatient=_decimals((RAS_TO_LPS @ ct.grid.ijk_to_ras @ [0, 0, number, 1])[:3]),
+            ImagePositionPatient=_decimals((SWAP_LPS_RAS @ ct.grid.ijk_to_ras @ [0, 0, number, 1])[:3]),
             PixelData=np.rint(plane).astype("<i2").tobytes(),
         )
         dataset.update(shared)
@@ -31,7 +31,7 @@ def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:
 
 
 def _series_attributes(grid: Grid) -> Dataset:
-    axes = (RAS_TO_LPS @ grid.ijk_to_ras)[:3, :2] / grid.spacing[:0:-1]
+    axes = (SWAP_LPS_RAS @ grid.ijk_to_ras)[:3, :2] / grid.spacing[:0:-1]
     prone, feet_first = axes[1, 1] < 0, axes[0, 0] * axes[1, 1] < 0
     unknown = (
         "PatientBirthDate PatientSex AccessionNumber ReferringPhysicianName PositionReferenceIndicator KVP"

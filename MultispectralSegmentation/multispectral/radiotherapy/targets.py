@@ -62,33 +62,52 @@ def plan_targets(
     *,
     barriers: Sequence[Barrier] = (),
     inside: Volume | None = None,
+    ctv: Volume | None = None,
+    ptv: Volume | None = None,
     suffix: str = "",
     progress: Progress = silent,
 ) -> Targets:
     """The GTV is the union of `gtv_parts`, the CTV its margin around barriers, the PTV a plain margin.
 
-    All masks must already be aligned with the planning image. `suffix` ends the three names.
+    All masks must already be aligned with the planning image. A `ctv` or `ptv` that was edited by hand
+    takes the place of that margin, and gains what it lacks of the target within it.
+    `suffix` ends the three names.
     """
     settings = settings or TargetSettings()
     names = target_names(suffix)
     progress(0, "Making the GTV")
     gtv, warnings = unite(gtv_parts, planning, names[0])
+    if ctv is None:
+        ctv, notes = _clinical(planning, gtv, settings, barriers, inside, part(progress, 0.2, 0.8))
+    else:
+        ctv, notes = unite([ctv, gtv], planning)
+    ctv = replace(ctv, name=names[1])
+    if ptv is None:
+        planned = margin(ctv, MarginSettings(mm=settings.ptv_mm), progress=part(progress, 0.8, 1))
+        ptv, last_notes = planned.mask, planned.warnings
+    else:
+        ptv, last_notes = unite([ptv, ctv], planning)
+    gross, clinical, padded = map(Structure, names, (gtv, ctv, replace(ptv, name=names[2])))
+    return Targets(gross, clinical, padded, warnings + notes + last_notes)
+
+
+def _clinical(
+    planning: Volume,
+    gtv: Volume,
+    settings: TargetSettings,
+    barriers: Sequence[Barrier],
+    inside: Volume | None,
+    progress: Progress,
+) -> tuple[Volume, list[str]]:
+    warnings = []
     if settings.bone and is_ct(planning):
         barriers = [*barriers, *bone_barriers(planning, gtv, settings)]
     elif settings.bone:
         warnings.append(f"Bone was no barrier, because {planning} is not a CT.")
-    clinical = margin(
-        gtv,
-        MarginSettings(mm=settings.ctv_mm),
-        barriers=barriers,
-        inside=inside,
-        progress=part(progress, 0.2, 0.8),
+    grown = margin(
+        gtv, MarginSettings(mm=settings.ctv_mm), barriers=barriers, inside=inside, progress=progress
     )
-    ctv = replace(clinical.mask, name=names[1])
-    planned = margin(ctv, MarginSettings(mm=settings.ptv_mm), progress=part(progress, 0.8, 1))
-    masks = (gtv, ctv, replace(planned.mask, name=names[2]))
-    gross, grown, padded = (Structure(mask.name, mask) for mask in masks)
-    return Targets(gross, grown, padded, warnings + clinical.warnings + planned.warnings)
+    return grown.mask, warnings + grown.warnings
 
 
 def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Barrier]:

@@ -14,13 +14,13 @@ import numpy as np
 from ..errors import InputError
 from ..io.atomic import whole_file
 from ..io.paths import PathLike, existing
+from ..io.stored import SWAP_LPS_RAS
 from ..resampling import resample_image
 from ..volume import Grid, Volume
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
-RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
 
 
@@ -79,4 +79,4 @@ def read_transform(path: PathLike) -> np.ndarray:
 
 
 def _other_convention(matrix: np.ndarray) -> np.ndarray:
-    return RAS_TO_LPS @ np.linalg.inv(matrix) @ RAS_TO_LPS
+    return SWAP_LPS_RAS @ np.linalg.inv(matrix) @ SWAP_LPS_RAS

@@ -50,3 +50,8 @@ PRESETS = {
     "idh-mutant-2": Preset("ESTRO-EANO IDH-mutant, grade 2", _IDH_MUTANT, 10.0),
     "idh-mutant-3": Preset("ESTRO-EANO IDH-mutant, grade 3", _IDH_MUTANT, 15.0),
 }
+
+
+def suggested_allowance_mm(barrier_name: str) -> float:
+    """ESTRO-EANO 2023 lets the CTV enter the ventricles by 5 mm, and no other barrier at all."""
+    return 5.0 if "ventri" in barrier_name.lower() else 0.0

@@ -1,0 +1,110 @@
+"""Aligning one volume to another by a transform node, on top of any transforms that the user already has."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+import multispectral
+from multispectral.errors import InputError
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.volumes import addNode, readVolume
+
+from .signatures import transformsAbove
+
+if TYPE_CHECKING:
+    from multispectral.radiotherapy.registration import Registration
+
+_OURS = "SeedTumorDetect.Alignment"
+
+
+class Alignment(NamedTuple):
+    """`moved` lists the volumes and other nodes that went along. The figures are this run's correction."""
+
+    transform: "slicer.vtkMRMLLinearTransformNode"
+    moved: list["slicer.vtkMRMLTransformableNode"]
+    rotationDegrees: float
+    shiftMm: float
+    warnings: list[str]
+
+
+def alignTask(
+    moving: "slicer.vtkMRMLScalarVolumeNode",
+    fixed: "slicer.vtkMRMLScalarVolumeNode",
+    others: Sequence["slicer.vtkMRMLTransformableNode"] = (),
+) -> Task[Alignment]:
+    """`others` move too, as do the segmentations that were drawn on any volume that moves."""
+    if moving is fixed:
+        raise InputError(_("Choose two different volumes to align."))
+    if not all(transform.IsLinear() for transform in transformsAbove(fixed)):
+        problem = _("{name} is under a deformable transform. Harden that, or align the other way round.")
+        raise InputError(problem.format(name=fixed.GetName()))
+    frame = Frame(fixed)
+    images = readVolume(moving, frame), readVolume(fixed, frame)
+    placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, fixed)[1:])
+    initial = np.eye(4) if placedByUser else None
+    register = multispectral.register
+    return Task(
+        lambda progress: register(*images, initial=initial, progress=progress),
+        lambda registration: _apply(registration, [moving, *others], fixed),
+        [moving, fixed, *others],
+    )
+
+
+def _ownChain(
+    node: "slicer.vtkMRMLTransformableNode", fixed: "slicer.vtkMRMLScalarVolumeNode"
+) -> list["slicer.vtkMRMLTransformableNode"]:
+    """The node, and the transforms above it that do not also carry the fixed volume."""
+    shared = transformsAbove(fixed)
+    return [node, *(transform for transform in transformsAbove(node) if transform not in shared)]
+
+
+def _apply(
+    registration: "Registration",
+    nodes: list["slicer.vtkMRMLTransformableNode"],
+    fixed: "slicer.vtkMRMLScalarVolumeNode",
+) -> Alignment:
+    """Our transform goes above the user's own, whose matrices stay. A second run corrects it in place."""
+    top = _ownChain(nodes[0], fixed)[-1]
+    parent = top.GetParentTransformNode()
+    transform = top
+    if not top.GetAttribute(_OURS):
+        name = _("{moving} to {fixed}").format(moving=nodes[0].GetName(), fixed=fixed.GetName())
+        transform = addNode("vtkMRMLLinearTransformNode", name)
+        transform.SetAttribute(_OURS, "1")
+        transform.SetAndObserveTransformNodeID(top.GetTransformNodeID())
+    wanted = registration.matrix @ _toWorld(transform)
+    transform.SetMatrixTransformToParent(
+        slicer.util.vtkMatrixFromArray(np.linalg.solve(_toWorld(parent), wanted))
+    )
+    moved, warnings = [], list(registration.warnings)
+    for node in [*nodes, *_drawnOn(nodes)]:
+        chain = _ownChain(node, fixed)
+        if transform not in chain and chain[-1].GetParentTransformNode() is parent:
+            chain[-1].SetAndObserveTransformNodeID(transform.GetID())
+        if transform in transformsAbove(node):
+            moved.append(node)
+        else:
+            warnings.append(
+                _("{name} is under another transform and was not moved.").format(name=node.GetName())
+            )
+    return Alignment(transform, moved, registration.rotation_degrees, registration.shift_mm, warnings)
+
+
+def _drawnOn(nodes: list["slicer.vtkMRMLTransformableNode"]) -> list["slicer.vtkMRMLSegmentationNode"]:
+    return [
+        node
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        if node not in nodes and node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) in nodes
+    ]
+
+
+def _toWorld(transform: "slicer.vtkMRMLTransformNode | None") -> np.ndarray:
+    matrix = vtk.vtkMatrix4x4()
+    if transform is not None:
+        transform.GetMatrixTransformToWorld(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)

@@ -1,0 +1,86 @@
+"""Telling whether volumes and segments have changed or moved."""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import slicer
+
+from multispectral.volume import bounding_box
+from MultispectralSlicer.frame import Frame, nodeGrid
+from MultispectralSlicer.segments import readSegment
+from MultispectralSlicer.store import SegmentChoice
+from MultispectralSlicer.volumes import checksum
+
+# Saving a scene rounds its geometry by far less than this many voxels, or millimetres of a setting.
+_TOLERANCE = 0.005
+
+
+class Signature(NamedTuple):
+    """A segment's voxels, and the indices of their box's corners in the planning image. It can be stored."""
+
+    checksum: str
+    corners: list[float]
+    volumeMl: float
+
+
+class Signatures:
+    """Remembers each segment's signature until it changes, as reading one takes a moment on a large CT."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], tuple[Any, Signature]] = {}
+
+    def of(self, choice: SegmentChoice, planning: "slicer.vtkMRMLScalarVolumeNode") -> Signature:
+        segmentation = choice.node.GetSegmentation()
+        segment = segmentation.GetSegment(choice.segmentId)
+        source = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
+        state = (
+            source and source.GetMTime(),
+            segment.GetLabelValue(),
+            _placement(choice.node),
+            volumeState(planning),
+        )
+        key = (choice.node.GetID(), choice.segmentId)
+        if key not in self._known or self._known[key][0] != state:
+            self._known[key] = state, _signature(choice, Frame(planning))
+        return self._known[key][1]
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether nested lists of text and numbers agree, but for rounding."""
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(same, first, second))
+    if isinstance(first, float) and isinstance(second, float):
+        return abs(first - second) < _TOLERANCE
+    return bool(first == second)
+
+
+def volumeState(node: "slicer.vtkMRMLScalarVolumeNode") -> tuple[Any, ...]:
+    """Differs once the voxels or their place have changed. It is valid only until Slicer is closed."""
+    matrix = nodeGrid(node).ijk_to_ras.tolist()
+    return node.GetID(), node.GetImageData().GetMTime(), matrix, _placement(node)
+
+
+def _placement(node: "slicer.vtkMRMLTransformableNode") -> list[tuple[str, int]]:
+    return [(parent.GetID(), parent.GetTransformToWorldMTime()) for parent in transformsAbove(node)]
+
+
+def transformsAbove(node: "slicer.vtkMRMLTransformableNode") -> list["slicer.vtkMRMLTransformNode"]:
+    """The node's parent first."""
+    parent = node.GetParentTransformNode()
+    return [parent, *transformsAbove(parent)] if parent else []
+
+
+def _signature(choice: SegmentChoice, frame: Frame) -> Signature:
+    mask = readSegment(*choice, frame)
+    if not mask.array.any():
+        return Signature("empty", [], 0.0)
+    mask = mask.crop(bounding_box(mask.array))
+    grid = mask.grid.canonical()
+    corners = frame.grid.canonical().to_index(grid.to_ras(list(product(*((0, side) for side in grid.shape)))))
+    return Signature(
+        checksum(mask), corners.ravel().tolist(), int(np.count_nonzero(mask.array)) * grid.voxel_ml
+    )

@@ -1,0 +1,301 @@
+"""SeedTumorDetect's radiotherapy steps: alignment, targets that know when they are out of date, and export."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pydicom
+import pytest
+import slicer
+import vtk
+
+import multispectral
+from host import scenes, user
+from multispectral import InputError, Segmentation, radiotherapy
+from multispectral.phantom import CORE, Tissue
+from multispectral.settings.margin import TargetSettings
+from MultispectralSlicer.frame import Frame
+from MultispectralSlicer.samples import addSegmentation
+from SeedTumorDetectLib.sample import loadSample
+
+
+@pytest.fixture
+def case(app, tmp_path):
+    """The phantom, with its tumour core chosen as the GTV and a file to export to."""
+    panel = app.open("SeedTumorDetect")
+    sample = loadSample(panel.store, spacing=3.0)
+    ct, t1 = panel.store.node("Planning"), sample.channels[0].node
+    drawn = addSegmentation(Segmentation.from_mask(sample.phantom.mask(*CORE), "Core"), "Drawn", Frame(t1))
+    user.choose(panel.targets.parts.choices[0].widget, "Core (Drawn)")
+    panel.export.file.currentPath = tmp_path / "out.dcm"
+    path = tmp_path / "out.dcm"
+    return SimpleNamespace(panel=panel, sample=sample, phantom=sample.phantom, ct=ct, drawn=drawn, path=path)
+
+
+def press(case, button):
+    user.click(button)
+    user.wait(case.panel)
+
+
+def make(case):
+    press(case, case.panel.targets.updateButton)
+
+
+def voxels(case, name):
+    node = case.panel.store.node("Targets")
+    id = node.GetSegmentation().GetSegmentIdBySegmentName(name)
+    return scenes.labels_of(node, case.panel.store.node("Planning"), [id]) > 0
+
+
+def table(case):
+    shown = case.panel.targets.table
+    return {shown.item(row, 0).text(): shown.item(row, 2).text() for row in range(shown.rowCount)}
+
+
+def states(case):
+    return [state[0] for state in table(case).values()]  # Up to date, Edited by hand, Out of date
+
+
+def paint(case, name, centre):
+    points = case.phantom.ct.grid.to_ras(np.moveaxis(np.indices(case.phantom.ct.grid.shape), 0, -1))
+    stroke = np.linalg.norm(points - centre, axis=-1) < 5
+    scenes.paint(case.panel.store.node("Targets"), name, stroke, case.ct)
+    return stroke
+
+
+def exported_bounds(path):
+    contours = pydicom.dcmread(path).ROIContourSequence[0].ContourSequence
+    corners = np.concatenate([contour.ContourData for contour in contours]).reshape(-1, 3) * [-1, -1, 1]
+    return [*corners.min(axis=0), *corners.max(axis=0)]
+
+
+def core_bounds(case):
+    points = case.phantom.ct.grid.to_ras(np.argwhere(case.phantom.mask(*CORE).array))
+    return pytest.approx(
+        [*points.min(axis=0) - [1.5, 1.5, 0], *points.max(axis=0) + np.array([1.5, 1.5, 0])], abs=0.01
+    )
+
+
+def to_world(node):
+    matrix = vtk.vtkMatrix4x4()
+    slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(node.GetParentTransformNode(), None, matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def test_the_panel_gives_the_cores_targets_with_tags_and_a_table(case):
+    section, phantom = case.panel.targets, case.phantom
+    user.choose(section.parts.choices[1].widget, "Cyst (Head phantom truth)")
+    user.choose(section.preset.widget, "NRG/RTOG, 14 Gy boost")
+    user.enter(section.barriers.allowances[0], 3)
+    user.choose(section.inside.widget, "Brain (Head phantom mask)")
+    make(case)
+    expected = radiotherapy.plan_targets(
+        phantom.ct,
+        [phantom.mask(*CORE), phantom.mask(Tissue.CYST)],
+        TargetSettings(ctv_mm=20),
+        barriers=[radiotherapy.Barrier(phantom.falx, 3)],
+        inside=phantom.brain,
+    )
+    for structure in expected.structures:
+        assert np.array_equal(voxels(case, structure.name), structure.mask.array)
+    assert table(case) == dict.fromkeys(["GTV", "CTV", "PTV"], "Up to date")
+    volumes = slicer.util.arrayFromTableColumn(slicer.util.getNode("Target volumes"), "Volume (mL)")
+    assert volumes == pytest.approx(expected.table.column("Volume (mL)"), rel=1e-5)
+    terminologies, entry = slicer.vtkSlicerTerminologiesModuleLogic(), slicer.vtkSlicerTerminologyEntry()
+    tag = case.panel.store.node("Targets").GetSegmentation().GetSegment("PTV").GetTerminology()
+    terminologies.DeserializeTerminologyEntry(tag, entry)
+    assert entry.GetTypeObject().GetCodeValue() == "228793007"
+    user.enter(section.margins.fields["ctv_mm"].number, 12)
+    assert section.preset.widget.currentText == "Own margins"
+
+
+def test_an_edited_gtv_blocks_export_until_the_margins_follow_it(case):
+    make(case)
+    stroke = paint(case, "GTV", (30, -25, 18))
+    assert states(case) == ["E", "O", "O"]
+    assert not case.panel.export.exportButton.enabled
+    assert "Out of date: CTV, PTV" in case.panel.export.reason.text
+    with pytest.raises(InputError, match="Out of date"):
+        case.panel.logic.export(case.path, case.panel.store.value("SeriesFolder"))
+    make(case)
+    assert states(case) == ["E", "U", "U"]
+    assert voxels(case, "GTV")[stroke].all() and voxels(case, "CTV")[stroke].all()
+    assert case.panel.export.exportButton.enabled
+
+
+def test_an_edited_ctv_stays_and_is_set_aside_when_it_must_be_replaced(case):
+    make(case)
+    stroke = paint(case, "CTV", (-30, -25, 18))
+    assert states(case) == ["U", "E", "O"]
+    make(case)
+    assert voxels(case, "PTV")[stroke].all()
+    user.enter(case.panel.targets.margins.fields["ctv_mm"].number, 9)
+    make(case)
+    assert not voxels(case, "CTV")[stroke].any() and voxels(case, "zCTV_edited")[stroke].all()
+    assert "zCTV_edited" in case.panel.jobs.message.text
+    assert table(case) == dict.fromkeys(["GTV", "CTV", "PTV"], "Up to date")
+
+
+def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case):
+    make(case)
+    node = case.panel.store.node("Targets")
+    slicer.util.arrayFromSegmentInternalBinaryLabelmap(node, "PTV")[:32] = 0
+    press(case, case.panel.export.exportButton)
+    assert "PTV does not contain all of CTV" in case.panel.jobs.message.text
+    make(case)
+    press(case, case.panel.export.exportButton)
+    assert case.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (
+            lambda case: case.drawn.SetAndObserveTransformNodeID(
+                scenes.add_linear_transform((1, 0, 0)).GetID()
+            ),
+            "OOO",
+        ),
+        (lambda case: slicer.mrmlScene.RemoveNode(slicer.util.getNode("Head phantom barriers")), "UOO"),
+        (lambda case: user.click(case.panel.targets.margins.fields["bone"].check), "UOO"),
+        (lambda case: user.enter(case.panel.targets.margins.fields["ptv_mm"].number, 6), "UUO"),
+        (lambda case: case.panel.store.node("Targets").RemoveSegment("GTV"), "OO"),
+        (lambda case: slicer.mrmlScene.RemoveNode(case.drawn), "UUU"),
+    ],
+)
+def test_each_change_marks_the_steps_after_it(case, change, expected):
+    make(case)
+    change(case)
+    case.panel.enter()
+    assert "".join(states(case)) == expected
+    make(case)
+    assert states(case) == ["U", "U", "U"]
+
+
+def test_undo_restores_the_targets_but_never_loses_an_edit(case):
+    section = case.panel.targets
+    make(case)
+    before = voxels(case, "CTV")
+    user.enter(section.margins.fields["ctv_mm"].number, 6)
+    make(case)
+    assert voxels(case, "CTV").sum() < before.sum()
+    user.click(section.undoButton)
+    assert np.array_equal(voxels(case, "CTV"), before) and states(case) == ["U", "O", "O"]
+    make(case)
+    paint(case, "PTV", (-30, -25, 18))
+    assert not section.undoButton.enabled
+
+
+def test_the_steps_survive_reopening_and_run_again(app, case):
+    make(case)
+    app.reopen_scene()
+    assert states(case) == ["U", "U", "U"]
+    case.ct = case.panel.store.node("Planning")
+    stroke = paint(case, "GTV", (30, -25, 18))
+    app.reopen_scene()
+    assert case.panel.logic.outOfDate() == ["CTV", "PTV"]
+    case.panel.logic.updateTargets()
+    assert voxels(case, "CTV")[stroke].all() and not case.panel.logic.outOfDate()
+
+
+def test_two_phases_keep_their_own_steps_and_are_exported_together(case):
+    section = case.panel.targets
+    for suffix, mm in (("4600", 20), ("6000", 9)):
+        user.enter(section.suffix, suffix)
+        user.enter(section.margins.fields["ctv_mm"].number, mm)
+        make(case)
+    assert voxels(case, "CTV_4600").sum() > voxels(case, "CTV_6000").sum()
+    user.enter(section.suffix, "4600")
+    assert section.margins.fields["ctv_mm"].number.value == 20
+    user.enter(section.suffix, "two words")
+    assert "TG-263" in case.panel.jobs.message.text and section.suffix.text == "4600"
+    user.choose(case.panel.export.others.choices[0].widget, "Brain (Head phantom mask)")
+    press(case, case.panel.export.exportButton)
+    names = [roi.ROIName for roi in pydicom.dcmread(case.path).StructureSetROISequence]
+    assert names == ["GTV_4600", "CTV_4600", "PTV_4600", "GTV_6000", "CTV_6000", "PTV_6000", "Brain"]
+
+
+def test_editing_opens_segment_editor_with_overlap_allowed(app, case):
+    make(case)
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    assert editor.GetOverwriteMode() == editor.OverwriteNone
+    user.click(case.panel.targets.editButton)
+    app.editor.setSegmentationNode.assert_called_with(case.panel.store.node("Targets"))
+
+
+def test_export_takes_the_series_from_the_database_and_undoes_the_cts_transform(case, monkeypatch):
+    files = {
+        pydicom.dcmread(file).SOPInstanceUID: str(file)
+        for file in Path(case.panel.export.series.currentPath).iterdir()
+    }
+    case.panel.export.series.currentPath = ""
+    motion = scenes.add_linear_transform((20, 5, -8), 12)
+    for node in (case.ct, case.drawn):
+        node.SetAndObserveTransformNodeID(motion.GetID())
+    make(case)
+    assert "not from the DICOM database" in case.panel.export.reason.text
+    case.ct.SetAttribute("DICOM.instanceUIDs", " ".join(files))
+    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance=files.get))
+    case.panel.enter()
+    press(case, case.panel.export.exportButton)
+    assert exported_bounds(case.path) == core_bounds(case)
+
+
+def test_a_ct_whose_transform_was_hardened_is_refused(case):
+    case.ct.SetAndObserveTransformNodeID(scenes.add_linear_transform((2, 0, 0)).GetID())
+    case.ct.HardenTransform()
+    make(case)
+    press(case, case.panel.export.exportButton)
+    assert "has been moved" in case.panel.jobs.message.text and not case.path.exists()
+
+
+def test_a_file_is_replaced_only_when_the_user_agrees_and_a_slice_never(app, case):
+    make(case)
+    export = case.panel.export
+    case.path.write_text("kept")
+    app.answer = False
+    press(case, export.exportButton)
+    assert case.path.read_text() == "kept"
+    with pytest.raises(InputError, match="exists"):
+        case.panel.logic.export(case.path, export.series.currentPath)
+    app.answer = True
+    user.choose(export.format.widget, "DICOM Segmentation")
+    press(case, export.exportButton)
+    assert pydicom.dcmread(case.path).Modality == "SEG"
+    export.file.currentPath = Path(export.series.currentPath, "CT0001.dcm")
+    press(case, export.exportButton)
+    assert pydicom.dcmread(export.file.currentPath).Modality == "CT"
+
+
+def test_aligning_carries_the_sequences_and_their_outlines_and_keeps_the_users_transform(case):
+    own = scenes.add_linear_transform((9, -8, 6), 8)
+    channels = [channel.node for channel in case.sample.channels]
+    for node in (*channels, case.drawn):
+        node.SetAndObserveTransformNodeID(own.GetID())
+    before = slicer.util.arrayFromTransformMatrix(own)
+    for _ in range(2):
+        press(case, case.panel.align.alignButton)
+        for node in (*channels, case.drawn):
+            assert to_world(node) @ [32, 18, 18, 1] == pytest.approx([32, 18, 18, 1], abs=1)
+    assert np.array_equal(slicer.util.arrayFromTransformMatrix(own), before)
+    assert own.GetParentTransformNode().GetParentTransformNode() is None
+    assert case.ct.GetParentTransformNode() is None
+
+
+def test_a_script_chains_every_step_from_a_displaced_mr(app, tmp_path):
+    phantom = multispectral.make_phantom(3.0)
+    radiotherapy.write_ct_series(phantom.ct, tmp_path / "ct")
+    shift = np.eye(4)
+    shift[:3, 3] = 10, -12, 200
+    mr = [scenes.add_volume(radiotherapy.moved(image, shift)) for image in phantom.images]
+    ct = scenes.add_volume(phantom.ct, "CT")
+    logic = app.open("SeedTumorDetect").logic
+    logic.detect(mr, multispectral.DetectSettings(seeds=[np.add(phantom.seed, shift[:3, 3])], target="core"))
+    lesion = logic.accept("Tumour")
+    assert lesion.node in logic.align(mr[1], ct, others=mr).moved
+    logic.makeTargets(ct, [(lesion.node, "Tumour")])
+    logic.export(tmp_path / "rs.dcm", tmp_path / "ct")
+    points = phantom.ct.grid.to_ras(np.argwhere(phantom.mask(*CORE).array))
+    assert exported_bounds(tmp_path / "rs.dcm") == pytest.approx(
+        [*points.min(axis=0), *points.max(axis=0)], abs=4.6
+    )
