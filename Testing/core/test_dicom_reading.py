@@ -89,6 +89,14 @@ def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
     assert [item.path for item in find_series(paths[::-1]).slices] == paths
 
 
+def test_a_mosaic_is_refused_but_does_not_spoil_its_folder(tmp_path):
+    write_series(lopsided(), tmp_path)
+    write_series(tilted(), tmp_path, SeriesNumber=2, ImageType=["ORIGINAL", "PRIMARY", "MOSAIC"])
+    assert_same_place(read_volume(f"{tmp_path}#1"), lopsided())
+    with pytest.raises(InputError, match="mosaic"):
+        read_volume(f"{tmp_path}#2")
+
+
 def test_two_echoes_of_one_series_do_not_stack(tmp_path):
     late = Volume(lopsided().array * 2, lopsided().grid)
     write_series(lopsided(), tmp_path, SeriesInstanceUID="1.7", EchoTime=10)

@@ -20,7 +20,7 @@ from ..limits import check_voxels
 from ..parallel import map_threads
 from ..roles import guess_role
 from ..volume import Grid
-from .dicom_files import Slice, read_slices
+from .dicom_files import Slice, check_readable, read_slices
 from .paths import PathLike, existing, source_files
 from .stored import grid_from_lps
 
@@ -83,7 +83,9 @@ def find_series(source: PathLike | Sequence[PathLike]) -> Series:
     if not stacks:
         what = "the folder holds no DICOM images" if path.is_dir() else "this is not an image file"
         raise InputError(f"{path}: {what}. Give NIfTI, NRRD, MetaImage, PNG, TIFF or a DICOM series.")
-    slices = _in_order(_chosen(stacks, choice, path), path)
+    chosen = _chosen(stacks, choice, path)
+    check_readable(chosen[0].header, chosen[0].path)
+    slices = _in_order(chosen, path)
     check_voxels((*slices[0].shape, len(slices)), str(path))
     return Series(slices, _grid(slices, path))
 

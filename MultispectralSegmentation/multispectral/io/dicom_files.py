@@ -66,15 +66,13 @@ class Slice:
 
 
 def read_slices(path: Path) -> list[Slice]:
-    """None for a file that is no DICOM scan. A damaged one is refused: it could be the series' last slice."""
+    """No slices for a file that is no DICOM scan. A damaged one is refused: it could be a last slice."""
     if not looks_like_dicom(path):
         if path.suffix.lower() in (".dcm", ".ima"):
             raise InputError(f"{path}: the file is truncated or not DICOM.")
         return []
     try:
         return _slices(pydicom.dcmread(path, stop_before_pixels=True, force=True), path)
-    except InputError:
-        raise
     except _DAMAGE as error:
         raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
 
@@ -85,20 +83,27 @@ def _slices(header: Dataset, path: Path) -> list[Slice]:
         if "Image Storage" in storage.name or len(header) == 0:
             raise EOFError
         return []
-    if header.get("Modality") in _NOT_SCANS:
+    # Screenshots and reports have no place in the patient.
+    if header.get("Modality") in _NOT_SCANS or _value(header, 0, "ImagePositionPatient") is None:
         return []
-    if "MOSAIC" in (header.get("ImageType") or ()):
-        raise InputError(f"{path}: this is a mosaic of slices. Convert the series to NIfTI first.")
-    frames = range(int(header.get("NumberOfFrames") or 1))
-    if _value(header, 0, "ImagePositionPatient") is None:
-        return []  # screenshots and reports have no place in the patient
-    if len(frames) > 1:
-        if "PerFrameFunctionalGroupsSequence" not in header:
-            raise InputError(f"{path}: its frames have no positions. Convert it to NIfTI first.")
-        for name in ("RescaleSlope", "RescaleIntercept"):
-            if len({_value(header, frame, name) for frame in frames}) > 1:
-                raise InputError(f"{path}: its frames are scaled differently. Convert it to NIfTI first.")
+    frames = _frames(header) if "PerFrameFunctionalGroupsSequence" in header else range(1)
     return [_slice(header, frame, path) for frame in frames]
+
+
+def check_readable(header: Dataset, path: Path) -> None:
+    """For the series that was chosen. Others in its folder may be of any kind."""
+    frames, remedy = _frames(header), "Convert the series to NIfTI first."
+    if "MOSAIC" in (header.get("ImageType") or ()):
+        raise InputError(f"{path}: this is a mosaic of slices. {remedy}")
+    if len(frames) > 1 and "PerFrameFunctionalGroupsSequence" not in header:
+        raise InputError(f"{path}: its frames have no positions. {remedy}")
+    for name in ("RescaleSlope", "RescaleIntercept"):
+        if len({_value(header, frame, name) for frame in frames}) > 1:
+            raise InputError(f"{path}: its frames are scaled differently. {remedy}")
+
+
+def _frames(header: Dataset) -> range:
+    return range(int(header.get("NumberOfFrames") or 1))
 
 
 def _slice(header: Dataset, frame: int, path: Path) -> Slice:

@@ -39,7 +39,7 @@ def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path)
     headings, rows = read_sheet(sheet, lambda heading: column_of(heading, parser).kind != "note")
     columns = _with_one_case_column([column_of(heading, parser) for heading in headings])
     base = sheet.absolute().parent
-    _check_notes(columns, rows, sheet)
+    _check_notes(columns, rows, sheet, job)
     cases = []
     for row in rows:
         cells = [(column, cell) for column, cell in zip(columns, row.cells, strict=False)]
@@ -77,7 +77,7 @@ def _with_one_case_column(columns: list[Column]) -> list[Column]:
     ]
 
 
-def _check_notes(columns: Sequence[Column], rows: Sequence[Row], sheet: Path) -> None:
+def _check_notes(columns: Sequence[Column], rows: Sequence[Row], sheet: Path, job: str) -> None:
     """A misspelt "mask" must not be passed over, nor a column of true labels taken for an image."""
     for index, column in enumerate(columns):
         if column.kind != "note" or column.heading.casefold().startswith(("note", "comment")):
@@ -86,8 +86,8 @@ def _check_notes(columns: Sequence[Column], rows: Sequence[Row], sheet: Path) ->
             path = split_choice(located(cell, sheet.parent))[0]
             if format_of(path) or (os.path.isdir(path) and re.search(r"[/\\]", cell)):
                 raise InputError(
-                    f"{sheet}: the column {column.heading!r} holds files, but its heading does not say what "
-                    f"they are. Call it by a role, by an option such as mask, 'image {column.heading}', "
+                    f"{sheet}: the column {column.heading!r} holds files, but --job {job} does not know that "
+                    f"heading. Call it by a role, by one of the job's options, 'image {column.heading}', "
                     f"'reference', or 'note {column.heading}' to pass over it."
                 )
 

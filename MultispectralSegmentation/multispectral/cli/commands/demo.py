@@ -52,11 +52,14 @@ def run(arguments: Namespace, session: Session) -> None:
 
 
 def _write_phantom(phantom: Phantom, folder: Path) -> None:
+    from ...phantom import example_strokes
+
     for image in phantom.images:
         multispectral.write_volume(image, folder / f"{image.role}.nii.gz")
     multispectral.write_volume(phantom.brain, folder / "brain.nii.gz")
     multispectral.write_volume(phantom.falx, folder / "falx.nii.gz")
     multispectral.write_segmentation(phantom.truth, folder / "truth.seg.nrrd")
+    multispectral.write_segmentation(example_strokes(phantom), folder / "strokes.seg.nrrd")
 
 
 def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
