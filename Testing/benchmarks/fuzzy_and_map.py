@@ -37,9 +37,8 @@ def fcm(data):
     voxels = brain_voxels(brats_cases(data)[0])
 
     def peer():
-        # Its test is on the norm of the change in all memberships: this is 1e-4 for each.
-        error = 1e-4 * np.sqrt(CLASSES * len(voxels))
-        return skfuzzy.cmeans(voxels.T, CLASSES, 2, error=error, maxiter=1000, seed=0)[0]
+        # The tolerance of its documentation's examples. A much looser one stops it at its flat start.
+        return skfuzzy.cmeans(voxels.T, CLASSES, 2, error=0.005, maxiter=1000, seed=0)[0]
 
     def ours(**options):
         model = FuzzyCMeans(CLASSES, **options).fit(voxels)

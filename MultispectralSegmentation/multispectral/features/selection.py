@@ -1,0 +1,51 @@
+"""The second paper's multiclass feature selection by Kullback-Leibler divergence (KLD)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..table import Table
+
+# As a share of a feature's variance over all classes. It keeps a class of one value finite.
+_LEAST_VARIANCE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Divergences:
+    """`scores` has a row for each of `pairs` of classes, and a column for each feature."""
+
+    pairs: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def between(cls, means: np.ndarray, variances: np.ndarray) -> Divergences:
+        """The KLD of one normal distribution from another plus its reverse, from `(classes, features)`."""
+        overall = variances.mean(axis=0) + means.var(axis=0)
+        variances = np.maximum(variances, _LEAST_VARIANCE * np.where(overall > 0, overall, 1))
+        first, second = np.triu_indices(len(means), 1)
+        gap = (means[first] - means[second]) ** 2
+        # The logarithms of the two directions cancel.
+        ratios = (variances[first] + gap) / variances[second] + (variances[second] + gap) / variances[first]
+        return cls(np.column_stack([first, second]), ratios / 2 - 1)
+
+    def best(self) -> np.ndarray:
+        """The feature that separates each pair best."""
+        return self.scores.argmax(axis=1)
+
+    def tables(self, classes: Sequence[str], features: Sequence[str]) -> list[Table]:
+        """Which feature separates which pair best, and every feature's score for every pair."""
+        best: list[Sequence[str | int | float]] = []
+        ranking: list[Sequence[str | int | float]] = []
+        for (first, second), scores in zip(self.pairs, self.scores, strict=True):
+            order, pair = np.argsort(-scores, kind="stable"), (classes[first], classes[second])
+            best.append((*pair, features[order[0]], float(scores[order[0]])))
+            ranking += [
+                (*pair, rank, features[index], float(scores[index])) for rank, index in enumerate(order, 1)
+            ]
+        return [
+            Table("Best features", ("Class", "Against", "Feature", "KLD"), best),
+            Table("KLD ranking", ("Class", "Against", "Rank", "Feature", "KLD"), ranking),
+        ]
