@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import io
+from ..io.paths import file_name
 from .arguments import Input, add_images, add_output
 
 if TYPE_CHECKING:
@@ -71,5 +71,10 @@ def write_classification(result: Classification, arguments: Namespace, session: 
 
 def write_into(folder: Path, volumes: Sequence[Volume]) -> None:
     """Each volume under its own name, as NRRD, which holds any grid."""
-    for volume in volumes:
-        io.write_volume(volume, folder / (re.sub(r"[^\w+-]+", "_", volume.name).strip("_") + ".nrrd"))
+    taken = set()
+    for number, volume in enumerate(volumes, 1):
+        name = file_name(volume.name) or str(number)
+        while name.casefold() in taken:  # some file systems ignore case
+            name += f"_{number}"
+        taken.add(name.casefold())
+        io.write_volume(volume, folder / f"{name}.nrrd")

@@ -45,17 +45,8 @@ _NIFTI_1, _NIFTI_2 = (
     for version, size in enumerate((348, 540))
 )
 _TYPES = {
-    2: "u1",
-    4: "i2",
-    8: "i4",
-    16: "f4",
-    64: "f8",
-    256: "i1",
-    512: "u2",
-    768: "u4",
-    1024: "i8",
-    1280: "u8",
-}
+    2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8",
+}  # fmt: skip
 _RGB, _RGBA = 128, 2304
 _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SCANNER_SPACE, _MILLIMETRES = 1, 2

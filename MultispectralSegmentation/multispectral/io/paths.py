@@ -1,6 +1,7 @@
 """What a path says: the format, and the part of the file that `PATH#CHOICE` picks."""
 
 import os
+import re
 from pathlib import Path
 
 from ..errors import InputError
@@ -26,6 +27,11 @@ def format_of(path: Path) -> str | None:
 
 def stem(path: Path) -> str:
     return path.name[: len(path.name) - len(extension(path))]
+
+
+def file_name(text: str) -> str:
+    """A user's text as a name that every system takes and that stays in its folder. It may be empty."""
+    return re.sub(r"[^\w+-]+", "_", text).strip("_")[:80]
 
 
 def output_format(path: Path) -> str:

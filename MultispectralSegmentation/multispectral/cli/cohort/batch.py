@@ -8,12 +8,12 @@ from pathlib import Path
 from ...progress import Progress
 from ...table import Table
 from ..session import Session
+from ..spreadsheet import write_csv
 from .cases import Case, read_cases
 from .executors import Submit, dask_cluster, local_processes
-from .outcomes import Outcome, judge
+from .outcomes import Outcome, judge, results_table
 from .records import Record, read_record, write_record
 from .report import write_report
-from .results import write_results
 from .run import run_case
 
 SOME_FAILED = 1
@@ -36,7 +36,7 @@ def run_batch(arguments: Namespace, session: Session) -> None:
         records, current = zip(*_run_cases(cases, submit, session.progress), strict=True)
 
     outcomes = judge(cases, records)
-    write_results(outcomes, results)
+    write_csv(results_table(outcomes), results)
     write_report(outcomes, f"{sheet.name}: {arguments.job}", report)
     write_record(own_record, job=arguments.job, arguments={"cases": str(sheet), "options": shared_words})
     _summarise(outcomes, sum(current), session)

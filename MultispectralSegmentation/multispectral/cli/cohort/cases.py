@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...io.paths import format_of, split_choice
+from ...io.paths import file_name, format_of, split_choice
 from ..arguments import Input, Output
 from ..parser import Parser, command_parser
 from .columns import Column, column_of, located, words_of
@@ -48,8 +48,7 @@ def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path)
         case = Case(
             name=name,
             job=job,
-            folder=folder.absolute()
-            / (re.sub(r"[^\w+-]+", "_", name).strip("_")[:80] or f"row_{row.number}"),
+            folder=folder.absolute() / (file_name(name) or f"row_{row.number}"),
             notes={
                 column.heading: cell for column, cell in cells if column.kind == "note" and column.heading
             },

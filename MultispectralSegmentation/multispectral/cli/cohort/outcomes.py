@@ -1,4 +1,4 @@
-"""Which cases deserve a second look."""
+"""How each case went, and which deserve a second look."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from ...table import Table
 from .cases import Case
 from .records import Record
 
@@ -53,6 +54,18 @@ def judge(cases: Sequence[Case], records: Sequence[Record]) -> list[Outcome]:
             least_dice = least_dice if dice is None else min(dice, least_dice)
         outcomes.append(Outcome(case, record, flags, least_dice))
     return outcomes
+
+
+def results_table(outcomes: Sequence[Outcome]) -> Table:
+    """One row for each segment of each case."""
+    figures = list(dict.fromkeys(name for item in outcomes for row in item.record.figures for name in row))
+    rows = []
+    for item in outcomes:
+        after = [" | ".join(item.flags), item.record.version, *item.case.notes.values()]
+        for row in item.record.figures or [{}]:
+            values = ("" if row.get(name) is None else row[name] for name in figures)
+            rows.append([item.case.name, item.status, *values, *after])
+    return Table("Results", ["Case", "Status", *figures, "Flags", "Version", *outcomes[0].case.notes], rows)
 
 
 def _segment(row: dict[str, Any]) -> object:
