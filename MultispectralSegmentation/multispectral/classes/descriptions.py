@@ -54,6 +54,10 @@ class Gaussian:
         object.__setattr__(self, "mean", mean)
         object.__setattr__(self, "covariance", (covariance + covariance.T) / 2)
 
+    @classmethod
+    def of(cls, mean: ArrayLike, covariance: ArrayLike) -> Gaussian:
+        return cls(finite_array(mean, 1, "The mean"), finite_array(covariance, 2, "The covariance"))
+
     @property
     def columns(self) -> int:
         return len(self.mean)

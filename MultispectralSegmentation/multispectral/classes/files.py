@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..io.atomic import whole_file
 from .channels import Channel, Channels
 from .descriptions import Gaussian, Samples
 from .tree import ClassTree, Group, Node, TissueClass
@@ -51,13 +52,11 @@ def read_classes(path: str | PathLike[str]) -> ClassTree:
 
 def write_classes(classes: ClassTree, path: str | PathLike[str]) -> None:
     """The file is written whole or not at all. Saved classes no longer follow the training segments."""
-    from ..io.atomic import atomic_path
-
     if Path(path).suffix.lower() != ".json":
         raise InputError(f"{path}: the name of a class file ends in .json.")
     text = classes_to_json(classes.with_leaves(lambda leaf: replace(leaf, segment=None)))
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def classes_to_json(tree: ClassTree) -> str:

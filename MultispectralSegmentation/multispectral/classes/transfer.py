@@ -8,6 +8,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..features.derived import renamed_features
+from ..features.normalisation import Normalisation
+from ..sampling import sample_rows
 from .channels import Channels
 from .descriptions import Samples
 from .tree import ClassTree, TissueClass
@@ -31,6 +33,25 @@ def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
         lambda leaf: replace(leaf, description=leaf.description.rescaled(factor, offset))
     )
     return replace(moved, channels=Channels(items, tree.channels.normalisation, overview))
+
+
+def unlikeness(trained: Channels, scan: Channels) -> float:
+    """How far a scan's overview is from the training scans', both in the scan's intensities.
+
+    This is the energy distance over the mean distance between voxels: 0 if they are alike, and at most 1.
+    """
+    from scipy.spatial.distance import cdist
+
+    if trained.overview is None or scan.overview is None:
+        return 0.0
+    levels = Normalisation.robust(trained.overview)
+    ours, theirs = (levels.apply(sample_rows(channels.overview, 1000)) for channels in (trained, scan))
+    between = cdist(ours, theirs).mean()
+    return (
+        float(1 - (cdist(ours, ours).mean() + cdist(theirs, theirs).mean()) / (2 * between))
+        if between
+        else 0.0
+    )
 
 
 def pool(first: ClassTree, second: ClassTree) -> ClassTree:

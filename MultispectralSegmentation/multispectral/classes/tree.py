@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from ..limits import MAX_CLASSES
 from ..scan import Scan
 from ..segmentation import Color, Segment, default_color
 from .channels import Channels
-from .descriptions import Description, Gaussian
+from .descriptions import Description, Gaussian, Samples
 
 REACHES = ("auto", "near", "everywhere")
 _MAX_LABEL = 2**31 - 1
@@ -169,7 +170,7 @@ class ClassTree:
         """With a typed-in class, whose label is the new tree's `last_label`."""
         label = self.last_label + 1
         share = float(np.mean([leaf.share for leaf in self.leaves] or [1]))
-        description = Gaussian(np.asarray(mean), np.asarray(covariance))
+        description = Gaussian.of(mean, covariance)
         return self.with_class(TissueClass(label, name, default_color(label), description, share))
 
     def with_class(self, leaf: TissueClass) -> ClassTree:
@@ -197,14 +198,13 @@ class ClassTree:
 
     def with_reach(self, label: int, reach: str) -> ClassTree:
         """Confine a class to the surroundings of its strokes ("near"), or not ("everywhere")."""
-        return self.with_leaves(lambda leaf: replace(leaf, reach=reach), label)
+        return self.with_fields(label, reach=reach)
 
     def with_gaussian(self, label: int, mean: ArrayLike, covariance: ArrayLike) -> ClassTree:
         """A class that follows a training segment takes no new samples until it is converted back."""
         if isinstance(self[label], Group):
             raise InputError(f"{self[label].name} is a group. Edit its members.")
-        description = Gaussian(np.asarray(mean), np.asarray(covariance))
-        return self.with_leaves(lambda leaf: replace(leaf, description=description), label)
+        return self.with_fields(label, description=Gaussian.of(mean, covariance))
 
     def as_gaussian(self, label: int) -> ClassTree:
         return self.with_leaves(lambda leaf: replace(leaf, description=leaf.description.as_gaussian()), label)
@@ -234,6 +234,18 @@ class ClassTree:
         from .transfer import pool  # which builds on this module
 
         return pool(self, other)
+
+    def emptied(self, channels: Channels, features: tuple[str, ...]) -> ClassTree:
+        """The same names, groups and priors on other columns, with blank descriptions yet to be filled."""
+        blank = Samples(np.zeros((1, len(channels.items) + len(features))))
+        leaves: dict[int, list[Node]] = {
+            leaf.label: [replace(leaf, description=blank)] for leaf in self.leaves
+        }
+        return ClassTree(channels, _splice(self.classes, leaves), features, self.last_label)
+
+    def with_fields(self, label: int, **fields: Any) -> ClassTree:
+        """With new values for fields of the leaves under `label`."""
+        return self.with_leaves(lambda leaf: replace(leaf, **fields), label)
 
     def with_leaves(self, edit: Callable[[TissueClass], TissueClass], label: int | None = None) -> ClassTree:
         """With `edit` applied to every leaf, or to those under `label`."""

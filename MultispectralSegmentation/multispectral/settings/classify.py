@@ -25,6 +25,16 @@ class ClassifySettings(LabellingSettings):
         (), "classes, by name or label, that may occur far from their strokes", many=True
     )
     neighbors: int = option(15, "the number of neighbours, k", number=int, bounds=(1, 1000), methods=("knn",))
+    texture: bool = option(
+        True, "offer fractal and Hurst maps to the feature choice", methods=("integrated",)
+    )
+    selection: bool = option(
+        True, "fit on the features that KLD picks; off uses all", methods=("integrated",)
+    )
+    adaptation: bool = option(
+        True, "re-estimate the classes from the whole image in each iteration", methods=("integrated",)
+    )
+    iterations: int = option(10, "the most iterations", number=int, bounds=(1, 200), methods=("integrated",))
     cross_validate: bool = option(
         False, "add a confusion table of the training segments, with folds split by place"
     )

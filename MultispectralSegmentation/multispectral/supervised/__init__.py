@@ -1,0 +1,1 @@
+"""From painted strokes to posteriors: the steps of `classify`."""

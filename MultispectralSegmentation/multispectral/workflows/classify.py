@@ -1,0 +1,184 @@
+"""Supervised classification, from painted strokes, from saved classes, or from both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..classes import ClassTree
+from ..classes.transfer import moved_to, unlikeness
+from ..errors import InputError
+from ..progress import Progress, part, silent
+from ..segmentation import Segmentation
+from ..settings.classify import ClassifySettings
+from ..supervised.decision import confine, decide
+from ..supervised.methods import predict
+from ..supervised.paint import NO_PAINT, Paint, Strokes, follows_paint
+from ..supervised.preparation import Preparation, Prepared
+from ..supervised.validation import confusion_table
+from ..table import Table
+from ..volume import Volume
+from .labelling import Classification, Fit
+
+# Scans of different patients with the same sequences stay below this; other sequences lie above it.
+_MOST_UNLIKE = 0.05
+
+
+def classify(
+    images: Sequence[Volume],
+    settings: ClassifySettings | None = None,
+    *,
+    training: Segmentation | None = None,
+    classes: ClassTree | None = None,
+    mask: Volume | None = None,
+    reference: Volume | None = None,
+    progress: Progress = silent,
+) -> Classification:
+    """Label every voxel with a class of `training` or `classes`, keeping their label values.
+
+    Given both, the segments renew the samples of the classes that came from them, and add new classes.
+    `reference` is a mask of one tissue, by which intensities are matched between scans.
+    """
+    classifier = ScanClassifier(images, mask=mask, reference=reference)
+    return classifier.classify(settings, training=training, classes=classes, progress=progress)
+
+
+class ScanClassifier:
+    """`classify` for one scan and changing strokes. The mask, bias field and features are found once."""
+
+    def __init__(
+        self, images: Sequence[Volume], *, mask: Volume | None = None, reference: Volume | None = None
+    ) -> None:
+        self._preparation = Preparation(images, mask, reference)
+
+    def classify(
+        self,
+        settings: ClassifySettings | None = None,
+        *,
+        training: Segmentation | None = None,
+        classes: ClassTree | None = None,
+        progress: Progress = silent,
+    ) -> Classification:
+        settings = settings or ClassifySettings()
+        if training is None and classes is None:
+            raise InputError("Give training segments or saved classes.")
+        progress(0, "Preparing the channels")
+        prepared, paint, tree, warnings = self._train(settings, training, classes, part(progress, 0.05, 0.35))
+        strokes = paint.strokes(tree)
+        # Priors that the user set act last, just as when they are changed in a finished result.
+        natural = tree.with_leaves(lambda leaf: replace(leaf, prior=None))
+        fit, near = _fit(prepared, natural, strokes, settings, part(progress, 0.35, 0.8))
+        fit = _with_priors(fit, tree)
+        tables = [*fit.tables, _class_table(fit.classes, strokes, near)]
+        if settings.cross_validate and training is not None:
+            tables.append(confusion_table(prepared.layout, tree, strokes, settings, part(progress, 0.8, 0.9)))
+        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings])
+        context = "off" if _has_own_context(settings, strokes) else settings.context
+        return fit.labelled(context, part(progress, 0.9, 1))
+
+    def _train(
+        self,
+        settings: ClassifySettings,
+        training: Segmentation | None,
+        classes: ClassTree | None,
+        progress: Progress,
+    ) -> tuple[Prepared, Paint, ClassTree, list[str]]:
+        """The scan's columns and the classes in its intensities, with warnings."""
+        scan = self._preparation.scan(with_air=False)
+        paint = NO_PAINT if training is None else Paint.on(scan, training)
+        if training is not None and paint.mostly_outside and self._preparation.mask is None:
+            # Someone who paints the air wants it as a class.
+            scan = self._preparation.scan(with_air=True)
+            paint = Paint.on(scan, training)
+        if classes is not None and training is not None:
+            classes = paint.linked(classes)
+        renewed = [leaf for leaf in (classes.leaves if classes and training else ()) if follows_paint(leaf)]
+        model = classes if classes and len(renewed) < len(classes.leaves) else None
+        prepared = self._preparation.prepare(scan, settings, model, progress)
+        warnings = [*paint.warnings, *(f"The classes do not use {name}." for name in prepared.unused)]
+        if model is None:
+            tree = ClassTree(prepared.channels, features=prepared.features)
+            tree = tree if classes is None else classes.emptied(prepared.channels, prepared.features)
+        else:
+            tree = moved_to(model, prepared.channels)
+            if unlikeness(tree.channels, prepared.channels) > _MOST_UNLIKE:
+                warnings.append(
+                    "This scan is unlike the ones that the classes came from. Check that the sequences, "
+                    "their roles and the mask are the same, and look at the result."
+                )
+        if training is not None:
+            tree = paint.sampled(tree, prepared.layout.voxels)
+        _check_two_classes(tree, paint)
+        return prepared, paint, _with_reaches(tree, settings), warnings
+
+
+def _check_two_classes(tree: ClassTree, paint: Paint) -> None:
+    if len(tree.leaves) < 2:
+        found = f"only {tree.leaves[0].name}" if tree.leaves else "none"
+        source = f"{paint.source}: at" if paint.source else "At"
+        raise InputError(
+            " ".join([f"{source} least two classes are needed, but there is {found}.", *paint.warnings])
+            + " Paint the surrounding tissue as a class too."
+        )
+
+
+def _with_reaches(tree: ClassTree, settings: ClassifySettings) -> ClassTree:
+    wishes: dict[int, str] = {}
+    for reach, names in (("near", settings.near), ("everywhere", settings.everywhere)):
+        for name in names:
+            nodes = [
+                node for node in tree.nodes() if name.casefold() in (node.name.casefold(), str(node.label))
+            ]
+            if not nodes:
+                choices = ", ".join(f"{node.name} ({node.label})" for node in tree.nodes())
+                raise InputError(f"{reach}: there is no class {name!r}. The classes are {choices}.")
+            for node in nodes:
+                if wishes.setdefault(node.label, reach) != reach:
+                    raise InputError(f"{node.name} cannot be both near and everywhere.")
+                tree = tree.with_reach(node.label, reach)
+    return tree
+
+
+def _has_own_context(settings: ClassifySettings, strokes: Strokes) -> bool:
+    """With strokes to learn from, `auto` weighs the neighbours itself, in the place of Haslett's step."""
+    return settings.method == settings.context == "auto" and all(map(len, strokes))
+
+
+def _fit(
+    prepared: Prepared, tree: ClassTree, strokes: Strokes, settings: ClassifySettings, progress: Progress
+) -> tuple[Fit, np.ndarray]:
+    """The method's result, and a mask of the leaves that were kept near their strokes."""
+    layout = prepared.layout
+    if settings.method == "auto":
+        decision = decide(layout, tree, strokes, _has_own_context(settings, strokes), progress)
+    else:
+        descriptions, priors = (
+            [leaf.description for leaf in tree.leaves],
+            np.array(list(tree.priors().values())),
+        )
+        posteriors = predict(descriptions, priors, layout.voxels, settings, part(progress, 0, 0.7))
+        decision = confine(layout, tree, strokes, posteriors, part(progress, 0.7, 1))
+    return Fit(
+        layout.scan, layout.voxels, decision.classes, decision.posteriors.T, prepared.bias
+    ), decision.near
+
+
+def _with_priors(fit: Fit, wishes: ClassTree) -> Fit:
+    if all(leaf.prior is None for leaf in wishes.leaves):
+        return fit
+    tree = fit.classes.with_leaves(lambda leaf: replace(leaf, prior=wishes[leaf.label].leaves[0].prior))
+    before, after, posteriors = fit.classes.priors(), tree.priors(), fit.posteriors.T
+    posteriors *= np.array([[after[label] / before[label]] for label in before], np.float32)
+    posteriors /= posteriors.sum(axis=0)
+    return replace(fit, classes=tree)
+
+
+def _class_table(tree: ClassTree, strokes: Strokes, near: np.ndarray) -> Table:
+    priors = tree.priors()
+    rows = [
+        (leaf.label, leaf.name, len(painted), priors[leaf.label], "near" if is_near else "everywhere")
+        for leaf, painted, is_near in zip(tree.leaves, strokes, near, strict=True)
+    ]
+    return Table("Classes", ("Label", "Name", "Painted voxels", "Prior", "Reach"), rows)
