@@ -9,7 +9,7 @@ import slicer
 import vtk
 
 from multispectral import Grid, Segment, Segmentation, Volume
-from multispectral.io import read_segmentation, read_volume, write_segmentation, write_volume
+from multispectral.io import read_segmentation, read_volume, write_segmentation, write_volume, write_volumes
 from multispectral.resampling import resample_labels
 from sample_files import AXIS_ORDERS, assert_same_place, lopsided, tilted, write_series
 
@@ -21,6 +21,10 @@ def slicerReads(path, others=()):
     for other in others:
         storage.AddFileName(str(other))
     assert storage.ReadData(node)
+    return volumeOf(node)
+
+
+def volumeOf(node):
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
     array = slicer.util.arrayFromVolume(node).copy()
@@ -130,3 +134,15 @@ def test_segmentations_pass_through_slicer_and_back(tmp_path, volume, layered):
         np.testing.assert_array_equal(
             resample_labels(again.mask(found), volume.grid), ours.mask(segment).array
         )
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_several_volumes_open_as_a_sequence(tmp_path, count):
+    volumes = [Volume(lopsided(dtype=np.float32).array * gain, lopsided().grid) for gain in range(count)]
+    write_volumes(volumes, tmp_path / "x.seq.nrrd")
+    sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode")
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+    storage.SetFileName(str(tmp_path / "x.seq.nrrd"))
+    assert storage.ReadData(sequence)
+    assert sequence.GetNumberOfDataNodes() == count
+    assert_same_place(volumeOf(sequence.GetNthDataNode(count - 1)), volumes[-1])

@@ -26,7 +26,12 @@ def add_labelling_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="label only where this is not 0, or in FILE#SEGMENT (default: all but air and padding)",
     )
-    add_output(parser, "FILE", "one probability volume for each class, in one file", option="--posteriors")
+    add_output(
+        parser,
+        "FILE",
+        "a probability volume for each class; .seq.nrrd opens in Slicer",
+        option="--posteriors",
+    )
     add_output(parser, "FILE", "a map of how unsure each label is", option="--uncertainty")
     add_output(
         parser,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def read_mask(path: PathLike) -> Volume:
     stored = _read_labels(file)
     if choice or stored.header:
         layers = _segmentation(stored, file, choice).layers
-        inside = np.logical_or.reduce([nonzero(layer) for layer in layers])
+        inside = reduce(np.logical_or, map(nonzero, layers))
     else:
         inside = nonzero(_only_frame(stored, file))
     return Volume(inside, stored.grid, choice or stem(file), source=os.fspath(path))

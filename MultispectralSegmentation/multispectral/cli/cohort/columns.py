@@ -2,7 +2,7 @@
 
 import os
 import re
-from argparse import Action, ArgumentTypeError
+from argparse import Action, ArgumentTypeError, _AppendAction
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -54,7 +54,7 @@ def words_of(action: Action, cells: list[tuple[Column, str]], folder: Path) -> l
     flag = action.option_strings[0] if action.option_strings else ""
     if action.nargs == 3:
         return _points(flag, cells)
-    if len(cells) > 1 and action.nargs != "+" and not isinstance(action.default, list):
+    if len(cells) > 1 and action.nargs != "+" and not _repeatable(action):
         raise InputError(f"the columns {cells[0][0].heading} and {cells[1][0].heading} say the same thing.")
     if action.nargs == 0:
         return _switch(action, *cells[0])
@@ -75,10 +75,14 @@ def _plain(text: str) -> str:
     return re.sub(r"[\s_:-]+", " ", text).strip().casefold()
 
 
+def _repeatable(action: Action) -> bool:
+    return isinstance(action, _AppendAction)
+
+
 def _option_named(plain: str, action: Action) -> bool:
     """Options that may be repeated also answer to "seed 2", and points to "seed r", "seed a", "seed s"."""
     names = {_plain(name) for name in (*action.option_strings[:1], action.dest)}
-    if isinstance(action.default, list):
+    if _repeatable(action):
         plain = re.sub(r" ?\d*( [ras]| ras)?$", "", plain)
     return plain in names
 

@@ -36,7 +36,7 @@ def run_case(case: Case, progress: Progress = silent) -> tuple[Record, bool]:
 def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, bool]:
     path = case.folder / f"{case.job}.json"
     given = {name: value for name, value in vars(arguments).items() if name not in _NOT_SETTINGS}
-    given |= {"reference": case.reference or given.get("reference"), "backdrop": case.backdrop}
+    given |= {"truth": case.reference, "backdrop": case.backdrop}
     current = fingerprint(
         {name: _identity(value) for name, value in given.items()} | {"version": __version__}
     )
