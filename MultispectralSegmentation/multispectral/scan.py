@@ -13,7 +13,11 @@ from .masking import find_air, find_padding
 from .parallel import map_threads
 from .resampling import resample_image, resample_labels, resample_mask
 from .roles import FITTED_ROLES, QUANTITATIVE_ROLES
+from .table import Table
 from .volume import Grid, Volume, bounding_box
+
+# Images that were skull-stripped one by one differ by a few per cent at the rim.
+_NOTABLE_LOSS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +72,13 @@ class Scan:
 
     @property
     def warnings(self) -> list[str]:
-        if not self.excluded:
+        if self.excluded < _NOTABLE_LOSS * np.count_nonzero(self.mask):
             return []
         return [f"{self.excluded:,} voxels were left out, because an image has no data there."]
+
+    def coverage(self) -> Table:
+        rows = [("Used", int(np.count_nonzero(self.mask))), ("Left out: an image has no data", self.excluded)]
+        return Table("Coverage", ("Voxels", "Count"), rows)
 
     def voxels(self) -> np.ndarray:
         """A new float32 array `(voxels in the mask, channels)`, with each channel contiguous."""

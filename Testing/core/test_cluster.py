@@ -89,7 +89,7 @@ def test_zeros_nan_and_constant_or_repeated_channels(method):
     images = [Volume.from_array(array) for array in (values, np.full(truth.shape, 9), holed, truth * 0)]
     result = cluster(images, ClusterSettings(method=method, classes=3))
     assert (result.segmentation.labels.array == truth).mean() > 0.9999
-    assert result.warnings == ["5 voxels were left out, because an image has no data there."]
+    assert result.tables["Coverage"].column("Count") == [15**3 - 5, 5]
     assert np.allclose(sum(volume.array for volume in result.posteriors()), truth > 0, atol=1e-5)
 
 

@@ -119,7 +119,8 @@ def _label(fit: Fit, classes: ClassTree, setting: str | float, progress: Progres
     labels = values.astype(np.min_scalar_type(values.max()))[context.labels(strength, progress)]
     volume = scan.to_output(scan.unmask(labels))
     segmentation = Segmentation([volume.array], volume.grid, segments)
-    tables = {table.title: table for table in (*fit.tables, segmentation.volumes())}
+    coverage = [scan.coverage()] if scan.excluded else []
+    tables = {table.title: table for table in (*coverage, *fit.tables, segmentation.volumes())}
     return Classification(
         segmentation, classes, tables, [*scan.warnings, *fit.warnings], strength, fit, setting
     )
