@@ -176,6 +176,16 @@ class TestReports:
         assert "far from the cohort" in page
         assert re.findall(r'(?:src|href)="([^#].{3})', page) == ["data"] * 5
 
+    def test_low_overlap_is_flagged_only_for_labels_that_some_reference_has(self):
+        write_case("small", radius=4)
+        sheet = "t1,t2,training,truth\n" + "".join(
+            f"a/1.nii,a/2.nii,a/3.nii,{truth}\n" for truth in ("a/3.nii#3", "small/3.nii#3", "")
+        )
+        assert batch(sheet, options=["--job", "classify"]) == 0
+        flags = [row["Flags"] for row in results()[::3]]
+        assert flags[::2] == ["", ""]
+        assert re.fullmatch(r"Label 3 has a Dice of only 0\.[23]\d\.", flags[1])
+
     def test_text_stays_text_and_inside_the_folder(self):
         assert batch('case,t1,note,age\n../=<script>,a/1.nii,"@x;=1+1",-3\n=1+1,b/1.nii,<img src=x>,\n') == 0
         first, *_, last = results()

@@ -28,7 +28,7 @@ def write_demo_picture(phantom: Phantom, tissues: Segmentation, targets: Segment
     draw_slice(below[2], phantom.ct, phantom.seed, outlined=targets)
     draw_slice(below[3], t1c, centre, axis=1, outlined=targets)
     titles = ["T1", "T1 with contrast", "T2", "FLAIR", "Tissues, without training", "Tumour from one click"]
-    titles += ["Targets on the planning CT", "The CTV stops at falx and skull"]
+    titles += ["Targets on the planning CT", "The CTV stops at the skull"]
     for axes, title in zip((*above, *below), titles, strict=True):
         axes.set_title(title, color="white", fontsize=12)
         axes.set_anchor("N")

@@ -81,8 +81,8 @@ def find_series(source: PathLike | Sequence[PathLike]) -> Series:
         path, choice = files[0].parent if files else Path(), ""
         stacks = _stacks([item for file in files for item in read_slices(file)])
     if not stacks:
-        what = "the folder holds no DICOM images" if path.is_dir() else "this is not an image file"
-        raise InputError(f"{path}: {what}. Give NIfTI, NRRD, MetaImage, PNG, TIFF or a DICOM series.")
+        what = "the folder holds no DICOM images" if path.is_dir() else "this is not a DICOM image"
+        raise InputError(f"{path}: {what}.")
     chosen = _chosen(stacks, choice, path)
     check_readable(chosen[0].header, chosen[0].path)
     slices = _in_order(chosen, path)

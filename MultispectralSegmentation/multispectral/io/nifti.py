@@ -141,7 +141,7 @@ def _scaled(frames: np.ndarray, slope: float, intercept: float) -> np.ndarray:
 
 
 def _ijk_to_ras(header: np.void) -> np.ndarray:
-    spacing = np.nan_to_num(header["pixdim"][1:4].astype(float), posinf=0, neginf=0)
+    spacing = np.nan_to_num(header["pixdim"][1:4], posinf=0, neginf=0).astype(float)
     spacing[spacing == 0] = 1
     matrix = np.eye(4)
     with np.errstate(invalid="ignore", divide="ignore"):

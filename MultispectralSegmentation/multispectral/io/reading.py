@@ -15,7 +15,7 @@ from ..segmentation import Segment, Segmentation, whole_numbers
 from ..volume import Volume
 from .nifti import read_nifti
 from .nrrd import described_segments
-from .paths import PathLike, existing, format_of, stem
+from .paths import PathLike, existing, format_of, looks_like_dicom, stem
 from .stored import Stored
 
 
@@ -28,6 +28,8 @@ def read_volume(path: PathLike, name: str = "", role: str | None = None) -> Volu
     implied = guess_role(stem(Path(os.path.abspath(file))))
     with _naming(file):
         if _is_dicom(file):
+            if file.is_file() and not looks_like_dicom(file):
+                raise InputError(f"{file}: this is not a NIfTI, NRRD, MetaImage, PNG, TIFF or DICOM file.")
             from .dicom import find_series
 
             series = find_series(path)

@@ -43,7 +43,7 @@ def judge(cases: Sequence[Case], records: Sequence[Record]) -> list[Outcome]:
             volumes[_segment(row)].append(row[_VOLUME])
     usual = {label: _usual(values) for label, values in volumes.items() if len(values) >= _LEAST_COHORT}
     # A class that no reference has, such as normal brain beside a tumour, cannot be judged by overlap.
-    judged = {_segment(row) for row in rows if row.get("Reference (mL)", 1)}
+    judged = {_segment(row) for row in rows if "Dice" in row and row.get("Reference (mL)") != 0}
     outcomes = []
     for case, record in zip(cases, records, strict=True):
         flags = [record.error] if record.error else list(record.warnings)

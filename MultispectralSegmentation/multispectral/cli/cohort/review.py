@@ -40,10 +40,8 @@ def review(case: Case, session: Session) -> tuple[list[dict[str, Any]], dict[str
     table = next((table for table in session.tables if table.title != "Images"), None)
     if pairing:
         labels = replace(read_segmentation(drafts()[Path(arguments.output)]), source=str(arguments.output))
-        table = labels.volumes()
-        if case.reference:
-            reference = _read_reference(case.reference, pairing)
-            table = _against(labels, reference, pairing)
+        reference = _read_reference(case.reference, pairing) if case.reference else None
+        table = _against(labels, reference, pairing) if reference else _volumes(labels)
     elif case.job == "compare":
         labels, reference = read_segmentation(arguments.first), read_segmentation(arguments.second)
     elif case.job == "register":
@@ -64,6 +62,11 @@ def _read_reference(path: Input, pairing: str) -> Segmentation:
     if pairing == "merged":
         return Segmentation.from_mask(read_mask(path), "Reference")
     return read_segmentation(path)
+
+
+def _volumes(labels: Segmentation) -> Table:
+    volumes, headings = labels.volumes(), ("Label", "Name", "Volume (mL)")
+    return Table(volumes.title, headings, list(zip(*map(volumes.column, headings), strict=True)))
 
 
 def _against(labels: Segmentation, reference: Segmentation, pairing: str) -> Table:

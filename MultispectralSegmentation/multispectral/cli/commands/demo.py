@@ -15,7 +15,6 @@ import multispectral
 from ... import radiotherapy
 from ...io.atomic import drafts
 from ...progress import part
-from ...settings.compare import CompareSettings
 from ...table import Table
 from ..arguments import add_output
 from ..session import Session
@@ -66,7 +65,8 @@ def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
     settings, progress = multispectral.ClusterSettings(classes=_TISSUES), part(session.progress, 0.1, 0.5)
     result = multispectral.cluster(phantom.images, settings, mask=phantom.brain, progress=progress)
     multispectral.write_segmentation(result.segmentation, folder / "tissues.seg.nrrd")
-    agreement = multispectral.compare(result.segmentation, phantom.truth, CompareSettings(pairing="overlap"))
+    pairing = multispectral.CompareSettings(pairing="overlap")
+    agreement = multispectral.compare(result.segmentation, phantom.truth, pairing)
     columns = [agreement.column(name) for name in ("Name", "First (mL)", "Second (mL)", "Dice")]
     rows = list(zip(*columns, strict=True))[: len(result.segmentation.segments)]
     headings = ("Class / true tissue", "Volume (mL)", "True volume (mL)", "Dice")
