@@ -77,7 +77,9 @@ class AlignSection(Section):
     def _aligned(self, alignment: Alignment) -> None:
         moving, fixed = self._pair()
         slicer.util.setSliceViewerLayers(background=fixed, foreground=moving, foregroundOpacity=0.5, fit=True)
-        text = _("Turned by {degrees:.1f} degrees and shifted by {mm:.1f} mm: {names}. Check the overlay.")
+        text = _(
+            "Turned by {degrees:.1f} degrees and shifted by {mm:.1f} mm. Check the overlay.\nMoved: {names}."
+        )
         names = ", ".join(node.GetName() for node in alignment.moved)
         self.report(
             text.format(degrees=alignment.rotationDegrees, mm=alignment.shiftMm, names=names),

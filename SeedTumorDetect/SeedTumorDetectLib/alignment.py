@@ -23,7 +23,7 @@ _OURS = "SeedTumorDetect.Alignment"
 
 
 class Alignment(NamedTuple):
-    """`moved` lists the volumes and other nodes that went along. The figures are this run's correction."""
+    """`moved` lists the volumes and segmentations that went along. The figures are this run's correction."""
 
     transform: "slicer.vtkMRMLLinearTransformNode"
     moved: list["slicer.vtkMRMLTransformableNode"]
@@ -81,17 +81,20 @@ def _apply(
     transform.SetMatrixTransformToParent(
         slicer.util.vtkMatrixFromArray(np.linalg.solve(_toWorld(parent), wanted))
     )
-    moved, warnings = [], list(registration.warnings)
+    warnings = list(registration.warnings)
     for node in [*nodes, *_drawnOn(nodes)]:
         chain = _ownChain(node, fixed)
         if transform not in chain and chain[-1].GetParentTransformNode() is parent:
             chain[-1].SetAndObserveTransformNodeID(transform.GetID())
-        if transform in transformsAbove(node):
-            moved.append(node)
-        else:
-            warnings.append(
-                _("{name} is under another transform and was not moved.").format(name=node.GetName())
-            )
+        elif transform not in chain:
+            problem = _("{name} is under another transform and was not moved.")
+            warnings.append(problem.format(name=node.GetName()))
+    moved = [
+        node
+        for kind in ("vtkMRMLVolumeNode", "vtkMRMLSegmentationNode")
+        for node in slicer.util.getNodesByClass(kind)
+        if transform in transformsAbove(node)
+    ]
     return Alignment(transform, moved, registration.rotation_degrees, registration.shift_mm, warnings)
 
 

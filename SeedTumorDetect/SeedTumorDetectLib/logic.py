@@ -114,7 +114,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
 
     def exportObstacle(self, others: Sequence[SegmentChoice]) -> str:
         """Why nothing can be exported now, or ""."""
-        if self.store.node("Planning") is None:
+        if self.targets.planning is None:
             return _("Choose the planning image.")
         if names := self.outOfDate():
             return _("Out of date: {names}. Update the targets first.").format(names=", ".join(names))
@@ -132,7 +132,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
             raise InputError(obstacle)
         self.targets.checkNesting()
         segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
-        return exportTask(self.store.node("Planning"), list(segments), path, series, format)
+        return exportTask(self.targets.planning, list(segments), path, series, format)
 
 
 def _segment(item: AnySegment) -> SegmentChoice:

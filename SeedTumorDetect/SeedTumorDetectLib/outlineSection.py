@@ -46,7 +46,7 @@ class OutlineSection(Section):
 
     @property
     def busy(self) -> bool:
-        return self.timer.active or self.working
+        return self.timer.isActive() or self.working
 
     def refresh(self) -> None:
         self._watch()

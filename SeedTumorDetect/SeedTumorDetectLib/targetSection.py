@@ -167,7 +167,6 @@ class TargetSection(Section):
                 if state.outOfDate:
                     item.setForeground(qt.QBrush(qt.QColor("#d9480f")))
                 self.table.setItem(line, column, item)
-        rows = len(states) * self.table.verticalHeader().defaultSectionSize
-        self.table.setFixedHeight(
-            self.table.horizontalHeader().sizeHint.height() + rows + 2 * self.table.frameWidth
-        )
+        lineHeight = self.table.verticalHeader().defaultSectionSize
+        self.table.horizontalHeader().setFixedHeight(lineHeight)
+        self.table.setFixedHeight((len(states) + 1) * lineHeight + 2 * self.table.frameWidth)

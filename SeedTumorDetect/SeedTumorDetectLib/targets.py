@@ -61,11 +61,17 @@ class Targets:
         self.signatures = Signatures()
         self._before: _Before | None = None
 
+    @property
+    def planning(self) -> Any:
+        """The planning image's node, or None if none is chosen or it has no voxels."""
+        node = self._store.node("Planning")
+        return node if node and node.GetImageData() else None
+
     def states(self, plan: Plan) -> dict[str, TargetState]:
         """Of those of the three that exist. A step is out of date if an earlier one is, or is gone."""
         states: dict[str, TargetState] = {}
-        planning, stale = self._store.node("Planning"), False
-        for kind in KINDS if planning else ():
+        stale = False
+        for kind in KINDS if self.planning else ():
             segment, record = plan.target(kind), plan.value(kind)
             if segment is None or record is None:
                 stale = True
@@ -73,7 +79,7 @@ class Targets:
             inputs = self._inputs(plan, kind)
             # A GTV stands by itself once the segments that it came from are tidied away.
             stale = stale or (bool(inputs) and not same(inputs, record["inputs"]))
-            signature = self.signatures.of(segment, planning)
+            signature = self.signatures.of(segment, self.planning)
             name = segment.node.GetSegmentation().GetSegment(segment.segmentId).GetName()
             edited = signature.checksum != record["made"]
             states[kind] = TargetState(segment, name, signature.volumeMl, edited, stale)
@@ -84,10 +90,10 @@ class Targets:
 
     def obstacle(self, plan: Plan) -> str:
         """Why the targets cannot be made yet, or ""."""
-        if self._store.node("Planning") is None:
+        if self.planning is None:
             return _("Choose the planning image.")
         if not listed(plan, "Parts") and "GTV" not in self.states(plan):
-            return _("Choose at least one segment for the GTV.")
+            return _("Accept a lesion, or choose a segment for the GTV.")
         return ""
 
     def updateTask(self, plan: Plan) -> Task[TargetSegments]:
@@ -95,11 +101,13 @@ class Targets:
         if obstacle := self.obstacle(plan):
             raise InputError(obstacle)
         plan, states = Plan(self._store, plan.number), self.states(plan)
-        frame = Frame(self._store.node("Planning"))
-        kept = {kind: state.segment for kind, state in states.items() if not state.outOfDate}
-        parts = [kept["GTV"]] if "GTV" in kept else [item.segment for item in listed(plan, "Parts")]
+        frame = Frame(self.planning)
+        kept = {kind: state.segment for kind, state in states.items() if state.edited and not state.outOfDate}
+        parts = [item.segment for item in listed(plan, "Parts")]
+        if "GTV" in kept or not parts:
+            parts = [states["GTV"].segment]
         barriers, inside = listed(plan, "Barriers"), plan.segment("Inside")
-        edited = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if states[kind].edited}
+        edited = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if kind != "GTV"}
         limits = {
             "barriers": [radiotherapy.Barrier(readSegment(*segment, frame), mm) for segment, mm in barriers],
             "inside": inside and readSegment(*inside, frame),
@@ -125,7 +133,7 @@ class Targets:
 
     def checkNesting(self) -> None:
         """Refuse a CTV or PTV that has been edited so that it no longer holds the target within it."""
-        frame = Frame(self._store.node("Planning"))
+        frame = Frame(self.planning)
         for plan in allPlans(self._store):
             for inner, outer in pairwise(self.states(plan).values()):
                 if outer.edited:
@@ -157,7 +165,7 @@ class Targets:
         self.signatures.forget()
 
     def _inputs(self, plan: Plan, kind: str) -> list[Any]:
-        planning, settings = self._store.node("Planning"), plan.settings(TargetSettings)
+        planning, settings = self.planning, plan.settings(TargetSettings)
 
         def signature(choice: SegmentChoice | None) -> Any:
             return choice and self.signatures.of(choice, planning)
@@ -166,7 +174,8 @@ class Targets:
             return [signature(item.segment) for item in listed(plan, "Parts")]
         if kind == "PTV":
             return [signature(plan.target("CTV")), settings.ptv_mm]
-        bone = [settings.bone_hu, settings.bone_allowed_mm] if settings.bone else None
+        intensities = planning.GetImageData().GetScalarRange()
+        bone = [settings.bone_hu, settings.bone_allowed_mm, intensities] if settings.bone else None
         barriers = [[signature(segment), mm] for segment, mm in listed(plan, "Barriers")]
         return [
             signature(plan.target("GTV")),
@@ -177,13 +186,11 @@ class Targets:
         ]
 
     def _snapshot(self, plan: Plan) -> list[Any]:
-        return [
-            self._store.node("Planning"),
-            *(self._inputs(plan, kind) for kind in KINDS if self._store.node("Planning")),
-        ]
+        inputs = [self._inputs(plan, kind) for kind in KINDS if self.planning]
+        return [self.planning, inputs, self._checksums(plan)]
 
     def _checksums(self, plan: Plan) -> list[str]:
-        planning, segments = self._store.node("Planning"), map(plan.target, KINDS)
+        planning, segments = self.planning, map(plan.target, KINDS)
         return [
             self.signatures.of(segment, planning).checksum for segment in segments if segment and planning
         ]

@@ -166,6 +166,29 @@ def test_a_structure_set_refers_to_every_slice_and_is_unapproved(tmp_path):
     assert written.file_meta.TransferSyntaxUID == pydicom.uid.ImplicitVRLittleEndian
 
 
+@pytest.mark.parametrize("kind", ["tilted gantry", "one file"])
+def test_both_formats_fit_unusual_series(tmp_path, kind):
+    grid = scan_grid(POSITIONS["feet first"])
+    if kind == "tilted gantry":
+        grid = Grid(grid.shape, grid.ijk_to_ras @ [[1, 0, 0, 0], [0, 1, 0.4, -5], [0, 0, 1, 0], [0, 0, 0, 1]])
+    mask, files = lopsided(grid), make_series(tmp_path / "ct", grid)
+    if kind == "one file":
+        images = [pydicom.dcmread(file) for file in files[::-1]]
+        uids = [pydicom.uid.generate_uid() for _ in range(2)]
+        files = [tmp_path / "frames.dcm"]
+        highdicom.legacy.LegacyConvertedEnhancedCTImage(images, uids[0], 1, uids[1], 1).save_as(files[0])
+    write_rtstruct([Structure("GTV", mask)], files, tmp_path / "rs.dcm")
+    write_dicom_seg([Structure("GTV", mask)], files, tmp_path / "seg.dcm")
+    corners = np.concatenate([corners for corners, _ in contours(tmp_path / "rs.dcm")])
+    indices, filled = grid.to_index(corners * [-1, -1, 1]), np.argwhere(mask.array)
+    assert indices.min(axis=0) == pytest.approx(filled.min(axis=0) - [0, 0.5, 0.5], abs=1e-3)
+    seg = pydicom.dcmread(tmp_path / "seg.dcm")
+    assert seg.pixel_array.sum() == len(filled)
+    for frame, groups in zip(seg.pixel_array, seg.PerFrameFunctionalGroupsSequence, strict=True):
+        origin = grid.to_index(np.multiply(groups.PlanePositionSequence[0].ImagePositionPatient, [-1, -1, 1]))
+        assert np.array_equal(frame, mask.array[round(origin[0])])
+
+
 def test_a_series_other_than_the_planning_image_is_refused(tmp_path):
     mask = lopsided(scan_grid())
     structures, path = [Structure("GTV", mask)], tmp_path / "rs.dcm"

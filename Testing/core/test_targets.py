@@ -63,6 +63,17 @@ def test_the_gtv_unites_masks_of_other_grids_and_keeps_an_island_between_slices(
     assert (gtv.array.sum(), warnings) == (2 * 16 * 10 + 4, [])
 
 
+@pytest.mark.parametrize("slice_mm", [2, 3, 5])
+@pytest.mark.parametrize("height", [20, 20.5, 21.3, 22.5])
+def test_a_small_ball_keeps_its_volume_and_place_on_thick_slices(slice_mm, height):
+    k, j, i = np.ogrid[:45, :30, :30]
+    ball = Volume.from_array((k - height) ** 2 + (j - 15) ** 2 + (i - 15) ** 2 <= 100)
+    gtv, warnings = unite([ball], Volume.from_array(np.zeros((45 // slice_mm, 34, 34)), (slice_mm, 0.9, 0.9)))
+    assert gtv.array.sum() * gtv.grid.voxel_ml == pytest.approx(ball.array.sum() / 1000, rel=0.02)
+    assert gtv.grid.to_ras(np.argwhere(gtv.array)).mean(axis=0) == pytest.approx([-15, -15, height], abs=0.6)
+    assert not warnings
+
+
 def test_a_gtv_cut_by_the_planning_image_is_reported():
     lesion = Volume.from_array(np.ones((20, 10, 10)), name="lesion")
     _, warnings = unite([lesion], Volume.from_array(np.zeros((15, 10, 10)), name="CT"))

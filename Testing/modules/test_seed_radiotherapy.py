@@ -1,4 +1,4 @@
-"""SeedTumorDetect's radiotherapy steps: alignment, targets that know when they are out of date, and export."""
+"""SeedTumorDetect's radiotherapy steps: alignment, targets and their staleness, and export."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -134,6 +134,15 @@ def test_an_edited_ctv_stays_and_is_set_aside_when_it_must_be_replaced(case):
     assert not voxels(case, "CTV")[stroke].any() and voxels(case, "zCTV_edited")[stroke].all()
     assert "zCTV_edited" in case.panel.jobs.message.text
     assert table(case) == dict.fromkeys(["GTV", "CTV", "PTV"], "Up to date")
+
+
+def test_a_stroke_painted_during_a_run_is_not_lost(case):
+    make(case)
+    user.click(case.panel.targets.updateButton)
+    stroke = paint(case, "PTV", (-30, -25, 18))
+    user.wait(case.panel)
+    assert "changed meanwhile" in case.panel.jobs.message.text
+    assert voxels(case, "PTV")[stroke].all()
 
 
 def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case):

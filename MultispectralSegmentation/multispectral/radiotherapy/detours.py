@@ -71,8 +71,11 @@ class _TautPaths:
             beside |= np.roll(self.hidden, offset)
         waiting = np.flatnonzero(beside & np.isfinite(self.length))
         self.bends[waiting], self.at_bend[waiting] = self._places(waiting), self.length[waiting]
-        while len(waiting) and (nearest := self.length[waiting].min()) <= limit_mm:
-            due = self.length[waiting] < nearest + self.step_mm
+        front = 0.0
+        while len(waiting := waiting[self.length[waiting] <= limit_mm]):
+            # The front never waits for late gains behind it: they catch up in the same rounds.
+            front = max(front, self.length[waiting].min()) + self.step_mm / 2
+            due = self.length[waiting] < front
             waiting = np.concatenate([waiting[~due], self._offer(np.unique(waiting[due]))])
 
     def _offer(self, givers: np.ndarray) -> np.ndarray:

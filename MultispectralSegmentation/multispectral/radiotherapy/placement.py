@@ -1,17 +1,21 @@
 """Bringing masks to another grid without losing what is thin or small."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from ..errors import InputError
-from ..resampling import nonzero, resample_labels
+from ..resampling import nonzero, resample_image, resample_labels
 from ..volume import SAME_PLACE_VOXELS, Box, Grid, Volume, bounding_box
 from .distance import surface
 
 # A structure whose volume changes by more than this share is too small or too thin for the grid.
-_NOTABLE_CHANGE = 0.05
+_NOTABLE_CHANGE = 0.02
+_TOLERATED_CHANGE = 0.01
+# To keep a volume, no voxel joins that is less full than this, and none leaves that is less empty.
+_LEAST_MISFIT = 0.2
 
 
 def trimmed(mask: Volume) -> Volume:
@@ -36,7 +40,7 @@ def covering_box(inner: Grid, grid: Grid, extra: int = 0) -> Box | None:
 def place_structure(mask: Volume, grid: Grid, onto: str) -> tuple[Box, np.ndarray, list[str]]:
     """A box of `grid`, the mask in that box, and warnings. `onto` names the grid in messages.
 
-    Voxels are taken from the nearest neighbour, but an island that falls between slices is kept too.
+    Voxels are taken from the nearest neighbour, but the volume is kept, and so is an island between slices.
     """
     mask = trimmed(mask)
     box = covering_box(mask.grid, grid)
@@ -44,7 +48,7 @@ def place_structure(mask: Volume, grid: Grid, onto: str) -> tuple[Box, np.ndarra
         target = grid.crop(box)
         if target.canonical().same_as(mask.grid.canonical()):
             return box, resample_labels(mask, target), []
-        placed, share_outside = _resample_islands(mask, target)
+        placed, share_outside = _resample_structure(mask, target)
     if box is None or not placed.any():
         raise InputError(f"{mask}: the mask does not overlap {onto}. Are they aligned?")
     before = np.count_nonzero(mask.array) * mask.grid.voxel_ml
@@ -94,21 +98,59 @@ def _nearest_voxels(indices: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.nda
     return voxels[inside], inside
 
 
-def _resample_islands(mask: Volume, grid: Grid) -> tuple[np.ndarray, float]:
+def _resample_structure(mask: Volume, grid: Grid) -> tuple[np.ndarray, float]:
     """The mask on `grid`, and the share of it that lies beyond."""
     from scipy import ndimage
 
     # In canonical order a centre halfway between two voxels goes the same way whatever the file's order.
     source = mask.grid.canonical()
-    islands, count = ndimage.label(resample_labels(mask, source), np.ones((3, 3, 3)))
-    placed = resample_labels(Volume(islands, source), grid)
-    missed = np.bincount(placed.ravel(), minlength=count + 1) == 0
-    placed = placed > 0
-    beyond = 0
+    mask = Volume(resample_labels(mask, source), source)
+    islands, count = ndimage.label(mask.array, np.ones((3, 3, 3)))
+    labels = resample_labels(Volume(islands, source), grid)
+    placed = labels > 0
+    total = np.count_nonzero(mask.array)
+    beyond = total - sum(len(voxels) for voxels, _ in _landings(islands, source, grid))
+    if not beyond:
+        _restore_volume(placed, mask, grid, total * source.voxel_ml / grid.voxel_ml)
+    missed = np.bincount(labels[placed], minlength=count + 1) == 0
+    if missed[1:].any():
+        for voxels, numbers in _landings(islands, source, grid):
+            placed[tuple(voxels[missed[numbers]].T)] = True
+    return placed, beyond / total
+
+
+def _landings(islands: np.ndarray, source: Grid, grid: Grid) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Plane by plane, the voxels of `grid` that the islands' voxels fall in, and the islands' numbers."""
     for number, plane in enumerate(islands):
         rows, columns = np.nonzero(plane)
         points = source.to_ras(np.column_stack([np.full_like(rows, number), rows, columns]))
         voxels, inside = _nearest_voxels(grid.to_index(points), grid)
-        placed[tuple(voxels[missed[plane[rows, columns][inside]]].T)] = True
-        beyond += len(inside) - len(voxels)
-    return placed, beyond / np.count_nonzero(islands)
+        yield voxels, plane[rows, columns][inside]
+
+
+def _restore_volume(placed: np.ndarray, mask: Volume, grid: Grid, wanted_voxels: float) -> None:
+    """Add the fullest voxels, or drop the emptiest, where thick slices have sampled a small mask badly."""
+    excess = np.count_nonzero(placed) - wanted_voxels
+    if abs(excess) <= _TOLERATED_CHANGE * wanted_voxels:
+        return
+    fullness = _fullness(mask, grid)
+    misfit = np.where(placed, 1 - fullness, 0) if excess > 0 else np.where(placed, 0, fullness)
+    # Voxels that are equally full change together, or the outline would become lopsided.
+    levels, counts = np.unique(misfit[misfit > _LEAST_MISFIT], return_counts=True)
+    changes = np.append(np.cumsum(counts[::-1])[::-1], 0)
+    placed ^= misfit >= np.append(levels, np.inf)[np.abs(changes - abs(excess)).argmin()]
+
+
+def _fullness(mask: Volume, grid: Grid) -> np.ndarray:
+    """The share of each voxel of `grid` that the mask fills."""
+    shift = np.eye(4)
+    shift[:3, 3] = -1
+    padded = Grid.from_index_matrix(tuple(np.add(mask.grid.shape, 2)), mask.grid.index_to_ras @ shift)
+    soft = Volume(np.pad(mask.array, 1).astype(np.float32), padded)
+    offsets = _points_in_voxel(grid.index_map_to(padded)[:3, :3])
+    total = np.zeros(grid.shape, np.float32)
+    for offset in offsets:
+        shift[:3, 3] = -offset
+        shifted = Grid.from_index_matrix(padded.shape, padded.index_to_ras @ shift)
+        total += np.nan_to_num(resample_image(replace(soft, grid=shifted), grid))
+    return np.round(total / len(offsets), 3)

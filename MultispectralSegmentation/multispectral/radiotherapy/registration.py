@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _LEAST_SLICES = 4
 # The smaller image is reduced to about this many voxels: 1.5 mm ones for a head.
 _WORKING_VOXELS = 1_500_000
+_MOST_VOXELS = 20_000_000
 _HISTOGRAM_BINS = 40
 # Further from its start than a head can lie differently in two scanners, a fit is a coincidence.
 _NOTABLE_DEGREES = 30
@@ -63,7 +64,8 @@ def register(
     start = np.eye(4) if initial is None else checked_matrix(initial)
     pair = [_cropped(moved(moving, start)), _cropped(fixed)]
     sizes_ml = [image.array.size * image.grid.voxel_ml for image in pair]
-    voxel_mm = (1000 * min(sizes_ml) / _WORKING_VOXELS) ** (1 / 3)
+    voxel_mm = (1000 * max(min(sizes_ml) / _WORKING_VOXELS, max(sizes_ml) / _MOST_VOXELS)) ** (1 / 3)
+    progress(0.05, "Aligning")
     # Samples are drawn in the smaller image, so that the larger one covers them wherever the search goes.
     swapped = sizes_ml[1] < sizes_ml[0]
     small, large = (_working_image(image, voxel_mm) for image in (pair[::-1] if swapped else pair))
@@ -118,7 +120,9 @@ def _block_means(image: Volume, factors: np.ndarray) -> Volume:
         total += image.array[tuple(map(slice, offsets, shape * factors, factors))]
     to_parent = np.diag([*factors, 1.0])
     to_parent[:3, 3] = (factors - 1) / 2
-    return Volume(total / factors.prod(), Grid.from_index_matrix(shape, image.grid.index_to_ras @ to_parent))
+    return Volume(
+        total / int(factors.prod()), Grid.from_index_matrix(shape, image.grid.index_to_ras @ to_parent)
+    )
 
 
 def _upright_grid(grid: Grid) -> Grid:
