@@ -28,6 +28,6 @@ __all__, __getattr__ = lazy_exports(
         "workflows.classify": "classify",
         "workflows.texture": "TextureMaps texture_maps",
         "workflows.detect": "Detection LesionDetector detect",
-        "radiotherapy": "Barrier margin register write_dicom_seg write_rtstruct",
+        "radiotherapy": "Barrier Structure margin plan_targets register write_dicom_seg write_rtstruct",
     },
 )
