@@ -50,6 +50,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/classifiers/fuzzy.py
   multispectral/classifiers/gaussian.py
   multispectral/classifiers/kmeans.py
+  multispectral/classifiers/learned.py
   multispectral/classifiers/mixture.py
   multispectral/classifiers/neighbors.py
   multispectral/classifiers/partial_volume.py
@@ -66,16 +67,17 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/cohort/outcomes.py
   multispectral/cli/cohort/records.py
   multispectral/cli/cohort/report.py
-  multispectral/cli/cohort/results.py
   multispectral/cli/cohort/review.py
   multispectral/cli/cohort/run.py
   multispectral/cli/cohort/sheet.py
   multispectral/cli/commands/__init__.py
   multispectral/cli/commands/batch.py
+  multispectral/cli/commands/classify.py
   multispectral/cli/commands/cluster.py
   multispectral/cli/commands/compare.py
   multispectral/cli/commands/demo.py
   multispectral/cli/commands/detect.py
+  multispectral/cli/commands/features.py
   multispectral/cli/commands/margin.py
   multispectral/cli/commands/register.py
   multispectral/cli/commands/rtstruct.py
@@ -88,6 +90,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/parser.py
   multispectral/cli/process.py
   multispectral/cli/session.py
+  multispectral/cli/spreadsheet.py
   multispectral/context.py
   multispectral/errors.py
   multispectral/features/__init__.py
@@ -151,7 +154,17 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/settings/labelling.py
   multispectral/settings/margin.py
   multispectral/supervised/__init__.py
+  multispectral/supervised/decision.py
   multispectral/supervised/geodesic.py
+  multispectral/supervised/layout.py
+  multispectral/supervised/methods.py
+  multispectral/supervised/mixtures.py
+  multispectral/supervised/outline.py
+  multispectral/supervised/paint.py
+  multispectral/supervised/preparation.py
+  multispectral/supervised/reach.py
+  multispectral/supervised/survey.py
+  multispectral/supervised/validation.py
   multispectral/surroundings.py
   multispectral/table.py
   multispectral/tumor/__init__.py
@@ -160,6 +173,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tumor/contrast.py
   multispectral/tumor/core.py
   multispectral/tumor/corrections.py
+  multispectral/tumor/growth.py
   multispectral/tumor/measures.py
   multispectral/tumor/outline.py
   multispectral/tumor/paper/__init__.py
@@ -169,6 +183,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tumor/paper/toboggan.py
   multispectral/tumor/patch.py
   multispectral/tumor/shapes.py
+  multispectral/tumor/sketch.py
   multispectral/tumor/smoothing.py
   multispectral/tumor/tracer.py
   multispectral/tumor/whole.py
@@ -176,9 +191,12 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/typical.py
   multispectral/volume.py
   multispectral/workflows/__init__.py
+  multispectral/workflows/classify.py
   multispectral/workflows/cluster.py
   multispectral/workflows/detect.py
+  multispectral/workflows/integrated.py
   multispectral/workflows/labelling.py
+  multispectral/workflows/texture.py
   )
 
 set(MODULE_PYTHON_RESOURCES

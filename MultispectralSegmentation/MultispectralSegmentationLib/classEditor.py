@@ -143,7 +143,7 @@ class ClassEditor:
 
 
 def reachNames() -> dict[str, str]:
-    return {"auto": _("Automatic"), "near": _("Near its strokes"), "everywhere": _("Everywhere")}
+    return {"auto": _("Automatic"), "near": _("Near strokes"), "everywhere": _("Everywhere")}
 
 
 def swatch(color: Color) -> "qt.QIcon":
@@ -162,7 +162,7 @@ def _numbers(leaf: TissueClass) -> np.ndarray:
 
 
 def _enter(numbers: np.ndarray, line: int, column: int, value: float) -> None:
-    """The covariance stays symmetric, and a new variance keeps the correlations, or it would seldom be valid."""
+    """The covariance stays symmetric. A new variance keeps the correlations, or few would be valid."""
     covariance = numbers[1:]
     if line - 1 == column and value > 0 and covariance[column, column] > 0:
         factor = np.sqrt(value / covariance[column, column])

@@ -17,8 +17,6 @@ from MultispectralSlicer.jobs import JobRunner, Task
 from .classEditor import ClassEditor, Edits, reachNames, swatch
 from .workspace import Workspace
 
-_LABEL_COLUMN = 1
-
 
 class ClassSection:
     def __init__(self, workspace: Workspace, jobs: JobRunner, layout: "qt.QFormLayout") -> None:
@@ -31,6 +29,7 @@ class ClassSection:
         self.tree.setSelectionMode(qt.QAbstractItemView.ExtendedSelection)
         self.tree.toolTip = _("Each top-level entry is one segment. Select several with Ctrl or Shift.")
         self.tree.minimumHeight = 170
+        self.tree.indentation = 12
         self.tree.connect("itemSelectionChanged()", self._showSelection)
         self.editor = ClassEditor(self._edits)
         self.groupButton = button(_("Group"), _("Make the selected classes act as one."), self._group)
@@ -92,7 +91,7 @@ class ClassSection:
 
     def _reach(self, label: int, wish: str) -> str:
         chosen = self._workspace.chosenReaches().get(label) if wish == "auto" else None
-        return _("{reach} (automatic)").format(reach=reachNames()[chosen]) if chosen else reachNames()[wish]
+        return _("{reach} (auto)").format(reach=reachNames()[chosen]) if chosen else reachNames()[wish]
 
     def _selectedLabels(self) -> list[int]:
         return [label for label, item in self.items.items() if item.isSelected()]

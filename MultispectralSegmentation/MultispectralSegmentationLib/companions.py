@@ -56,7 +56,7 @@ class Companions:
 
     def releaseClaimed(self, inputs: Collection["slicer.vtkMRMLNode"]) -> None:
         """Leave to the user the volumes that they renamed, changed or now use as inputs."""
-        for index, node in reversed(list(enumerate(self._all()))):
+        for index, node in reversed(self._references().items()):
             if node.IsA(SCALAR) and (node in inputs or node.GetAttribute(_WRITTEN) != _state(node)):
                 self._owner.RemoveNthNodeReferenceID(_REFERENCE, index)
 
@@ -70,8 +70,12 @@ class Companions:
             hierarchy.RemoveItem(folder)
 
     def _all(self) -> Sequence["slicer.vtkMRMLNode"]:
-        count = self._owner.GetNumberOfNodeReferences(_REFERENCE)
-        return [node for n in range(count) if (node := self._owner.GetNthNodeReference(_REFERENCE, n))]
+        return list(self._references().values())
+
+    def _references(self) -> dict[int, "slicer.vtkMRMLNode"]:
+        indices = range(self._owner.GetNumberOfNodeReferences(_REFERENCE))
+        nodes = {index: self._owner.GetNthNodeReference(_REFERENCE, index) for index in indices}
+        return {index: node for index, node in nodes.items() if node and node.GetScene()}
 
     def _existingFolder(self) -> int | None:
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import slicer
 from slicer.i18n import tr as _
@@ -31,14 +31,15 @@ from .training import Painted, paintedSegments
 
 if TYPE_CHECKING:
     from multispectral.workflows.labelling import Classification
+    from multispectral.workflows.texture import TextureMaps
 
 
 class Result(Output):
     """A run's nodes, and the core's `classification` with its `classes` and `warnings`."""
 
-    def __init__(self, output: Output, classification: Classification, frame: Frame) -> None:
+    def __init__(self, output: Output, classification: Classification, frame: Frame, extras: Extras) -> None:
         super().__init__(output.segmentation)
-        self.classification, self.frame = classification, frame
+        self.classification, self.frame, self.extras = classification, frame, extras
 
     @property
     def classes(self) -> ClassTree:
@@ -161,7 +162,9 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         def job(progress: Progress) -> Classification:
             return result.classification.regrouped(classes, progress)
 
-        return _labellingTask(job, result.frame, [result.frame.reference], result.segmentation, extras)
+        return _labellingTask(
+            job, result.frame, [result.frame.reference], result.segmentation, extras or result.extras
+        )
 
     def compareTask(
         self,
@@ -181,12 +184,12 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         )
 
     def textureTask(self, inputs: Inputs, strokes: Segmentation | None) -> Task[Textures]:
-        def compute(progress: Progress) -> Any:
+        def compute(progress: Progress) -> TextureMaps:
             return multispectral.texture_maps(
                 inputs.images, training=strokes, mask=inputs.mask, progress=progress
             )
 
-        def finish(found: Any) -> Textures:
+        def finish(found: TextureMaps) -> Textures:
             companions = self._textureNodes()
             companions.releaseClaimed(inputs.nodes)
             for volume in found.maps:
@@ -222,14 +225,16 @@ def _labellingTask(
     node: slicer.vtkMRMLSegmentationNode | None,
     extras: Extras | None,
 ) -> Task[Result]:
+    wanted = extras or Extras()
+
     def compute(progress: Progress) -> tuple[Classification, Products]:
         classification = job(part(progress, 0, 0.95))
         progress(0.95, "Preparing the outputs")
-        return classification, Products.of(classification, extras or Extras())
+        return classification, Products.of(classification, wanted)
 
     def finish(computed: tuple[Classification, Products]) -> Result:
         output = Output.forRun(node, inputs)
         output.write(computed[1], frame, inputs)
-        return Result(output, computed[0], frame)
+        return Result(output, computed[0], frame, wanted)
 
     return Task(compute, finish, [*inputs, node])

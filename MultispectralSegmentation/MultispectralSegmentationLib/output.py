@@ -171,7 +171,8 @@ def styleUncertainty(node: "slicer.vtkMRMLScalarVolumeNode") -> None:
         display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRed")
         display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(-0.5, 0.5)
-        display.SetThreshold(0.2, 1)
+        display.SetInterpolate(False)
+        display.SetThreshold(0.1, 1)
         display.SetApplyThreshold(True)
 
 

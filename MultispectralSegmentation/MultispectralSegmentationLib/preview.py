@@ -80,14 +80,15 @@ class Preview:
         """The copied volumes and their bias correction are kept from stroke to stroke."""
         from multispectral.workflows.classify import ScanClassifier
 
-        mask = self._store.segment("Mask")
+        mask, tissue = self._store.segment("Mask"), self._store.segment("ReferenceTissue")
         state = (
             *((role, _version(node)) for node, role in self._store.channels()),
-            mask and (_placement(mask.node), fingerprint(*mask)),
+            *(choice and (_placement(choice.node), fingerprint(*choice)) for choice in (mask, tissue)),
         )
         if self._prepared is None or self._prepared[0] != state:
             inputs = self._workspace.inputs()
-            self._prepared = (state, inputs, ScanClassifier(inputs.images, mask=inputs.mask))
+            classifier = ScanClassifier(inputs.images, mask=inputs.mask, reference=inputs.segment(tissue))
+            self._prepared = (state, inputs, classifier)
         inputs = copy(self._prepared[1])
         inputs.nodes = list(inputs.nodes)
         return inputs, self._prepared[2]
@@ -132,7 +133,6 @@ def _version(node: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
 def _addTemporary(className: str, name: str) -> slicer.vtkMRMLDisplayableNode:
     node = getattr(slicer, className)()
     node.SetName(name)
-    node.SetHideFromEditors(True)
     node.SetSaveWithScene(False)
     slicer.mrmlScene.AddNode(node)
     node.CreateDefaultDisplayNodes()

@@ -35,7 +35,8 @@ class ResultSection:
 
     def refresh(self) -> None:
         output, plots = self._workspace.output, self._plots()
-        tables = (output.tables if output else {}) | self._logic.textureTables()
+        tables = output.tables if output else {}
+        tables |= {textureTitle(title): node for title, node in self._logic.textureTables().items()}
         for choice, nodes, title in ((self.table, tables, self._title), (self.plot, plots, self._plotTitle)):
             choice.setItems([(key, key) for key in nodes])
             choice.show(title)
@@ -69,3 +70,8 @@ class ResultSection:
 
     def _showPlot(self) -> None:
         slicer.modules.plots.logic().ShowChartInLayout(self._plots()[self.plot.value()])
+
+
+def textureTitle(title: str) -> str:
+    """The integrated method has tables of the same titles."""
+    return _("{title} of the texture maps").format(title=title)

@@ -5,8 +5,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.settings.compare import CompareSettings
-from MultispectralSlicer.frame import Frame
-from MultispectralSlicer.samples import addSegmentation, loadHeadPhantom
+from MultispectralSlicer.samples import addExampleStrokes, loadHeadPhantom
 from MultispectralSlicer.store import SegmentChoice
 
 from .logic import MultispectralSegmentationLogic
@@ -21,11 +20,9 @@ class MultispectralSegmentationTest(ScriptedLoadableModuleTest):
         self.test_findsThePhantomsTissues()
 
     def test_findsThePhantomsTissues(self) -> None:
-        from multispectral.phantom import example_strokes
-
         logic, sample = MultispectralSegmentationLogic(), loadHeadPhantom(3)
         mask = SegmentChoice(sample.brain, "Brain")
-        strokes = addSegmentation(example_strokes(sample.phantom), "Strokes", Frame(sample.channels[0].node))
+        strokes = addExampleStrokes(sample)
         self.delayDisplay("Clustering, then classifying from strokes")
         for result in (
             logic.cluster(sample.channels, ClusterSettings(classes=7), mask=mask),

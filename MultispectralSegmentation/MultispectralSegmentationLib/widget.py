@@ -13,11 +13,10 @@ from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.compare import CompareSettings
 from MultispectralSlicer.controls import button, label, row, section
 from MultispectralSlicer.form import SettingsForm
-from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.panel import Panel
 from MultispectralSlicer.pickers import ChannelPicker, NodePicker, SegmentPicker
-from MultispectralSlicer.samples import Sample, addSegmentation, loadHeadPhantom, loadStrokePhantom
+from MultispectralSlicer.samples import Sample, addExampleStrokes, loadHeadPhantom, loadStrokePhantom
 from MultispectralSlicer.store import SegmentChoice
 
 from .classSection import ClassSection
@@ -25,12 +24,12 @@ from .logic import MultispectralSegmentationLogic, Result, Textures, readTrainin
 from .methodSection import MethodSection
 from .preview import Preview, showUncertainty
 from .products import UNCERTAINTY, Extras
-from .resultSection import ResultSection
+from .resultSection import ResultSection, textureTitle
 from .workspace import AUTOMATIC, PAINTED, Workspace
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
 # Long enough that the strokes of one gesture share a preview.
-_PREVIEW_DELAY_MS = 150
+_PREVIEW_DELAY_MS = 50
 
 
 class MultispectralSegmentationWidget(Panel):
@@ -160,12 +159,8 @@ class MultispectralSegmentationWidget(Panel):
 
     def _loader(self, load: Callable[[], Sample]) -> Callable[[], None]:
         def loadAndSelect() -> None:
-            from multispectral.phantom import example_strokes
-
             sample = load()
-            name = sample.truth.GetName().replace("truth", "strokes")
-            strokes = addSegmentation(example_strokes(sample.phantom), name, Frame(sample.channels[0].node))
-            strokes.SetDisplayVisibility(False)
+            strokes = addExampleStrokes(sample)
             with slicer.util.NodeModify(self.store.parameterNode()):
                 self.store.setChannels(sample.channels)
                 self.store.setSegment("Mask", SegmentChoice(sample.brain, "Brain"))
@@ -201,8 +196,8 @@ class MultispectralSegmentationWidget(Panel):
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
         self._warn(textures.warnings)
-        for title in list(textures.tables)[:1]:
-            self.results.showTable(title)
+        if textures.tables:
+            self.results.showTable(textureTitle("KLD ranking"))
 
     def _showResult(self, result: Result) -> None:
         result.segmentation.SetDisplayVisibility(True)

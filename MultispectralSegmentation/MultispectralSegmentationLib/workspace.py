@@ -32,13 +32,14 @@ _UNDO_STEPS = 20
 class ClassList:
     """The class list. `painted` describes the segments of `trainedOn` that its classes follow.
 
-    It is `pending` if it has edits that the result does not show.
+    `shownIn` holds their result, and they are `pending` if they have edits that it does not show.
     """
 
     tree: ClassTree | None = None
     origin: str = LISTED
     trainedOn: slicer.vtkMRMLSegmentationNode | None = None
     painted: dict[str, Painted] | None = None
+    shownIn: slicer.vtkMRMLSegmentationNode | None = None
     pending: bool = False
 
 
@@ -90,8 +91,9 @@ class Workspace:
 
     def chosenReaches(self) -> dict[int, str]:
         """What the last run made of each class's reach, by label."""
-        table = self.output.tables.get("Classes") if self.output else None
-        if table is None or table.GetColumnIndex("Reach") < 0:
+        node = self._store.node("ShownIn")
+        table = Output(node).tables.get("Classes") if node else None
+        if table is None:
             return {}
         label, reach = table.GetColumnIndex("Label"), table.GetColumnIndex("Reach")
         rows = range(table.GetNumberOfRows())
@@ -170,7 +172,7 @@ class Workspace:
         output, result = step.output, step.result
         if output is not None and step.shown is not None and output.segmentation.GetScene() and output.source:
             if result is not None and result.segmentation is output.segmentation:
-                products = Products.of(result.classification, self._store.settings(Extras))
+                products = Products.of(result.classification, result.extras)
             else:
                 products = step.shown
             output.write(products, Frame(output.source), [node for node, _role in self._store.channels()])
@@ -199,7 +201,7 @@ class Workspace:
             self._result = result
             with slicer.util.NodeModify(self._store.parameterNode()):
                 self._store.setNode("Output", result.segmentation)
-                self._save(replace(classes, tree=result.classes, pending=False))
+                self._save(replace(classes, tree=result.classes, shownIn=result.segmentation, pending=False))
             return result
 
         return replace(task, finish=finish)
@@ -211,14 +213,15 @@ class Workspace:
         return result.segmentation is self._store.node("Output") and result.source is not None
 
     def _showStyles(self) -> None:
-        if self.output is not None and self.classes is not None and not self.pending:
-            self.output.restyle(self.classes.segments())
+        classes = self._load()
+        if classes.tree and classes.shownIn and not classes.pending:
+            Output(classes.shownIn).restyle(classes.tree.segments())
 
     def _load(self) -> ClassList:
         state = self._store.value("ClassState", {})
         painted = {id: Painted(*values) for id, values in (state.get("painted") or {}).items()}
-        trainedOn = self._store.node("TrainedOn")
-        return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, self.pending)
+        trainedOn, shownIn = self._store.node("TrainedOn"), self._store.node("ShownIn")
+        return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, shownIn, self.pending)
 
     def _save(self, classes: ClassList) -> None:
         text = classes_to_json(classes.tree) if classes.tree else ""
@@ -228,3 +231,4 @@ class Workspace:
             node.SetParameter("Classes", text)
             self._store.setValue("ClassState", state)
             self._store.setNode("TrainedOn", classes.trainedOn)
+            self._store.setNode("ShownIn", classes.shownIn)

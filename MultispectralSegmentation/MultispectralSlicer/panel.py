@@ -5,8 +5,11 @@ from typing import Any, Protocol, TypeVar
 import qt
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
+
+from multispectral.errors import InputError
 
 from .controls import label
 from .installation import shadowingProblem
@@ -97,14 +100,19 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             parameters = self.store.parameterNode()
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange):
                 self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange)
-            problem = self._shadowing or self.store.problem()
+            problem = self._shadowing or self.store.problem() or self._tryRefresh()
             self.problemLabel.text = problem
             self.problemLabel.visible = bool(problem)
             self.body.enabled = not problem
-            if not problem:
-                self.refresh()
         finally:
             self._updating = False
+
+    def _tryRefresh(self) -> str:
+        try:
+            self.refresh()
+        except InputError as error:
+            return _("The choices saved in this scene cannot be used. {error}").format(error=error)
+        return ""
 
     def _onChange(self, caller: Any, event: str) -> None:
         self._update()
@@ -113,7 +121,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.sceneClosing()
 
     def _onSegmentsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
-        self._update()
+        if node.GetSaveWithScene():  # no picker lists a preview's segments
+            self._update()
         self._onVoxelsChanged(node, event)
 
     def _onVoxelsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:

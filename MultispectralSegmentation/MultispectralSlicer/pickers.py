@@ -41,7 +41,7 @@ def sceneSegments() -> list[tuple[SegmentChoice, str]]:
     return [
         (SegmentChoice(node, id), f"{node.GetSegmentation().GetSegment(id).GetName()} ({node.GetName()})")
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        if not node.GetHideFromEditors()
+        if node.GetSaveWithScene() and not node.GetHideFromEditors()
         for id in segmentIds(node)
     ]
 

@@ -1,5 +1,6 @@
 """The generated phantoms as sample data. Nothing is downloaded."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -54,6 +55,20 @@ def loadPhantom(phantom: "Phantom", name: str) -> Sample:
         node.SetDisplayVisibility(False)
     slicer.util.setSliceViewerLayers(background=channels[0].node, fit=True)
     return Sample(channels, truth, brain, phantom)
+
+
+def addExampleStrokes(sample: Sample) -> "slicer.vtkMRMLSegmentationNode":
+    """Hidden training strokes of the tissues inside the phantom's brain."""
+    from multispectral.phantom import example_strokes
+
+    strokes = example_strokes(sample.phantom)
+    painted = strokes.layers[0] * (sample.phantom.brain.array > 0)
+    inside = replace(strokes, layers=[painted], segments=[s for s in strokes.segments if s.label in painted])
+    node = addSegmentation(
+        inside, sample.truth.GetName().replace("truth", "strokes"), Frame(sample.channels[0].node)
+    )
+    node.SetDisplayVisibility(False)
+    return node
 
 
 def addSegmentation(segmentation: Segmentation, name: str, frame: Frame) -> "slicer.vtkMRMLSegmentationNode":

@@ -65,6 +65,7 @@ class Application:
     """`dialogs` lists the (function, text) of every message box, which are answered with `answer`."""
 
     def __init__(self):
+        QtCore.qInstallMessageHandler(_print_qt_message)
         self.qt = QtWidgets.QApplication([])
         self.qt.setStyle("Fusion")
         self.folder = tempfile.TemporaryDirectory()
@@ -170,6 +171,11 @@ class Application:
     ):
         assert isinstance(uris, str) and Path(thumbnailFileName).is_file()
         self.samples[sampleName] = lambda: customDownloader(SimpleNamespace(sampleName=sampleName))
+
+
+def _print_qt_message(kind, context, text):
+    if "propagateSizeHints" not in text:  # the offscreen platform says so at every change of layout
+        print(text, file=sys.stderr)
 
 
 def _module(name, **members):

@@ -7,6 +7,7 @@ slot), this raises or collects, so that a test fails.
 
 import enum
 import inspect
+from functools import cache
 from types import ModuleType
 
 import shiboken6
@@ -81,8 +82,8 @@ class Wrapper(metaclass=_WrapperClass):
             if name == "connect":
                 return lambda signature, slot: _connect(target, signature, slot)
             if name == "className":
-                return target.metaObject().className
-            if signatures := [s for s in _signals(target) if s.startswith(f"{name}(")]:
+                return type(target).staticMetaObject.className
+            if signatures := [s for s in _signals(type(target)) if s.startswith(f"{name}(")]:
                 return _Signal(target, signatures[0])
         member = getattr(target, name)
         return _function(member) if callable(member) else wrap(member)
@@ -178,16 +179,17 @@ def _is_python_property(target, name):
 def _property(target, name):
     if not isinstance(target, QtCore.QObject) or (type(target).__name__, name) in _HIDDEN_PROPERTIES:
         return None
-    meta = target.metaObject()
+    meta = type(target).staticMetaObject  # PySide6 invalidates `metaObject()` with the first instance
     index = meta.indexOfProperty(name)
     return meta.property(index) if index >= 0 else None
 
 
-def _signals(target):
-    meta = target.metaObject()
+@cache
+def _signals(kind):
+    meta = kind.staticMetaObject
     methods = map(meta.method, range(meta.methodCount()))
     native = [m.methodSignature().toStdString() for m in methods if m.methodType() == m.MethodType.Signal]
-    return [*getattr(target, "SIGNALS", ()), *native]
+    return [*getattr(kind, "SIGNALS", ()), *native]
 
 
 def _function(native):
@@ -204,7 +206,7 @@ def _function(native):
 
 
 def _connect(target, signature, slot):
-    if signature not in _signals(target):
+    if signature not in _signals(type(target)):
         raise AttributeError(f"{type(target).__name__} has no signal {signature}")
     guarded = _guarded(slot, 0 if signature.endswith("()") else signature.count(",") + 1)
     if signature in getattr(target, "SIGNALS", ()):

@@ -56,7 +56,7 @@ def paint(node, segment_id, mask, reference):
     reference.GetIJKToRASMatrix(matrix)
     stroke.SetImageToWorldMatrix(matrix)
     logic = slicer.vtkSlicerSegmentationsModuleLogic
-    assert logic.SetBinaryLabelmapToSegment(stroke, node, segment_id, logic.MODE_MERGE_MAX)
+    assert logic.SetBinaryLabelmapToSegment(stroke, node, segment_id, logic.MODE_MERGE_MASK)
 
 
 def scene_state():

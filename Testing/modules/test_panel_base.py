@@ -118,6 +118,13 @@ def test_a_scene_of_a_later_release_is_left_alone(panel):
     assert not panel.body.enabled
 
 
+def test_a_stored_choice_that_this_release_lacks_is_named(panel):
+    panel.store.setValue("ToySettings", {"method": "three"})
+    assert "three" in panel.problemLabel.text and not panel.body.enabled
+    slicer.mrmlScene.Clear(0)
+    assert panel.body.enabled
+
+
 def test_a_shadowing_copy_of_the_core_is_reported(app, monkeypatch):
     monkeypatch.setitem(sys.modules, "Toy", sys.modules[__name__])
     monkeypatch.setattr(multispectral, "__version__", "0.0.1")

@@ -1,0 +1,368 @@
+"""The Multispectral Segmentation panel, by clicking."""
+
+import sys
+
+import numpy as np
+import pytest
+import qt
+import slicer
+from PySide6 import QtWidgets
+
+import multispectral
+from host import user
+from host.scenes import labels_of, paint, scene_state
+from multispectral import ClassifySettings, ClusterSettings
+from multispectral.classes import Gaussian, Samples, read_classes
+from multispectral.phantom import Tissue, make_phantom
+from MultispectralSegmentationLib import widget
+from MultispectralSlicer.samples import loadPhantom
+from MultispectralSlicer.segments import segmentIds
+
+PHANTOM = make_phantom((6, 4, 4))
+LISTED = "The class list, saved or edited"
+
+
+@pytest.fixture
+def empty(app, monkeypatch):
+    monkeypatch.setattr(widget, "loadHeadPhantom", lambda: loadPhantom(PHANTOM, "Head"))
+    return app.open("MultispectralSegmentation")
+
+
+@pytest.fixture
+def panel(empty):
+    empty.store.setSettings(ClusterSettings(method="kmeans", classes=4, bias="off", context="off"))
+    empty.store.setSettings(ClassifySettings(bias="off"))
+    user.click(empty.headButton)
+    return empty
+
+
+@pytest.fixture
+def clustered(panel):
+    press(panel, panel.applyButton)
+    return panel
+
+
+@pytest.fixture
+def painting(panel):
+    user.choose(panel.method.source.widget, "Painted segments")
+    return panel
+
+
+def press(panel, button):
+    user.click(button)
+    user.wait(panel)
+
+
+def select(panel, *labels):
+    user.select(panel.classes.tree, *(panel.classes.items[label] for label in labels))
+
+
+def labels(panel):
+    return slicer.util.arrayFromVolume(panel.workspace.output.labelmap).copy()
+
+
+def names(node):
+    return [node.GetSegmentation().GetSegment(id).GetName() for id in segmentIds(node)]
+
+
+def shown(panel):
+    return names(panel.store.node("Output"))
+
+
+def test_two_clicks_give_the_cores_result(empty):
+    assert not empty.applyButton.enabled and empty.reason.text == "Select at least one volume."
+    user.click(empty.headButton)
+    press(empty, empty.applyButton)
+    expected = multispectral.cluster(PHANTOM.images, mask=PHANTOM.brain)
+    assert np.array_equal(labels(empty), expected.segmentation.labels.array)
+    assert empty.results.view.mrmlTableNode().GetNumberOfRows() == 6
+    assert not empty.reason.visible
+    assert sum(window.isVisible() for window in QtWidgets.QApplication.topLevelWidgets()) == 1
+
+
+def test_each_method_shows_only_its_own_settings_and_none_is_missing(panel):
+    form, fields = panel.method.cluster.fields, panel.method.clusterAdvanced.fields
+    assert {*form, *fields} == ClusterSettings.options().keys()
+    user.choose(form["method"].choice.widget, "Fuzzy c-means")
+    user.enter(fields["fuzziness"].number, 1.5)
+    assert not fields["momentum"].widget.visible and not panel.method.paintButton.visible
+    assert (panel.store.settings(ClusterSettings).method, fields["fuzziness"].number.value) == ("fcm", 1.5)
+    user.choose(panel.method.source.widget, LISTED)
+    assert not fields["fuzziness"].widget.visible and "no classes yet" in panel.reason.text
+
+
+@pytest.mark.parametrize("how", ["cancel", "refusal"])
+def test_a_cancelled_or_failed_run_leaves_the_scene_as_it_was(clustered, how):
+    if how == "refusal":
+        user.enter(clustered.method.clusterAdvanced.fields["features"].text, "sparkle")
+    before, classes = scene_state(), clustered.workspace.classes
+    user.click(clustered.applyButton)
+    assert not clustered.applyButton.enabled
+    if how == "cancel":
+        user.click(clustered.jobs.cancelButton)
+        assert clustered.applyButton.enabled
+    user.wait(clustered)
+    assert ("Cancelled" if how == "cancel" else "sparkle") in clustered.jobs.message.text
+    assert scene_state() == before and clustered.workspace.classes is classes
+
+
+@pytest.mark.parametrize("gone", ["Head t2", "Head mask", "Head t1 classes", "everything"])
+def test_deleting_a_node_or_closing_the_scene_during_a_run_is_safe(clustered, gone):
+    user.click(clustered.applyButton)
+    slicer.mrmlScene.Clear(0) if gone == "everything" else slicer.mrmlScene.RemoveNode(
+        slicer.util.getNode(gone)
+    )
+    assert not clustered.jobs.running
+    if gone == "everything":
+        assert not clustered.undoButton.enabled and not clustered.classes.items
+        user.click(clustered.headButton)
+    press(clustered, clustered.applyButton)
+    assert clustered.jobs.message.text == "" and labels(clustered).any()
+
+
+def test_undo_takes_back_an_apply(clustered):
+    first = labels(clustered)
+    user.enter(clustered.method.cluster.fields["classes"].number, 3)
+    press(clustered, clustered.applyButton)
+    assert len(shown(clustered)) == 3
+    user.click(clustered.undoButton)
+    assert np.array_equal(labels(clustered), first)
+    assert len(shown(clustered)) == len(clustered.classes.items) == 4
+
+
+def test_undo_of_the_first_apply_leaves_nothing_behind(panel):
+    before = scene_state().keys()
+    press(panel, panel.applyButton)
+    user.click(panel.undoButton)
+    assert scene_state().keys() == before
+    assert not panel.undoButton.enabled and not panel.classes.items
+
+
+def test_grouping_and_ungrouping_need_no_new_fit(clustered, monkeypatch):
+    monkeypatch.setattr(multispectral, "cluster", None, raising=False)
+    first = labels(clustered)
+    select(clustered, 3, 4)
+    press(clustered, clustered.classes.groupButton)
+    assert shown(clustered) == ["Class 1", "Class 2", "Class 3 + Class 4"]
+    assert (labels(clustered)[first >= 3] == 5).all()
+    select(clustered, 5)
+    press(clustered, clustered.classes.ungroupButton)
+    assert np.array_equal(labels(clustered), first)
+    user.click(clustered.undoButton)
+    assert len(shown(clustered)) == 3
+
+
+def test_a_higher_prior_grows_a_class_and_removing_one_gives_its_voxels_away(clustered):
+    first = labels(clustered)
+    select(clustered, 3)
+    user.enter(clustered.classes.editor.prior, 0.95)
+    user.wait(clustered)
+    assert (labels(clustered) == 3).sum() > (first == 3).sum()
+    press(clustered, clustered.classes.removeButton)
+    assert np.unique(labels(clustered)[first > 0]).tolist() == [1, 2, 4]
+
+
+@pytest.mark.parametrize("reopened", [False, True])
+def test_names_and_colours_reach_segments_table_and_plot(app, clustered, reopened):
+    if reopened:
+        app.reopen_scene()
+    select(clustered, 2)
+    user.enter(clustered.classes.editor.name, "<b>Fluid")
+    with user.answering("QColorDialog", "getColor", qt.QColor(255, 0, 255)):
+        user.click(clustered.classes.editor.colorButton)
+    output = clustered.workspace.output
+    segment = output.segmentation.GetSegmentation().GetSegment("Class_2")
+    series = output.plots["Scatter"].GetNthPlotSeriesNode(1)
+    for styled in (segment, series):
+        assert (styled.GetName(), styled.GetColor()) == ("<b>Fluid", (1, 0, 1))
+    assert output.tables["Volumes"].GetCellText(1, 1) == "<b>Fluid"
+    press(clustered, clustered.applyButton)
+    assert len(shown(clustered)) == 4
+    user.click(clustered.undoButton)
+    assert shown(clustered)[1] == "<b>Fluid"
+
+
+def test_renaming_a_class_leaves_another_result_alone(clustered):
+    other = clustered.logic.cluster(clustered.store.channels(), clustered.store.settings(ClusterSettings))
+    user.choose(clustered.output.widget, other.segmentation)
+    select(clustered, 2)
+    user.enter(clustered.classes.editor.name, "Fluid")
+    assert "Fluid" not in names(other.segmentation)
+
+
+def test_a_typed_mean_takes_effect_at_apply_and_a_bad_number_is_refused(clustered):
+    editor = clustered.classes.editor
+    select(clustered, 2)
+    for bad, message in (("many", "not a number"), ("-5", "covariance is impossible")):
+        user.enter_cell(editor.numbers, 1, 0, bad)
+        assert message in clustered.jobs.message.text and editor.numbers.item(1, 0).text() != bad
+    before = clustered.workspace.classes[2].description.covariance
+    user.enter_cell(editor.numbers, 1, 0, before[0, 0] / 4)
+    user.enter_cell(editor.numbers, 2, 2, before[1, 2] * 0.999)
+    after = clustered.workspace.classes[2].description.covariance
+    assert (after[3, 0], after[2, 1]) == pytest.approx((before[3, 0] / 2, before[2, 1] * 0.999))
+    user.enter_cell(editor.numbers, 0, 0, 90000)
+    assert "Press Apply" in clustered.reason.text and clustered.method.source.widget.currentText == LISTED
+    press(clustered, clustered.applyButton)
+    assert np.unique(labels(clustered)).tolist() == [0, 1, 3, 4]
+
+
+def test_classes_can_be_converted_and_typed_in_from_nothing(panel):
+    for _ in range(2):
+        press(panel, panel.classes.addButton)
+    user.enter_cell(panel.classes.editor.numbers, 0, 2, float(PHANTOM.images[2].array.max()) / 2)
+    user.click(panel.classes.convertButton)
+    assert [type(leaf.description) for leaf in panel.workspace.classes.leaves] == [Gaussian, Samples]
+    press(panel, panel.applyButton)
+    bright, t2 = labels(panel) == 2, PHANTOM.images[2].array
+    assert t2[bright].mean() > t2[labels(panel) == 1].mean()
+
+
+def test_saved_classes_segment_another_scan_and_can_be_pooled(clustered, tmp_path):
+    first, path = labels(clustered), tmp_path / "classes.json"
+    with user.answering("QFileDialog", "getSaveFileName", path):
+        user.click(clustered.classes.saveButton)
+    assert read_classes(path).channels.names == ["t1", "t1c", "t2", "flair"]
+    slicer.mrmlScene.Clear(0)
+    user.click(clustered.headButton)
+    for node, _role in clustered.store.channels():
+        slicer.util.arrayFromVolume(node)[:] *= 3
+    with user.answering("QFileDialog", "getOpenFileName", path):
+        user.click(clustered.classes.loadButton)
+        user.click(clustered.classes.poolButton)
+    assert clustered.workspace.classes.subjects == 2
+    press(clustered, clustered.applyButton)
+    assert (labels(clustered) == first)[first > 0].mean() > 0.8
+
+
+def test_a_broken_class_file_is_named_and_loses_nothing(clustered, tmp_path):
+    (tmp_path / "broken.json").write_text("{")
+    with user.answering("QFileDialog", "getOpenFileName", tmp_path / "broken.json"):
+        user.click(clustered.classes.loadButton)
+    assert "broken.json" in clustered.jobs.message.text and len(clustered.classes.items) == 4
+
+
+def test_settings_classes_and_figures_survive_reopening(app, clustered):
+    user.choose(clustered.results.up.widget, "flair")
+    means = [leaf.description.mean for leaf in clustered.workspace.classes.leaves]
+    app.reopen_scene()
+    assert np.array_equal([leaf.description.mean for leaf in clustered.workspace.classes.leaves], means)
+    assert clustered.method.cluster.fields["method"].choice.widget.currentText == "k-means"
+    assert clustered.results.up.widget.currentText == "flair"
+    user.choose(clustered.results.across.widget, "t2")
+    chart = slicer.mrmlScene.GetNodeByID(app.logic.GetSelectionNode().GetActivePlotChartID())
+    series = chart.GetNthPlotSeriesNode(0)
+    assert (series.GetXColumnName(), series.GetYColumnName()) == ("t2 of class 1", "flair of class 1")
+    assert series.GetTableNode().GetColumnIndex("t2 of class 1") >= 0
+
+
+def test_comparing_clusters_pairs_them_by_overlap(clustered):
+    press(clustered, clustered.compareButton)
+    table = clustered.results.view.mrmlTableNode()
+    assert np.nanmax(slicer.util.arrayFromTableColumn(table, "Dice")) > 0.8
+
+
+def test_paint_opens_segment_editor_on_a_new_segmentation(app, painting):
+    user.choose(painting.method.training.widget, None)
+    assert not painting.applyButton.enabled and "Press Paint" in painting.reason.text
+    user.click(painting.method.paintButton)
+    slicer.util.selectModule.assert_called_once_with("SegmentEditor")
+    app.editor.setSegmentationNode.assert_called_once_with(painting.store.node("Training"))
+    app.editor.setSourceVolumeNode.assert_called_once_with(slicer.util.getNode("Head t1"))
+
+
+def previewed(panel):
+    user.wait_until(lambda: not panel.previewTimer.isActive() and not panel.jobs.running)
+    return labels_of(panel.preview.segmentation, slicer.util.getNode("Head t1"))
+
+
+def test_the_preview_follows_the_brush_and_apply_keeps_its_voxels(app, painting):
+    volume, strokes = slicer.util.getNode("Head t1"), painting.store.node("Training")
+    cyst = PHANTOM.mask(Tissue.CYST).array
+    strokes.RemoveSegment("Cyst")
+    user.click(painting.extras.fields["uncertainty"].check)
+    user.click(painting.method.previewBox)
+    count = previewed(painting).max()
+    painting.parent.hide()  # the user is in Segment Editor
+    id = strokes.GetSegmentation().AddEmptySegment("New", "Cyst")
+    assert previewed(painting).max() == count
+    stroke = np.zeros_like(cyst)
+    stroke[np.argmax(cyst.sum(axis=(1, 2)))] = True
+    paint(strokes, id, stroke & cyst, volume)
+    preview = previewed(painting)
+    assert (preview[cyst] == count + 1).mean() > 0.8
+    composite = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
+    assert composite.GetForegroundVolumeID() == painting.preview.uncertainty.GetID()
+    painting.parent.show()
+    press(painting, painting.applyButton)
+    assert np.array_equal(labels_of(painting.store.node("Output"), volume), preview)
+    assert not slicer.util.getNodes("Preview*") and not painting.method.previewBox.checked
+
+
+def test_the_preview_notices_changed_voxels_and_is_not_saved(app, painting):
+    user.click(painting.method.previewBox)
+    first = previewed(painting)
+    flair = slicer.util.getNode("Head flair")
+    slicer.util.updateVolumeFromArray(flair, slicer.util.arrayFromVolume(flair)[:, ::-1].copy())
+    user.choose(painting.method.classify.fields["method"].choice.widget, "Gaussian Bayes")
+    user.choose(painting.method.classify.fields["method"].choice.widget, "Auto")
+    painting.store.node("Training").GetSegmentation().GetSegment("CSF").SetName("Fluid")
+    assert not np.array_equal(previewed(painting), first)
+    app.reopen_scene()
+    assert not slicer.util.getNodes("Preview*")
+
+
+def test_classes_follow_their_segments_and_keep_labels_and_groups(painting):
+    press(painting, painting.applyButton)
+    select(painting, Tissue.ENHANCING_TUMOUR, Tissue.NECROSIS)
+    press(painting, painting.classes.groupButton)
+    group = painting.workspace.classes.last_label
+    strokes = painting.store.node("Training").GetSegmentation()
+    strokes.SeparateSegmentLabelmap("Oedema")  # as painting with overlap does; its value becomes 1
+    strokes.GetSegment("Oedema").SetName("Swelling")
+    strokes.RemoveSegment("CSF")
+    press(painting, painting.applyButton)
+    classes = painting.workspace.classes
+    assert classes[Tissue.OEDEMA].name == "Swelling" and len(classes[group].leaves) == 2
+    assert "CSF" not in shown(painting)
+    assert (labels(painting)[PHANTOM.mask(Tissue.OEDEMA).array] == Tissue.OEDEMA).mean() > 0.7
+
+
+def test_the_reach_is_shown_and_can_be_changed(painting):
+    press(painting, painting.applyButton)
+    assert painting.classes.items[Tissue.OEDEMA].text(4) == "Near strokes (auto)"
+    select(painting, Tissue.OEDEMA)
+    user.choose(painting.classes.editor.reach.widget, "Everywhere")
+    press(painting, painting.applyButton)
+    assert painting.workspace.chosenReaches()[Tissue.OEDEMA] == "everywhere"
+    assert painting.classes.items[Tissue.OEDEMA].text(4) == "Everywhere"
+
+
+def test_strokes_do_not_mix_with_an_earlier_clustering(clustered):
+    user.choose(clustered.method.source.widget, "Painted segments")
+    press(clustered, clustered.applyButton)
+    assert set(shown(clustered)) <= set(names(clustered.store.node("Training")))
+
+
+def test_texture_maps_show_their_ranking(painting):
+    painting.store.setChannels(painting.store.channels()[3:])
+    press(painting, painting.textureButton)
+    assert len(slicer.util.getNodes("Texture *flair")) == 2
+    assert "KLD" in painting.results.table.widget.currentText
+
+
+def test_scikit_learn_is_asked_for_only_when_needed(painting, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    slicer.packaging.pip_ensure.side_effect = RuntimeError("declined")
+    press(painting, painting.applyButton)
+    slicer.packaging.pip_ensure.assert_not_called()
+    user.choose(painting.method.classify.fields["method"].choice.widget, "Random forest (scikit-learn)")
+    press(painting, painting.applyButton)
+    assert "needs scikit-learn, which was not installed (declined)" in painting.jobs.message.text
+
+
+def test_the_phantoms_are_registered_as_sample_data(app):
+    app.load("MultispectralSegmentation")
+    app.samples["StrokePhantom"]()
+    assert slicer.util.arrayFromVolume(slicer.util.getNode("Stroke phantom adc")).any()
+    assert "HeadPhantom" in app.samples
