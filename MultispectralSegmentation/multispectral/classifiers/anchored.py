@@ -71,26 +71,21 @@ class AnchoredMixture:
         means = mixing @ self.tissues.means
         return Divergences.between(means, mixing @ (self._variances + self.tissues.means**2) - means**2)
 
-    def with_best_features(self) -> AnchoredMixture:
-        """The best feature for each pair of classes, and for each pair of their Gaussians.
+    def with_best_features(self, channels: int) -> AnchoredMixture:
+        """The best feature for each pair of classes, and the best channel for each pair of their Gaussians.
 
-        A cyst differs most from other tissue as a whole on T2, where it is just like the fluid in it.
+        A cyst differs most from other tissue as a whole on T2, where it is just like the fluid in it. Further
+        features do not compete for such pairs: one Gaussian's examples cover too few of their windows.
         """
-        parts = Divergences.between(self.tissues.means, self._variances)
+        parts = Divergences.between(self.tissues.means[:, :channels], self._variances[:, :channels])
         first, second = self.owners[parts.pairs.T]
         return replace(
             self, chosen=np.union1d(self.divergences().best(), parts.best()[first != second]).tolist()
         )
 
-    def expect(self, points: np.ndarray, priors: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The components' posteriors, and each point's log-likelihood.
-
-        `priors`, `(classes, n)` or `(classes, 1)`, take the place of the classes' shares.
-        """
+    def expect(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The components' posteriors, and each point's log-likelihood."""
         scores = self._gaussians.log_joint(points[self.chosen])
-        if priors is not None:
-            odds = np.log(np.maximum(priors, 1e-20) / self.shares[:, None], dtype=np.float32)
-            scores += odds[self.members.argmax(axis=0)]
         return scores, softmax(scores)
 
     def improved(self, points: np.ndarray, posteriors: np.ndarray, adapt: bool) -> AnchoredMixture:

@@ -66,7 +66,9 @@ class FuzzyCMeans(Classifier):
         unit = Summary(self._whitening @ sample.points, sample.weights, sample.centre)
         small = unit.thinned(_START_SAMPLE, self.random_state)
 
-        even = np.linspace(*np.percentile(sample.points, [0, 100], axis=1), 2 * self.n_clusters + 1)[1::2]
+        even = np.linspace(sample.points.min(axis=1), sample.points.max(axis=1), 2 * self.n_clusters + 1)[
+            1::2
+        ]
         others = spread_centres(
             small, self.n_clusters, self.n_init - 1, np.random.default_rng(self.random_state)
         )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from ..bias import BiasEstimator, BiasField
-from ..classes import ClassTree
+from ..classes import ClassTree, Samples
 from ..classifiers.anchored import AnchoredMixture
 from ..features.normalisation import Normalisation
 from ..parallel import map_chunks
@@ -16,6 +17,9 @@ from ..progress import Progress, part, silent
 from ..sampling import sample_indices, sample_rows, take_rows
 from ..scan import Scan
 from ..settings.classify import ClassifySettings
+from ..supervised.decision import confine
+from ..supervised.layout import Layout
+from ..supervised.paint import Strokes
 from ..table import Table
 from .labelling import Fit
 
@@ -35,76 +39,55 @@ class _Iteration:
 
 
 def integrated_em(
-    scan: Scan,
-    voxels: np.ndarray,
+    layout: Layout,
     classes: ClassTree,
+    strokes: Strokes,
     settings: ClassifySettings,
-    priors: np.ndarray | None = None,
     progress: Progress = silent,
-) -> Fit:
-    """Fit `classes`, which describe the columns of `voxels`, to the scan.
+) -> tuple[Fit, np.ndarray]:
+    """Fit `classes` to the scan. Also gives a mask of the leaves that were kept near their strokes.
 
-    The channels' own columns are taken afresh from the scan, because the loop finds its own bias field.
-    `priors` `(voxels, leaves)` say where each class may occur; without them it is as likely everywhere.
+    The channels are taken afresh from the scan, because the loop finds its own bias field.
     """
-    channels = len(scan.channels)
-    unit = Normalisation.standard(voxels)
+    scan, channels = layout.scan, len(layout.scan.channels)
+    unit = Normalisation.standard(layout.voxels)
     examples = [
         unit.apply(sample_rows(leaf.description.as_samples().values, _EXAMPLES)).T for leaf in classes.leaves
     ]
     start = AnchoredMixture.from_examples(examples, channels, settings.random_seed)
-    voxels = np.array(voxels, order="F")
+    voxels = np.array(layout.voxels, order="F")
     voxels[:, :channels] = scan.voxels()
-
-    record: list[_Iteration] = []
-    for iteration in _iterate(start, scan, voxels, unit, priors, settings):
-        progress(0.6 * len(record) / settings.iterations, "Fitting field, features and classes")
-        # Likelihoods on different features cannot be compared.
-        comparable = bool(record) and iteration.model.chosen == record[-1].model.chosen
-        gain = iteration.likelihood - record[-1].likelihood if comparable else np.inf
-        if gain >= 0:
-            record.append(iteration)
-        if gain < _LEAST_GAIN or len(record) == settings.iterations:
-            break
-
+    record = _until_settled(
+        _iterate(start, scan, voxels, unit, settings), settings.iterations, part(progress, 0, 0.4)
+    )
     last = record[-1]
     if last.field is not None:
         last.field.correct(voxels, scan.mask)
-    shares = dict(zip(classes.priors(), np.clip(last.shares, 0, 1).tolist(), strict=True))
-    classes = classes.with_leaves(lambda leaf: replace(leaf, share=shares[leaf.label]))
-    if priors is None:
-        priors = np.broadcast_to(list(classes.priors().values()), (len(voxels), len(shares)))
-    posteriors = _posteriors(last.model.pruned(), voxels, unit, priors, part(progress, 0.6, 1))
-    return Fit(
-        scan,
-        voxels,
-        classes,
-        posteriors,
-        last.field,
-        _tables(record, classes, len(voxels) * scan.grid.voxel_ml),
-    )
+    model = last.model.pruned()
+    posteriors = _posteriors(model, voxels, unit, part(progress, 0.4, 0.8))
+
+    classes = _with_shares(classes, model.shares)
+    decision = confine(*_narrowed(layout, classes, model.chosen), strokes, posteriors, part(progress, 0.8, 1))
+    classes = _with_shares(classes, [leaf.share for leaf in decision.classes.leaves])
+    tables = _tables(record, classes, len(voxels) * scan.grid.voxel_ml)
+    return Fit(scan, voxels, classes, decision.posteriors.T, last.field, tables), decision.near
 
 
 def _iterate(
-    model: AnchoredMixture,
-    scan: Scan,
-    voxels: np.ndarray,
-    unit: Normalisation,
-    priors: np.ndarray | None,
-    settings: ClassifySettings,
+    model: AnchoredMixture, scan: Scan, voxels: np.ndarray, unit: Normalisation, settings: ClassifySettings
 ) -> Iterator[_Iteration]:
     """The state at each E step, on a sample, without end."""
     indices = sample_indices(len(voxels), _SAMPLE, settings.random_seed)
     sample = take_rows(voxels, indices)
-    sample_priors = None if priors is None else take_rows(priors, indices).T
     estimator = BiasEstimator(scan, voxels, indices) if settings.bias == "auto" else None
     channels = len(scan.channels)
     while True:
         if settings.selection:
-            model = model.with_best_features()
-        posteriors, likelihoods = model.expect(unit.apply(sample).T, sample_priors)
+            model = model.with_best_features(channels)
+        posteriors, likelihoods = model.expect(unit.apply(sample).T)
         shares = model.members @ posteriors.mean(axis=1, dtype=float)
-        yield _Iteration(model, estimator and estimator.field(), float(likelihoods.mean(dtype=float)), shares)
+        field = None if estimator is None else estimator.field()
+        yield _Iteration(model, field, float(likelihoods.mean(dtype=float)), shares)
         if estimator is not None:
             _, means, covariances = model.tissues.components()
             covariances = (covariances * np.outer(unit.scale, unit.scale))[:, :channels, :channels]
@@ -113,17 +96,47 @@ def _iterate(
         model = model.improved(unit.apply(sample).T, posteriors, settings.adaptation)
 
 
+def _until_settled(iterations: Iterator[_Iteration], most: int, progress: Progress) -> list[_Iteration]:
+    """Stop when the likelihood no longer rises on the same features. A step that lowers it is dropped."""
+    record = [next(iterations)]
+    for iteration in islice(iterations, most - 1):
+        progress(len(record) / most, "Fitting field, features and classes")
+        comparable = iteration.model.chosen == record[-1].model.chosen
+        gain = iteration.likelihood - record[-1].likelihood if comparable else np.inf
+        if gain >= 0:
+            record.append(iteration)
+        if gain < _LEAST_GAIN:
+            break
+    return record
+
+
 def _posteriors(
-    model: AnchoredMixture, voxels: np.ndarray, unit: Normalisation, priors: np.ndarray, progress: Progress
+    model: AnchoredMixture, voxels: np.ndarray, unit: Normalisation, progress: Progress
 ) -> np.ndarray:
-    posteriors = np.empty(priors.shape, np.float32, order="F")
+    posteriors = np.empty((len(model.members), len(voxels)), np.float32)
 
     def fill(chunk: slice) -> None:
-        of_classes = model.members @ model.expect(unit.apply(voxels[chunk]).T, priors[chunk].T)[0]
-        posteriors[chunk] = of_classes.T
+        posteriors[:, chunk] = model.members @ model.expect(unit.apply(voxels[chunk]).T)[0]
 
     map_chunks(fill, len(voxels), progress, "Classifying", _CHUNK)
     return posteriors
+
+
+def _with_shares(classes: ClassTree, shares: Iterable[float]) -> ClassTree:
+    by_label = {leaf.label: min(float(share), 1) for leaf, share in zip(classes.leaves, shares, strict=True)}
+    return classes.with_leaves(lambda leaf: replace(leaf, share=by_label[leaf.label]))
+
+
+def _narrowed(layout: Layout, classes: ClassTree, chosen: Sequence[int]) -> tuple[Layout, ClassTree]:
+    """Scan and classes without the further features that lost, which would only blur an outline."""
+    channels = len(layout.scan.channels)
+    kept = sorted({*range(channels), *chosen})
+    leaves = tuple(
+        replace(leaf, description=Samples(leaf.description.as_samples().values[:, kept]))
+        for leaf in classes.leaves
+    )
+    features = tuple(classes.columns[index] for index in kept[channels:])
+    return Layout(layout.scan, layout.voxels.T[kept].T), replace(classes, classes=leaves, features=features)
 
 
 def _tables(record: Sequence[_Iteration], classes: ClassTree, total_ml: float) -> list[Table]:

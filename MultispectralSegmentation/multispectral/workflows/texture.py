@@ -11,10 +11,10 @@ from ..errors import InputError
 from ..features.derived import feature_names, with_features
 from ..features.selection import Divergences
 from ..progress import Progress, part, silent
-from ..resampling import resample_labels
 from ..sampling import take_rows
 from ..scan import Scan
 from ..segmentation import Segmentation
+from ..supervised.paint import NO_PAINT, Paint
 from ..table import Table
 from ..volume import Volume
 
@@ -40,7 +40,9 @@ def texture_maps(
     """Every image's fractal dimension and Hurst exponent; with `training`, their KLD and the images' own."""
     progress(0, "Preparing the channels")
     scan = Scan.from_images(images, mask)
-    painted, warnings = ([], []) if training is None else _painted(scan, training)
+    paint = NO_PAINT if training is None else Paint.on(scan, training)
+    if training is not None and len(paint.rows) < 2:
+        raise InputError(" ".join([f"{training}: at least two classes must be painted.", *paint.warnings]))
     names = feature_names(_TEXTURES, scan.names, scan.roles)
     voxels = with_features(scan, scan.voxels(), names, progress=part(progress, 0.05, 0.9))
     maps = []
@@ -48,22 +50,10 @@ def texture_maps(
         progress(0.9 + 0.1 * index / len(names), "Placing the maps")
         maps.append(scan.to_output(scan.unmask(voxels[:, len(scan.names) + index]), name))
     tables = []
-    if painted:
-        samples = (take_rows(voxels, rows) for _, rows in painted)
+    if training is not None:
+        samples = (take_rows(voxels, rows) for rows in paint.rows.values())
         moments = np.array([(own.mean(axis=0, dtype=float), own.var(axis=0, dtype=float)) for own in samples])
         divergences = Divergences.between(moments[:, 0], moments[:, 1])
-        tables = divergences.tables([name for name, _ in painted], [*scan.names, *names])
-    return TextureMaps(maps, {table.title: table for table in tables}, scan.warnings + warnings)
-
-
-def _painted(scan: Scan, training: Segmentation) -> tuple[list[tuple[str, np.ndarray]], list[str]]:
-    painted, warnings = [], []
-    for segment in training.segments:
-        rows = np.flatnonzero(resample_labels(training.mask(segment), scan.grid)[scan.mask])
-        if len(rows):
-            painted.append((segment.name, rows))
-        else:
-            warnings.append(f"{segment.name} has no voxel inside the mask, and was left out.")
-    if len(painted) < 2:
-        raise InputError(f"{training}: at least two classes must be painted inside the image's mask.")
-    return painted, warnings
+        classes = [segment.name for segment in paint.segments if segment.label in paint.rows]
+        tables = divergences.tables(classes, [*scan.names, *names])
+    return TextureMaps(maps, {table.title: table for table in tables}, scan.warnings + paint.warnings)

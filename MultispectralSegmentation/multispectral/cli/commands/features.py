@@ -15,6 +15,7 @@ from ... import io
 from ..arguments import Input, add_images, add_output
 from ..labelling import write_into
 from ..session import Session
+from ..spreadsheet import write_csv
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,5 +41,6 @@ def run(arguments: Namespace, session: Session) -> None:
     write_into(folder, result.maps)
     session.report(warnings=result.warnings)
     if arguments.training:
+        write_csv(result.tables["KLD ranking"], folder / "kld.csv")
         session.report([result.tables["Best features"]])
     session.say(f"Wrote {len(result.maps)} maps to {arguments.output}")
