@@ -8,6 +8,7 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/classSection.py
   MultispectralSegmentationLib/companions.py
   MultispectralSegmentationLib/inputs.py
+  MultispectralSegmentationLib/livePreview.py
   MultispectralSegmentationLib/logic.py
   MultispectralSegmentationLib/methodSection.py
   MultispectralSegmentationLib/output.py

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
@@ -127,9 +128,15 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         settings: ClusterSettings | None,
         output: slicer.vtkMRMLSegmentationNode | None,
         extras: Extras | None,
+        edited: ClassTree | None = None,
     ) -> Task[Result]:
+        """The names, groups and priors of `edited` are kept if the same clusters are found again."""
+
         def job(progress: Progress) -> Classification:
-            return multispectral.cluster(inputs.images, settings, mask=inputs.mask, progress=progress)
+            found = multispectral.cluster(inputs.images, settings, mask=inputs.mask, progress=progress)
+            if edited is None or not _sameClusters(edited, found.classes):
+                return found
+            return found.regrouped(edited, part(progress, 1, 1))
 
         return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
 
@@ -216,6 +223,14 @@ def readTraining(
     inputs.uses(node)
     labels = {id: segment.label for id, segment in (painted or paintedSegments(node)).items()}
     return readSegmentation(node, inputs.frame, labels)
+
+
+def _sameClusters(edited: ClassTree, found: ClassTree) -> bool:
+    means = {leaf.label: leaf.description.as_gaussian().mean for leaf in found.leaves}
+    return (bool(edited.leaves) and edited.columns == found.columns) and all(
+        leaf.label in means and np.allclose(leaf.description.as_gaussian().mean, means[leaf.label], atol=0)
+        for leaf in edited.leaves
+    )
 
 
 def _labellingTask(

@@ -1,7 +1,5 @@
 """Where the classes come from, the method, and the training segments."""
 
-from collections.abc import Callable
-
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -9,7 +7,7 @@ from slicer.i18n import tr as _
 from multispectral.settings.base import Settings
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
-from MultispectralSlicer.controls import Choice, button, checkBox, label, row
+from MultispectralSlicer.controls import Choice, button, label, row
 from MultispectralSlicer.form import SettingsForm
 from MultispectralSlicer.jobs import JobRunner
 from MultispectralSlicer.pickers import NodePicker, SegmentPicker
@@ -32,7 +30,7 @@ class MethodSection:
         jobs: JobRunner,
         common: "qt.QFormLayout",
         advanced: "qt.QFormLayout",
-        previewToggled: Callable[[bool], None],
+        previewBox: "qt.QCheckBox",
     ) -> None:
         self._store, self._workspace = store, workspace
         self.source = Choice(
@@ -58,7 +56,7 @@ class MethodSection:
         self.classify.addTo(common)
         advanced.addRow(self.clusterAdvanced.widget)
         advanced.addRow(self.classifyAdvanced.widget)
-        self._addTraining(common, previewToggled)
+        self._addTraining(common, previewBox)
         self.reference = SegmentPicker(
             store,
             "ReferenceTissue",
@@ -84,7 +82,7 @@ class MethodSection:
         self.reference.refresh()
         self.paintButton.enabled = bool(self._store.channels())
 
-    def _addTraining(self, layout: "qt.QFormLayout", previewToggled: Callable[[bool], None]) -> None:
+    def _addTraining(self, layout: "qt.QFormLayout", previewBox: "qt.QCheckBox") -> None:
         self.training = NodePicker(
             self._store,
             "Training",
@@ -93,16 +91,13 @@ class MethodSection:
             _("One segment for each class, painted with a few strokes. Include normal tissue."),
         )
         self.paintButton = button(_("Paint"), _("Open these segments in Segment Editor."), self._paint)
-        self.previewBox = checkBox(
-            _("Live preview"), _("Show the result after every stroke, in Segment Editor too."), previewToggled
-        )
         self._trainingWidgets = (
             label(_("Training:")),
             row(self.training.widget, self.paintButton),
-            self.previewBox,
+            previewBox,
         )
         layout.addRow(*self._trainingWidgets[:2])
-        layout.addRow("", self.previewBox)
+        layout.addRow("", previewBox)
 
     def _paint(self) -> None:
         volume = self._store.channels()[0].node

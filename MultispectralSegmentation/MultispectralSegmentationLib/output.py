@@ -122,8 +122,7 @@ class Output:
                 self._release(id, [segment.name for segment in result.segments])
             previous = {label: id for id, label in self._written().items()}
             ids = [previous.get(segment.label) or self._freeId(segment) for segment in result.segments]
-            segments.removeSegments(node, list(previous.values()))
-            segments.writeSegments(result, node, ids, frame)
+            segments.writeSegments(result, node, ids, frame, obsolete=list(previous.values()))
             for id, segment in zip(ids, result.segments, strict=True):
                 self._mark(id, segment.label)
 

@@ -14,11 +14,11 @@ from .companions import Companions
 CHART = "vtkMRMLPlotChartNode"
 SCATTER = "Scatter"
 
-# A table's title, and the columns that its plot shows across and up: a heading, or else a position.
-_CURVES: dict[str, tuple[int, int | str]] = {
-    "MDL": (0, -1),
-    "Convergence": (0, "Log-likelihood"),
-    "Iterations": (0, "Log-likelihood"),
+# A table's title, and the columns that its plot shows across and up.
+_CURVES = {
+    "Description length": ("Classes", "Description length"),
+    "Convergence": ("Iteration", "Log-likelihood"),
+    "Iterations": ("Iteration", "Log-likelihood"),
 }
 _BARS = {"Volumes": ("Name", "Volume (mL)")}
 _INK = (0.0, 0.45, 0.70)
@@ -28,12 +28,9 @@ _CLASS = "Multispectral.Class"
 
 def writePlot(companions: Companions, table: Table, node: "slicer.vtkMRMLTableNode") -> None:
     """Only some tables have a plot."""
-    if table.title in _CURVES:
-        across, up = (table.columns[c] if isinstance(c, int) else c for c in _CURVES[table.title])
-    elif table.title in _BARS:
-        across, up = _BARS[table.title]
-    else:
+    if table.title not in _CURVES | _BARS:
         return
+    across, up = (_CURVES | _BARS)[table.title]
     series = _series(companions, table.title, node)
     series.SetColor(_INK)
     series.SetYColumnName(up)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import slicer
 from slicer.i18n import tr as _
 
 from multispectral.progress import Progress
+from multispectral.segmentation import Segmentation
 from multispectral.settings.classify import ClassifySettings
+from multispectral.volume import Volume
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.segments import fingerprint, removeSegments, segmentIds, writeSegments
+from MultispectralSlicer.segments import fingerprint, segmentIds, writeSegments
 from MultispectralSlicer.store import Store
 from MultispectralSlicer.volumes import writeVolume
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 # Faint, so that the strokes and the image show through.
 _FILL_OPACITY = 0.25
+_SEGMENTS = ("Mask", "ReferenceTissue")
 
 
 class Preview:
@@ -40,23 +44,19 @@ class Preview:
     def recipe(self) -> Hashable:
         """Differs whenever a choice that the preview depends on does."""
         store = self._store
-        training, reference = store.node("Training"), store.segment("ReferenceTissue")
-        choices = (store.settings(ClassifySettings), store.settings(Extras).uncertainty)
-        return (
-            *store.channels(),
-            store.segment("Mask"),
-            training,
-            reference,
-            *choices,
-            self._workspace.classes,
-        )
+        sources = (*store.channels(), store.node("Training"), *map(store.segment, _SEGMENTS))
+        return (*sources, self._settings(), store.settings(Extras).uncertainty, self._workspace.classes)
+
+    def segmentationsUsed(self) -> list[slicer.vtkMRMLSegmentationNode]:
+        choices = filter(None, map(self._store.segment, _SEGMENTS))
+        return [self._store.node("Training"), *(choice.node for choice in choices)]
 
     def task(self) -> Task[list[str]]:
         """Its result is the warnings."""
         inputs, classifier = self._prepare()
         lesson = self._workspace.lesson()
         strokes = readTraining(inputs, lesson.trainedOn, lesson.painted)
-        settings, extras = self._store.settings(ClassifySettings), self._store.settings(Extras)
+        settings, extras = self._settings(), self._store.settings(Extras)
 
         def compute(progress: Progress) -> Any:
             result = classifier.classify(settings, training=strokes, classes=lesson.tree, progress=progress)
@@ -76,11 +76,14 @@ class Preview:
         for node in nodes:
             _remove(node)
 
+    def _settings(self) -> ClassifySettings:
+        return replace(self._store.settings(ClassifySettings), cross_validate=False)
+
     def _prepare(self) -> tuple[Inputs, ScanClassifier]:
         """The copied volumes and their bias correction are kept from stroke to stroke."""
         from multispectral.workflows.classify import ScanClassifier
 
-        mask, tissue = self._store.segment("Mask"), self._store.segment("ReferenceTissue")
+        mask, tissue = map(self._store.segment, _SEGMENTS)
         state = (
             *((role, _version(node)) for node, role in self._store.channels()),
             *(choice and (_placement(choice.node), fingerprint(*choice)) for choice in (mask, tissue)),
@@ -93,18 +96,15 @@ class Preview:
         inputs.nodes = list(inputs.nodes)
         return inputs, self._prepared[2]
 
-    def _showSegments(self, segmentation: Any, frame: Frame) -> None:
+    def _showSegments(self, segmentation: Segmentation, frame: Frame) -> None:
         if self.segmentation is None:
             self.segmentation = _addTemporary("vtkMRMLSegmentationNode", _("Preview"))
             self.segmentation.GetDisplayNode().SetOpacity2DFill(_FILL_OPACITY)
             self.segmentation.GetDisplayNode().SetVisibility2DOutline(False)
-        with slicer.util.NodeModify(self.segmentation) as node:
-            removeSegments(node, segmentIds(node))
-            writeSegments(
-                segmentation, node, [str(segment.label) for segment in segmentation.segments], frame
-            )
+        ids = [str(segment.label) for segment in segmentation.segments]
+        writeSegments(segmentation, self.segmentation, ids, frame, obsolete=segmentIds(self.segmentation))
 
-    def _showUncertainty(self, volume: Any, frame: Frame) -> None:
+    def _showUncertainty(self, volume: Volume | None, frame: Frame) -> None:
         if volume is None:
             _remove(self.uncertainty)
             self.uncertainty = None

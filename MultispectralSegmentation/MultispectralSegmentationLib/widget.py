@@ -1,6 +1,6 @@
 """The panel: the common path on top, and the rest folded away."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -20,16 +20,15 @@ from MultispectralSlicer.samples import Sample, addExampleStrokes, loadHeadPhant
 from MultispectralSlicer.store import SegmentChoice
 
 from .classSection import ClassSection
+from .livePreview import LivePreview
 from .logic import MultispectralSegmentationLogic, Result, Textures, readTraining
 from .methodSection import MethodSection
-from .preview import Preview, showUncertainty
+from .preview import showUncertainty
 from .products import UNCERTAINTY, Extras
 from .resultSection import ResultSection, textureTitle
 from .workspace import AUTOMATIC, PAINTED, Workspace
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
-# Long enough that the strokes of one gesture share a preview.
-_PREVIEW_DELAY_MS = 50
 
 
 class MultispectralSegmentationWidget(Panel):
@@ -37,17 +36,11 @@ class MultispectralSegmentationWidget(Panel):
 
     def build(self, layout: "qt.QVBoxLayout") -> None:
         self.workspace = Workspace(self.logic, self.store)
-        self.preview = Preview(self.workspace, self.store)
-        self._previewed: Hashable = None
-        self._previewTask: Task | None = None
-        self.previewTimer = qt.QTimer()
-        self.previewTimer.setSingleShot(True)
-        self.previewTimer.setInterval(_PREVIEW_DELAY_MS)
-        self.previewTimer.connect("timeout()", self._startPreview)
+        self.preview = self.follow(LivePreview(self.workspace, self.store, self.jobs))
         self._buildInputs(section(layout, _("Inputs")))
         common, advanced = section(layout, _("Method")), section(layout, _("Advanced"), collapsed=True)
         self.method = self.follow(
-            MethodSection(self.store, self.workspace, self.jobs, common, advanced, self._togglePreview)
+            MethodSection(self.store, self.workspace, self.jobs, common, advanced, self.preview.box)
         )
         self._buildApply(layout)
         self.results = self.follow(ResultSection(self.logic, self.workspace, section(layout, _("Results"))))
@@ -59,7 +52,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def refresh(self) -> None:
         super().refresh()
-        busy = self._isBusy()
+        busy = self.preview.otherJobRuns
         obstacle = self.workspace.obstacle()
         edited = (
             _("The result does not show these classes yet. Press Apply.") if self.workspace.pending else ""
@@ -74,19 +67,12 @@ class MultispectralSegmentationWidget(Panel):
         self.compareReason.visible = not comparable
         for widget in self.classes.widgets:
             widget.enabled = not busy
-        if self._previewIsOn() and self.preview.recipe() != self._previewed:
-            self.previewTimer.start()
-        elif self.method.previewBox.checked and self.workspace.source != PAINTED:
-            self._stopPreview()
 
     def segmentsEdited(self, node: "slicer.vtkMRMLSegmentationNode") -> None:
-        mask = self.store.segment("Mask")
-        if self._previewIsOn() and node in (self.store.node("Training"), mask and mask.node):
-            self._previewed = None
-            self.previewTimer.start()
+        self.preview.segmentsEdited(node)
 
     def sceneClosing(self) -> None:
-        self._stopPreview()
+        self.preview.stop()
         super().sceneClosing()
         self.workspace.forget()
 
@@ -174,7 +160,7 @@ class MultispectralSegmentationWidget(Panel):
             self._ensurePackages()
             return self.workspace.applyTask()
 
-        self._stopPreview()
+        self.preview.stop()
         self.jobs.start(prepare, self._showResult)
 
     def _undo(self) -> None:
@@ -225,44 +211,3 @@ class MultispectralSegmentationWidget(Panel):
                 "This needs scikit-learn, which was not installed ({error}). The other methods do not."
             )
             raise InputError(problem.format(error=error)) from error
-
-    def _isBusy(self) -> bool:
-        """A preview gives way to anything else."""
-        return self.jobs.task is not None and self.jobs.task is not self._previewTask
-
-    def _previewIsOn(self) -> bool:
-        return self.method.previewBox.checked and self.workspace.source == PAINTED
-
-    def _togglePreview(self, on: bool) -> None:
-        if on:
-            self.previewTimer.start()
-        else:
-            self._stopPreview()
-
-    def _startPreview(self) -> None:
-        def prepare() -> Task[list[str]]:
-            self._ensurePackages()
-            self._previewTask = self.preview.task()
-            return self._previewTask
-
-        if self._isBusy():
-            return  # the refresh at that job's end comes back here
-        self._previewed = self.preview.recipe()
-        if not self.workspace.obstacle():
-            self.jobs.start(prepare, self._showPreview)
-
-    def _showPreview(self, warnings: Sequence[str]) -> None:
-        if self.workspace.output is not None:
-            self.workspace.output.segmentation.SetDisplayVisibility(False)
-        self._warn(warnings)
-
-    def _stopPreview(self) -> None:
-        self.method.previewBox.checked = False
-        self.previewTimer.stop()
-        self._previewed = None
-        if not self._isBusy():
-            self.jobs.cancel()
-        self._previewTask = None
-        if self.preview.segmentation is not None and self.workspace.output is not None:
-            self.workspace.output.segmentation.SetDisplayVisibility(True)
-        self.preview.clear()

@@ -130,7 +130,9 @@ class Workspace:
         store, inputs = self._store, self.inputs()
         output, extras = store.node("Output"), store.settings(Extras)
         if self.source == AUTOMATIC:
-            task = self._logic.clusterTask(inputs, store.settings(ClusterSettings), output, extras)
+            task = self._logic.clusterTask(
+                inputs, store.settings(ClusterSettings), output, extras, self.classes
+            )
             return self._recorded(task, ClassList(origin=AUTOMATIC))
         classes = self.lesson() if self.source == PAINTED else self._load()
         strokes = readTraining(inputs, classes.trainedOn, classes.painted) if self.source == PAINTED else None
@@ -147,15 +149,14 @@ class Workspace:
     def regroupTask(self, tree: ClassTree) -> Task[Result] | None:
         """Take classes with other groups or priors. Without their fit at hand, they wait for Apply."""
         if self._result is None or self.pending or not self._isShowing(self._result):
-            self.redescribe(tree)
+            self._keepForApply(tree)
             return None
         task = self._logic.regroupTask(self._result, tree, self._store.settings(Extras))
         return self._recorded(task, self._load(), refits=False)
 
     def redescribe(self, tree: ClassTree) -> None:
         """Take classes that only classifying again can show."""
-        self._remember()
-        self._save(replace(self._load(), tree=tree, pending=True))
+        self._keepForApply(tree)
         if self.source == AUTOMATIC:
             self._store.setValue("Source", LISTED)
 
@@ -205,6 +206,10 @@ class Workspace:
             return result
 
         return replace(task, finish=finish)
+
+    def _keepForApply(self, tree: ClassTree) -> None:
+        self._remember()
+        self._save(replace(self._load(), tree=tree, pending=True))
 
     def _remember(self) -> None:
         self._steps = [*self._steps[1 - _UNDO_STEPS :], _Step(self._load(), self.source, self._result)]

@@ -57,15 +57,19 @@ def readSegmentation(
 
 
 def writeSegments(
-    segmentation: Segmentation, node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str], frame: Frame
+    segmentation: Segmentation,
+    node: "slicer.vtkMRMLSegmentationNode",
+    ids: Sequence[str],
+    frame: Frame,
+    obsolete: Sequence[str] = (),
 ) -> None:
-    """Add the segments under `ids`, replacing any that have those IDs. Others are never touched.
+    """Add the segments under `ids`, in place of those with the same IDs, and remove the `obsolete` ones.
 
-    A node without other segments takes the reference volume's geometry and parent transform.
+    Others are never touched. A node without others takes the reference's geometry and parent transform.
     """
     target = node.GetSegmentation()
     hadSurfaces = target.ContainsRepresentation(_SURFACE)
-    if set(segmentIds(node)) <= set(ids):
+    if set(segmentIds(node)) <= {*ids, *obsolete}:
         frame.adopt(node)
         node.SetReferenceImageGeometryParameterFromVolumeNode(frame.reference)
     elif target.GetSourceRepresentationName() != LABELMAP:
@@ -74,8 +78,8 @@ def writeSegments(
     images = [_orientedImage(frame.toNode(Volume(a, segmentation.grid), node)) for a in segmentation.layers]
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
-        order = segmentIds(node)
-        removeSegments(node, ids)
+        order = [id for id in segmentIds(node) if id not in obsolete]
+        removeSegments(node, [*ids, *obsolete])
         target.SetSourceRepresentationName(LABELMAP)
         for id, segment in zip(ids, segmentation.segments, strict=True):
             following = order[order.index(id) :] if id in order else []

@@ -70,10 +70,10 @@ def preview(data):
 
     def until_drawn(action):
         action()
-        user.wait_until(lambda: not panel.previewTimer.isActive() and not panel.jobs.running)
-        assert panel.preview.segmentation is not None, panel.jobs.message.text
+        user.wait_until(lambda: panel.preview.settled)
+        assert panel.preview.nodes.segmentation is not None, panel.jobs.message.text
 
-    _, first = timed(lambda: until_drawn(lambda: user.click(panel.method.previewBox)))
+    _, first = timed(lambda: until_drawn(lambda: user.click(panel.preview.box)))
     _, later = timed(lambda: until_drawn(lambda: panel.segmentsEdited(strokes)), repeats=5)
     print_table(("First preview (s)", "After a stroke (s)"), [(first, later)])
 

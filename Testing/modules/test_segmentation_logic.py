@@ -94,8 +94,8 @@ def test_tables_and_plots_hold_the_results_figures(sample):
     expected = np.bincount(labels.ravel())[1:] * PHANTOM.truth.grid.voxel_ml
     column = slicer.util.arrayFromTableColumn
     assert column(result.tables["Volumes"], "Volume (mL)") == pytest.approx(expected, rel=1e-5)
-    assert {"Volumes", "Scatter", "MDL", "Convergence"} <= result.plots.keys()
-    curve = result.plots["MDL"].GetNthPlotSeriesNode(0)
+    assert {"Volumes", "Scatter", "Description length", "Convergence"} <= result.plots.keys()
+    curve = result.plots["Description length"].GetNthPlotSeriesNode(0)
     counts, lengths = (
         column(curve.GetTableNode(), n) for n in (curve.GetXColumnName(), curve.GetYColumnName())
     )
@@ -109,9 +109,11 @@ def test_tables_and_plots_hold_the_results_figures(sample):
 
 def test_running_again_reuses_every_node(sample):
     first = cluster(sample)
+    first.segmentation.CreateClosedSurfaceRepresentation()
     before = scene_state().keys()
     second = cluster(sample, ClusterSettings(method="kmeans", classes=3), output=first.segmentation)
     assert scene_state().keys() == before
+    assert second.segmentation.GetClosedSurfaceInternalRepresentation("Class_3").GetNumberOfPoints()
     assert names(second.segmentation) == ["Class 1", "Class 2", "Class 3"]
     assert np.array_equal(labels_of(second.segmentation, sample.channels[0].node), voxels(second.labelmap))
 

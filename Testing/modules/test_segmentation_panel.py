@@ -152,6 +152,19 @@ def test_grouping_and_ungrouping_need_no_new_fit(clustered, monkeypatch):
     assert len(shown(clustered)) == 3
 
 
+def test_after_reopening_a_group_waits_for_apply_and_then_has_the_same_voxels(app, clustered):
+    select(clustered, 3, 4)
+    press(clustered, clustered.classes.groupButton)
+    expected = labels(clustered)
+    user.click(clustered.undoButton)
+    app.reopen_scene()
+    select(clustered, 3, 4)
+    press(clustered, clustered.classes.groupButton)
+    assert "Press Apply" in clustered.reason.text
+    press(clustered, clustered.applyButton)
+    assert np.array_equal(labels(clustered) > 2, expected > 2) and len(shown(clustered)) == 3
+
+
 def test_a_higher_prior_grows_a_class_and_removing_one_gives_its_voxels_away(clustered):
     first = labels(clustered)
     select(clustered, 3)
@@ -177,7 +190,10 @@ def test_names_and_colours_reach_segments_table_and_plot(app, clustered, reopene
         assert (styled.GetName(), styled.GetColor()) == ("<b>Fluid", (1, 0, 1))
     assert output.tables["Volumes"].GetCellText(1, 1) == "<b>Fluid"
     press(clustered, clustered.applyButton)
-    assert len(shown(clustered)) == 4
+    assert shown(clustered) == ["Class 1", "<b>Fluid", "Class 3", "Class 4"]
+    user.enter(clustered.method.cluster.fields["classes"].number, 3)
+    press(clustered, clustered.applyButton)
+    assert shown(clustered) == ["Class 1", "Class 2", "Class 3"]
     user.click(clustered.undoButton)
     assert shown(clustered)[1] == "<b>Fluid"
 
@@ -272,8 +288,8 @@ def test_paint_opens_segment_editor_on_a_new_segmentation(app, painting):
 
 
 def previewed(panel):
-    user.wait_until(lambda: not panel.previewTimer.isActive() and not panel.jobs.running)
-    return labels_of(panel.preview.segmentation, slicer.util.getNode("Head t1"))
+    user.wait_until(lambda: panel.preview.settled)
+    return labels_of(panel.preview.nodes.segmentation, slicer.util.getNode("Head t1"))
 
 
 def test_the_preview_follows_the_brush_and_apply_keeps_its_voxels(app, painting):
@@ -281,7 +297,7 @@ def test_the_preview_follows_the_brush_and_apply_keeps_its_voxels(app, painting)
     cyst = PHANTOM.mask(Tissue.CYST).array
     strokes.RemoveSegment("Cyst")
     user.click(painting.extras.fields["uncertainty"].check)
-    user.click(painting.method.previewBox)
+    user.click(painting.preview.box)
     count = previewed(painting).max()
     painting.parent.hide()  # the user is in Segment Editor
     id = strokes.GetSegmentation().AddEmptySegment("New", "Cyst")
@@ -292,15 +308,15 @@ def test_the_preview_follows_the_brush_and_apply_keeps_its_voxels(app, painting)
     preview = previewed(painting)
     assert (preview[cyst] == count + 1).mean() > 0.8
     composite = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
-    assert composite.GetForegroundVolumeID() == painting.preview.uncertainty.GetID()
+    assert composite.GetForegroundVolumeID() == painting.preview.nodes.uncertainty.GetID()
     painting.parent.show()
     press(painting, painting.applyButton)
     assert np.array_equal(labels_of(painting.store.node("Output"), volume), preview)
-    assert not slicer.util.getNodes("Preview*") and not painting.method.previewBox.checked
+    assert not slicer.util.getNodes("Preview*") and not painting.preview.box.checked
 
 
 def test_the_preview_notices_changed_voxels_and_is_not_saved(app, painting):
-    user.click(painting.method.previewBox)
+    user.click(painting.preview.box)
     first = previewed(painting)
     flair = slicer.util.getNode("Head flair")
     slicer.util.updateVolumeFromArray(flair, slicer.util.arrayFromVolume(flair)[:, ::-1].copy())
