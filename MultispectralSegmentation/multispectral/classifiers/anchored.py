@@ -41,7 +41,7 @@ class AnchoredMixture:
 
     @classmethod
     def from_examples(cls, examples: Sequence[np.ndarray], channels: int, seed: int) -> AnchoredMixture:
-        """Equally likely classes, each divided by k-means on its first `channels` features."""
+        """Equally likely classes, each divided by k-means on the first `channels` features."""
         most = int(np.clip(_GAUSSIANS_IN_ALL // len(examples), 1, _GAUSSIANS_PER_CLASS))
         parts = [weighted_moments(own.T, _divided(own[:channels], most, seed)) for own in examples]
         weights, means, covariances = map(np.concatenate, zip(*parts, strict=True))
@@ -100,17 +100,12 @@ class AnchoredMixture:
             scores = self._gaussians.coefficients[members] @ self._gaussians.terms(own[self.chosen])
             softmax(scores)
             anchors[members] = scores @ quadratic_terms(own.astype(float)).T * (share / own.shape[1])
-        both = (seen + anchors) / 2
-        tissues = self.tissues.improved(*parameters_from_sums(both, len(points)))
+        sums = seen + anchors
+        updated = self.tissues.improved(*parameters_from_sums(sums / sums[:, 0].sum(), len(points)))
         if not adapt:
-            tissues = replace(self.tissues, weights=tissues.weights)
-        weights = tissues.weights / tissues.weights.sum()
-        return replace(
-            self,
-            tissues=replace(
-                tissues, weights=weights, covariances=floored(tissues.covariances, _LEAST_VARIANCE)
-            ),
-        )
+            return replace(self, tissues=replace(self.tissues, weights=updated.weights))
+        covariances = floored(updated.covariances, _LEAST_VARIANCE)
+        return replace(self, tissues=replace(updated, covariances=covariances))
 
     def pruned(self) -> AnchoredMixture:
         return replace(self, tissues=self.tissues.without_idle_blends())

@@ -33,6 +33,7 @@ class Tissue(IntEnum):
 
 CORE = (Tissue.ENHANCING_TUMOUR, Tissue.NECROSIS)
 WHOLE = (Tissue.OEDEMA, *CORE)
+_BRAIN_MATTER = (Tissue.GREY_MATTER, Tissue.WHITE_MATTER)
 
 TUMOUR_CENTRE = (32.0, 18.0, 18.0)
 INFARCT_CENTRE = (-42.0, 4.0, 10.0)
@@ -131,9 +132,6 @@ def _add_stroke(space: Space, shares: dict[Tissue, np.ndarray]) -> None:
     infarct = space.ellipsoid(INFARCT_CENTRE, (15, 22, 17)) + ragged
     _cover(shares, Tissue.PENUMBRA, _filled(penumbra), _BRAIN_MATTER)
     _cover(shares, Tissue.INFARCT, _filled(infarct), (*_BRAIN_MATTER, Tissue.PENUMBRA))
-
-
-_BRAIN_MATTER = (Tissue.GREY_MATTER, Tissue.WHITE_MATTER)
 
 
 def _cover(

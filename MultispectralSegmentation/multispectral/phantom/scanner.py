@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,8 @@ _LOOKS = {
     Tissue.PENUMBRA: ("Penumbra", (0.94, 0.89, 0.26)),
     Tissue.INFARCT: ("Infarct core", (0.84, 0.20, 0.15)),
 }
+_HEALTHY_BRAIN = (Tissue.CSF, Tissue.GREY_MATTER, Tissue.WHITE_MATTER)
+_OUTSIDE_BRAIN = (Tissue.SKULL, Tissue.SCALP)
 _AIR_HU = -1000
 _CT_NOISE_HU = 4
 _SPACING_MM = (0.5, 10)
@@ -89,7 +91,7 @@ def make_phantom(
     signals, fields = {}, {}
     for role in ("t1", "t1c", "t2", "flair"):
         fields[role] = head.bias_field(field)
-        deviation = noise * max(_SIGNALS[tissue][_ROLES.index(role)] for tissue in list(Tissue)[:3])
+        deviation = noise * max(_SIGNALS[tissue][_ROLES.index(role)] for tissue in _HEALTHY_BRAIN)
         signal = np.hypot(head.signal(role) * fields[role] + head.noise(deviation), head.noise(deviation))
         signals[role] = signal if skull else signal * head.brain
     r, a, s = TUMOUR_CENTRE
@@ -109,9 +111,6 @@ def make_stroke_phantom(spacing: ArrayLike = 2.0, *, noise: float = 0.05, random
         # Bone gives no signal, so it does not dilute the values that are fitted beside it.
         signals[role] = (head.signal(role) / np.maximum(inside, 0.1) + head.noise(deviation)) * head.brain
     return head.phantom(signals, {role: head.bias_field(0) for role in signals}, INFARCT_CENTRE)
-
-
-_OUTSIDE_BRAIN = (Tissue.SKULL, Tissue.SCALP)
 
 
 class _Head:
@@ -150,7 +149,7 @@ class _Head:
         self, signals: Mapping[str, np.ndarray], fields: Mapping[str, np.ndarray], seed: Point
     ) -> Phantom:
         grid = self.space.grid
-        segments: Sequence[Segment] = [Segment(int(tissue), *_LOOKS[tissue]) for tissue in self.shares]
+        segments = [Segment(int(tissue), *_LOOKS[tissue]) for tissue in self.shares]
         ct = self.signal("ct") + _AIR_HU * self.air + self.noise(_CT_NOISE_HU)
         return Phantom(
             images=[Volume(signal, grid, role, role) for role, signal in signals.items()],

@@ -13,6 +13,7 @@ from ...sampling import sample_indices
 from .lattice import Lattice
 
 _LEVELS = 32
+_SAMPLE = 100_000
 # The paper's f: the share of a region's variance that a split must remove.
 _LEAST_GAIN = 0.01
 # A part needs the voxels of a square or cube of this side, or specks would count as a split.
@@ -31,8 +32,7 @@ def split_regions(
 
     `values` are `(channels, voxels)`, and `noise` is their deviation within one tissue.
     """
-    sample = gradient[sample_indices(lattice.size, 100_000)]
-    thresholds = np.unique(np.quantile(sample, np.arange(1, _LEVELS + 1) / _LEVELS))[::-1]
+    thresholds = _thresholds(gradient)
     regions = np.ones(lattice.size, np.int32)
     divisible = np.array([False, True])  # 0 marks the edges between regions
     least = _LEAST_SIDE ** len(lattice.axes)
@@ -56,6 +56,13 @@ def split_regions(
     islands, _ = lattice.components(regions == 0)
     regions = np.where(regions == 0, regions.max() + islands, regions)
     return np.cumsum(np.bincount(regions) > 0, dtype=np.int32).take(regions)
+
+
+def _thresholds(gradient: np.ndarray) -> np.ndarray:
+    """Falling quantiles. Flat voxels, which fill most of a drawing, lie below all of them."""
+    sloped = gradient[gradient > 0]
+    sample = np.sort(sloped[sample_indices(len(sloped), _SAMPLE)])
+    return np.unique(sample[:: max(len(sample) // _LEVELS, 1)][1:])[::-1]
 
 
 def _worthwhile(
