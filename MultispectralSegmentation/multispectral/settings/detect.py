@@ -10,6 +10,8 @@ from .base import Settings, option
 
 Point = Sequence[float]
 
+_PUBLISHED = ("fcm-regions",)
+
 
 @dataclass(frozen=True, kw_only=True)
 class DetectSettings(Settings):
@@ -34,6 +36,14 @@ class DetectSettings(Settings):
         "fcm-regions is the published method, for lesions of one intensity",
         words=("auto", "fcm-regions"),
     )
+    classes: int = option(4, "the number of fuzzy classes", number=int, bounds=(2, 16), methods=_PUBLISHED)
+    norm: str = option(
+        "euclidean",
+        "how fuzzy c-means measures distance",
+        words=("euclidean", "diagonal", "mahalanobis"),
+        methods=_PUBLISHED,
+    )
+    adaptive: bool = option(False, "lower the fuzziness from 6.5 as the classes settle", methods=_PUBLISHED)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,110 @@
+"""The core of a tumour: what enhances and what that encloses, or else its most abnormal part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..progress import Progress
+from .appearance import CERTAIN, Appearance, squash
+from .contrast import Roles, enhancement
+from .outline import Outline
+from .shapes import body_of, dilate, distances_from, enclosure
+from .smoothing import blur, boundary_costs, flatten
+from .window import Window
+
+# A rim's threshold, as a share of the way from oedema to its bright part. It is low, as rims are thin.
+_RIM = 0.3
+_FAINT_RIM = 0.45
+# The share of rays that must meet the rim. It has gaps, and none where the tumour meets the surface.
+_ENCLOSED = 0.65
+_ROUNDS = 2
+# Less uptake or clarity than this is noise, vessels or a poor match of the two T1 images.
+_LEAST_UPTAKE = 1.5
+_LEAST_CLARITY = 3.0
+_NEAR_MM = 6
+
+
+def outline_core(
+    whole: Outline, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
+) -> Outline:
+    patch = whole.patch
+    allowed = dilate(whole.mask) & patch.tissue & window.holds(patch.grid)
+    distances = distances_from(patch.cell_at(seed), allowed.shape) * patch.cell_mm
+    uptake = enhancement(patch, roles)
+    if uptake is not None:
+        for rim in _rims(whole, uptake, allowed, distances):
+            progress(0, "Outlining the core")
+            rough, enclosed = _close(rim, allowed, distances)
+            core = _redraw(whole, rough, 2 * (enclosed - _ENCLOSED), uptake, allowed)
+            if (
+                core is not None
+                and core.clarity >= _LEAST_CLARITY
+                and core.gap_mm(seed) <= max(core.width_mm / 4, 3)
+            ):
+                return core
+    progress(0.5, "Outlining the core")
+    shows_oedema = "flair" in roles or "t2" in roles
+    if not shows_oedema:
+        return whole
+    return replace(_without_enhancement(whole, roles, allowed, distances) or whole, estimated=True)
+
+
+def _rims(
+    whole: Outline, uptake: np.ndarray, allowed: np.ndarray, distances: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The enhancing cells: first as for a large ring, then as for a small or faint nodule at the click."""
+    oedema, typical = np.percentile(uptake[whole.mask], [25, 50])
+    top = np.percentile(uptake[allowed & (distances <= max(25, distances[allowed].min()))], 98)
+    rough, _ = _close((uptake > oedema + _RIM * (top - oedema)) & allowed, allowed, distances)
+    if rough.any() and (rise := np.percentile(uptake[rough], 90) - oedema) > _LEAST_UPTAKE:
+        yield (uptake > oedema + _RIM * rise) & allowed
+    smooth = blur(uptake, allowed, 0.7)
+    if (rise := smooth[distances <= 2 * _NEAR_MM].max() - typical) > _LEAST_UPTAKE:
+        yield (smooth > typical + _FAINT_RIM * rise) & allowed
+
+
+def _close(rim: np.ndarray, allowed: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The body that a rim encloses at the click, and how well it encloses each cell."""
+    enclosed = enclosure(rim, 32)
+    return body_of((rim | (enclosed >= _ENCLOSED)) & allowed, distances <= _NEAR_MM), enclosed
+
+
+def _without_enhancement(
+    whole: Outline, roles: Roles, allowed: np.ndarray, distances: np.ndarray
+) -> Outline | None:
+    """Tumour is darker on T1 than its oedema, deeper in the lesion, and where the user clicked."""
+    patch = whole.patch
+    t1 = next((roles.index(role) for role in ("t1", "t1c") if role in roles), None)
+    abnormal = blur(whole.contrast if t1 is None else -patch.channels[t1], patch.tissue, 1)
+    depth = blur(whole.mask, patch.tissue, 4)
+    darker, deeper, nearer = (_standardised(values, whole.mask) for values in (abnormal, depth, -distances))
+    # The constant keeps about two thirds of the lesion.
+    rank = darker + (deeper + nearer) / 2 + 0.5
+    return _redraw(whole, (rank > 0) & whole.mask, 2 * rank.clip(-1, 1), abnormal, allowed & whole.mask)
+
+
+def _standardised(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return (values - values[mask].mean()) / max(values[mask].std(), 0.05)
+
+
+def _redraw(
+    whole: Outline, rough: np.ndarray, prior: np.ndarray, contrast: np.ndarray, allowed: np.ndarray
+) -> Outline | None:
+    """As the whole lesion is grown, but against oedema as well as normal tissue, and with prior log-odds."""
+    patch = whole.patch
+    features = squash(patch.channels)
+    costs = boundary_costs(0.7 * contrast, patch.tissue)
+    mask = rough
+    for _ in range(_ROUNDS):
+        rest = patch.tissue & ~dilate(mask)
+        if not mask.any() or not rest.any():
+            return None
+        appearance = Appearance.learn(features, (mask, 3), (rest & whole.mask, 2), (rest & ~whole.mask, 4))
+        odds = appearance.log_odds(features, dilate(allowed, 3) & patch.tissue) + prior
+        score = flatten(np.where(allowed, odds, (odds - 1).clip(-CERTAIN, -1)), costs, 1)
+        mask = body_of((score > 0) & allowed, rough) & allowed
+    contrast = blur(contrast, patch.tissue, 0.7)
+    return replace(whole, mask=mask, score=score, costs=costs, contrast=contrast) if mask.any() else None
