@@ -158,6 +158,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/supervised/decision.py
   multispectral/supervised/geodesic.py
   multispectral/supervised/layout.py
+  multispectral/supervised/logistic.py
   multispectral/supervised/methods.py
   multispectral/supervised/mixtures.py
   multispectral/supervised/outline.py

@@ -45,7 +45,7 @@ def update_lists(folder: Path) -> None:
 def build_archive(slicer: str, revision: int | None, system: str, folder: Path) -> Path:
     """`slicer` is "5.12". Only macOS looks for the revision inside the archive."""
     version = re.findall(r'__version__ = "(.+)"', _read(ROOT / NAME / "multispectral" / "__init__.py"))[0]
-    stem = "-".join(filter(None, (NAME, version, "Slicer", slicer, revision and str(revision), system)))
+    stem = "-".join(str(part) for part in (NAME, version, "Slicer", slicer, revision, system) if part)
     top = f"{stem}/Slicer.app/Contents/Extensions-{revision}/{NAME}" if system == "macosx" else stem
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(

@@ -148,6 +148,10 @@ def _advanced(kind: type[Settings]) -> dict[str, str]:
         "conscience": _("Conscience:"),
         "features": _("Further inputs:"),
         "neighbors": _("Neighbours:"),
+        "texture": _("Texture maps:"),
+        "selection": _("Select inputs by KLD:"),
+        "adaptation": _("Adapt the classes:"),
+        "iterations": _("Most iterations:"),
         "cross_validate": _("Confusion table:"),
     }
     return {

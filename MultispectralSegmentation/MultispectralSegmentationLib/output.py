@@ -84,6 +84,12 @@ class Output:
 
     def restyle(self, styles: Sequence[Segment]) -> None:
         """Give new names and colours to the segments with these labels, and to what shows them."""
+        if SCATTER in self.plots:
+            restyleScatter(self.plots[SCATTER], styles)
+        if table := self.tables.get("Volumes"):
+            names = {str(style.label): style.name for style in styles}
+            for row in range(table.GetNumberOfRows()):
+                table.SetCellText(row, 1, names.get(table.GetCellText(row, 0), table.GetCellText(row, 1)))
         ids = {label: id for id, label in self._written().items() if not self._edited(id)}
         colors = self._companions().nodes(_COLORS).get("colors")
         for style in styles:
@@ -93,12 +99,6 @@ class Output:
                 self._mark(ids[style.label], style.label)
             if colors is not None and style.label < colors.GetNumberOfColors():
                 colors.SetColor(style.label, style.name, *style.color, 1)
-        if SCATTER in self.plots:
-            restyleScatter(self.plots[SCATTER], styles)
-        if table := self.tables.get("Volumes"):
-            names = {str(style.label): style.name for style in styles}
-            for row in range(table.GetNumberOfRows()):
-                table.SetCellText(row, 1, names.get(table.GetCellText(row, 0), table.GetCellText(row, 1)))
 
     def addTable(self, table: Table) -> "slicer.vtkMRMLTableNode":
         """It stays until the next run."""

@@ -9,6 +9,7 @@ from types import ModuleType, SimpleNamespace
 from unittest import mock
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtWidgets
 
 from . import pythonqt, scripted, widgets
@@ -138,6 +139,7 @@ class Application:
             logic.SetMRMLScene(scene)
             setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
         scene.AddNode(slicer.vtkMRMLLayoutNode())
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_hierarchy_item)
 
     def _install_modules(self):
         sys.modules["qt"] = pythonqt.make_module()
@@ -171,6 +173,15 @@ class Application:
     ):
         assert isinstance(uris, str) and Path(thumbnailFileName).is_file()
         self.samples[sampleName] = lambda: customDownloader(SimpleNamespace(sampleName=sampleName))
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_hierarchy_item(scene, event, node):
+    """In the application, the subject hierarchy's plugin logic does this."""
+    if not scene.IsClosing() and not node.IsA("vtkMRMLSubjectHierarchyNode"):
+        hierarchy = scene.GetSubjectHierarchyNode()
+        if item := hierarchy.GetItemByDataNode(node):
+            hierarchy.RemoveItem(item, False, False)
 
 
 def _print_qt_message(kind, context, text):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import slicer
 import vtk
+from hypothesis import HealthCheck, given, settings, strategies
 
 from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint
 from multispectral import Grid, InputError, Segment, Segmentation, Table, Volume
@@ -107,6 +108,28 @@ def test_results_lie_exactly_on_the_reference_and_move_with_it(reference, kind):
     assert np.array_equal(np.array([0, 1, 227])[labels_of(node, reference)], volume.array)
     assert Frame(copy).grid.same_as(Frame(reference).grid)
     assert node.GetTransformNodeID() == copy.GetTransformNodeID() == reference.GetTransformNodeID()
+
+
+@settings(derandomize=True, deadline=None, max_examples=24, suppress_health_check=list(HealthCheck))
+@given(
+    axes=strategies.permutations(range(3)),
+    signs=strategies.tuples(*[strategies.sampled_from([-1, 1])] * 3),
+    degrees=strategies.integers(0, 180),
+)
+def test_segments_are_read_as_slicer_reads_them_in_any_orientation(app, axes, signs, degrees):
+    app.reset()
+    matrix = np.eye(4)
+    matrix[:3] = GRID.ijk_to_ras[axes] * np.array(signs)[:, None]
+    volume = add_volume(Volume(blocks().layers[0], Grid(GRID.shape, matrix), "Reference"))
+    volume.SetAndObserveTransformNodeID(add_linear_transform(SHIFT, degrees).GetID())
+    node = addNode("vtkMRMLSegmentationNode", "Out")
+    writeSegments(
+        Segmentation.from_labels(readVolume(volume, Frame(volume))), node, ["a", "c"], Frame(volume)
+    )
+    node.HardenTransform()
+    read = readSegmentation(node, Frame(volume), {"a": 1, "c": 2}).labels.array
+    assert np.array_equal(read, labels_of(node, volume))
+    assert np.array_equal(read > 0, blocks().layers[0] > 0)
 
 
 def test_voxels_that_a_warped_volume_does_not_reach_are_not_dark(reference):

@@ -133,8 +133,10 @@ def test_undo_takes_back_an_apply(clustered):
 def test_undo_of_the_first_apply_leaves_nothing_behind(panel):
     before = scene_state().keys()
     press(panel, panel.applyButton)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    assert hierarchy.GetNumberOfItemChildren(hierarchy.GetItemByName("Head t1 classes details")) > 5
     user.click(panel.undoButton)
-    assert scene_state().keys() == before
+    assert scene_state().keys() == before and not hierarchy.GetItemByName("Head t1 classes details")
     assert not panel.undoButton.enabled and not panel.classes.items
 
 

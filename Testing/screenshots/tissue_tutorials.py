@@ -9,7 +9,7 @@ TUMOUR = (32, 18, 18)
 
 
 def save(picture, name):
-    picture.quantize(dither=0).save(ROOT / "docs" / "images" / name, optimize=True)
+    picture.save(ROOT / "docs" / "images" / name, optimize=True)
 
 
 def fold(control, collapsed):
@@ -62,9 +62,14 @@ def stroke_mismatch(app):
 
     panel = app.open("MultispectralSegmentation")
     user.click(panel.strokeButton)
-    user.choose(panel.method.source.widget, "Painted segments")
+    user.enter(panel.method.cluster.fields["classes"].number, 5)
     user.click(panel.applyButton)
     user.wait(panel)
+    slowest = sorted(panel.workspace.classes.leaves, key=lambda leaf: -leaf.description.mean[1])
+    for leaf, name in zip(slowest, ("Infarct core", "Penumbra"), strict=False):
+        user.select(panel.classes.tree, panel.classes.items[leaf.label])
+        user.enter(panel.classes.editor.name, name)
+    fold(panel.classes.saveButton, True)
     chart = panel.workspace.output.plots["Scatter"]
     scatter = [lambda size: views.render_chart(chart, size)]
     save(user.screenshot(panel, make_stroke_phantom().seed, ["Red"], extra=scatter), "stroke-mismatch.png")
