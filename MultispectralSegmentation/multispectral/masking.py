@@ -18,11 +18,16 @@ _BRIGHTEST_AIR_HU = -900
 def padding_value(channel: np.ndarray) -> float | None:
     """The constant that scanners, resamplers and skull strippers wrote where they had no data, if any.
 
-    It fills most of a face of the image, and is zero or the lowest value.
+    It fills most of a face of the image, and is zero or the lowest value. A positive one could be a
+    tissue without noise, and has to fill most of the whole border.
     """
-    for face in _faces(channel):
+    faces = _faces(channel)
+    for face in faces:
         value = np.partition(face, face.size // 2)[face.size // 2]
-        if 2 * np.count_nonzero(face == value) > face.size and (value == 0 or value == np.nanmin(channel)):
+        filled = np.concatenate(faces) if value > 0 else face
+        if 2 * np.count_nonzero(filled == value) > filled.size and (
+            value == 0 or value == np.nanmin(channel)
+        ):
             return float(value)
     return None
 

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from .blas import one_blas_thread
 from .progress import Progress, silent
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# More threads than this queue for the interpreter lock, and compete with the BLAS library's own.
+# More threads than this queue for the interpreter lock.
 MAX_THREADS = 4
 # A chunk's working arrays should fit the processor's second-level cache.
 CHUNK_VOXELS = 16384
 
 
+@one_blas_thread()
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent, activity: str = ""
 ) -> list[Result]:

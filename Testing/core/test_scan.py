@@ -67,3 +67,9 @@ def test_settings_take_typed_text_and_name_what_is_wrong():
     for wrong in ({"classes": 2.5}, {"classes": True}, {"context": "nan"}, {"method": "best"}):
         with pytest.raises(InputError, match=f"{next(iter(wrong))} must be"):
             ClusterSettings(**wrong)
+
+
+def test_a_darkest_tissue_without_noise_is_not_padding_but_a_shifted_background_is():
+    slabs = np.repeat([50, 100, 150], 8) * np.ones((24, 24, 1))
+    assert mask_of(Volume.from_array(slabs)).all()
+    assert np.count_nonzero(mask_of(Volume.from_array(np.pad(slabs, 3) + 20))) == slabs.size

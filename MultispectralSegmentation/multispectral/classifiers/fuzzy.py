@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..progress import Progress, part, silent
 from .base import LOG_FLOOR, Classifier, as_voxels, centred, check_class_count, stable_order
@@ -58,6 +59,7 @@ class FuzzyCMeans(Classifier):
         self.tol = tol
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         self._check_parameters()
         sample = Summary.of(as_voxels(X), _SAMPLE, self.random_state, self.n_clusters)

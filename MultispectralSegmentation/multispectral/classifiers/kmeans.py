@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..progress import Progress, silent
 from .base import CentreClusterer, as_voxels, check_class_count, stable_order
 from .summary import Summary
@@ -37,6 +38,7 @@ class KMeans(CentreClusterer):
         self.tol = tol
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         check_class_count(self.n_clusters)
         voxels = as_voxels(X)

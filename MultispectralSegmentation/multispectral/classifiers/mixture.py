@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..parallel import map_chunks
 from ..progress import Progress, part, silent
@@ -51,6 +52,7 @@ class GaussianMixture(Classifier):
         self.tol = tol
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         check_class_count(self.n_components)
         if self.covariance_type not in ("full", "shared"):

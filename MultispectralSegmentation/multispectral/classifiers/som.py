@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..sampling import sample_rows
@@ -46,6 +47,7 @@ class SelfOrganizingMap(CentreClusterer):
         self.n_steps = n_steps
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         sides = np.atleast_1d(self.shape)
         if (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..limits import check_voxels
 from ..progress import Progress, silent
@@ -41,6 +42,7 @@ class Margin:
     warnings: list[str]
 
 
+@one_blas_thread()
 def margin(
     mask: Volume,
     settings: MarginSettings | None = None,

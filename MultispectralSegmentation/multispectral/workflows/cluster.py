@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..bias import estimate_bias
+from ..blas import one_blas_thread
 from ..class_count import description_lengths, shortest
 from ..classes import ClassTree
 from ..classifiers.base import Classifier
@@ -33,6 +34,7 @@ _DESCRIPTION_SAMPLE = 100_000
 _NORMAL_TISSUES = 3
 
 
+@one_blas_thread()
 def cluster(
     images: Sequence[Volume],
     settings: ClusterSettings | None = None,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..bias import BiasField
+from ..blas import one_blas_thread
 from ..classes import ClassTree
 from ..context import Context
 from ..errors import InputError
@@ -96,6 +97,7 @@ class Classification:
             rows += [(segment.label, *row) for row in values.tolist()]
         return Table("Scatter", ("Label", *self.classes.columns), rows)
 
+    @one_blas_thread()
     def regrouped(self, classes: ClassTree, progress: Progress = silent) -> Classification:
         """The result with other groups, names, colours or priors, or fewer classes, without fitting again."""
         fitted = {leaf.label for leaf in self._fit.classes.leaves}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..features.derived import feature_names, with_features
 from ..features.selection import Divergences
@@ -30,6 +31,7 @@ class TextureMaps:
     warnings: list[str]
 
 
+@one_blas_thread()
 def texture_maps(
     images: Sequence[Volume],
     *,
