@@ -14,6 +14,11 @@ from .channels import Channels
 from .descriptions import Samples
 from .tree import ClassTree, TissueClass
 
+# Different patients with the same sequences stay below both. Swapped sequences pass the first, and wrong
+# units the second.
+_MOST_CORRELATION_CHANGE = 0.8
+_MOST_ENERGY_DISTANCE = 0.05
+
 
 def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
     """The same classes in the intensities of another scan, whose channels are in the tree's order."""
@@ -35,23 +40,29 @@ def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
     return replace(moved, channels=Channels(items, tree.channels.normalisation, overview))
 
 
-def unlikeness(trained: Channels, scan: Channels) -> float:
-    """How far a scan's overview is from the training scans', both in the scan's intensities.
-
-    This is the energy distance over the mean distance between voxels: 0 if they are alike, and at most 1.
-    """
-    from scipy.spatial.distance import cdist
-
+def is_unlike(trained: Channels, scan: Channels) -> bool:
+    """Whether a scan's overview is far from the training scans', both being in the scan's intensities."""
     if trained.overview is None or scan.overview is None:
-        return 0.0
+        return False
     levels = Normalisation.robust(trained.overview)
     ours, theirs = (levels.apply(sample_rows(channels.overview, 1000)) for channels in (trained, scan))
-    between = cdist(ours, theirs).mean()
-    return (
-        float(1 - (cdist(ours, ours).mean() + cdist(theirs, theirs).mean()) / (2 * between))
-        if between
-        else 0.0
-    )
+    change = np.abs(_correlations(ours) - _correlations(theirs)).max()
+    return bool(change > _MOST_CORRELATION_CHANGE or _energy_distance(ours, theirs) > _MOST_ENERGY_DISTANCE)
+
+
+def _correlations(values: np.ndarray) -> np.ndarray:
+    """Clipped so that a lesion has little say. 0 for a constant channel."""
+    clipped = np.clip(values, *np.percentile(values, [10, 90], axis=0))
+    standard = Normalisation.standard(clipped).apply(clipped)
+    return standard.T @ standard / len(standard)
+
+
+def _energy_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """As a share of the mean distance between the two sets: 0 if they are alike, and at most 1."""
+    from scipy.spatial.distance import cdist
+
+    between = 2 * cdist(first, second).mean()
+    return 1 - (cdist(first, first).mean() + cdist(second, second).mean()) / between if between else 0.0
 
 
 def pool(first: ClassTree, second: ClassTree) -> ClassTree:

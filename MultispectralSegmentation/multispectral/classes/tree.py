@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..features.derived import feature_names
 from ..limits import MAX_CLASSES
 from ..scan import Scan
 from ..segmentation import Color, Segment, default_color
@@ -107,6 +108,8 @@ class ClassTree:
             raise InputError("The number of subjects must be at least 1.")
         if len(self.leaves) > MAX_CLASSES:
             raise InputError(f"{len(self.leaves)} classes is more than the limit of {MAX_CLASSES}.")
+        if feature_names(self.features, self.channels.names, self.channels.roles) != self.features:
+            raise InputError("Give each feature once and in full, such as mean:flair:5.")
         for leaf in self.leaves:
             if leaf.description.columns != len(self.columns):
                 raise InputError(f"{leaf.name}: give one value for each of {', '.join(self.columns)}.")

@@ -4,7 +4,8 @@ An image has far more voxels than there are samples, so voxels of like intensity
 They are sorted into small cells, and the tree is searched once for each cell's centre. Among those
 candidates a matrix product finds each voxel's own neighbours, and the triangle inequality shows whether a
 sample beyond them could change the answer. Only where it could is the voxel searched for alone, so the
-result is that of a full search.
+result is that of a full search. For a whole scan the test is eased, at the cost of about one label in a
+thousand, each a near tie.
 """
 
 from __future__ import annotations
@@ -21,8 +22,10 @@ from ..progress import Progress, part, silent
 from .base import LOG_FLOOR, winners
 from .bayes import SupervisedClassifier
 
-_CELL_VOXELS = 64
-_CANDIDATES_PER_NEIGHBOR = 6
+_CELL_VOXELS = 128
+_CANDIDATES_PER_NEIGHBOR = 5
+# From this many voxels, half of a voxel's distance from its cell's centre is allowed for, not all of it.
+_WHOLE_SCAN_VOXELS = 250_000
 _PIECE_VOXELS = 8192
 _BATCH_VOXELS = 2**21
 # With fewer voxels for each sample, or more features, a cell is wider than a neighbourhood.
@@ -67,6 +70,7 @@ class NearestNeighbors(SupervisedClassifier):
 
     def _votes(self, voxels: np.ndarray, winner_only: bool, progress: Progress) -> np.ndarray:
         """Weighted votes `(classes, voxels)`. With `winner_only`, those that cannot matter may be missing."""
+        voxels = np.ascontiguousarray(voxels)
         votes = np.empty((len(self.classes_), len(voxels)), np.float32)
         in_cells = (
             len(voxels) >= _LEAST_VOXELS_PER_SAMPLE * self._tree.n
@@ -75,10 +79,12 @@ class NearestNeighbors(SupervisedClassifier):
             and self._k <= _MOST_NEIGHBORS
         )
 
+        caution = 1.0 if len(voxels) < _WHOLE_SCAN_VOXELS else 0.5
+
         def count(indices: np.ndarray) -> None:
             if in_cells:
-                indices = indices[_cells(voxels[indices].T, _CELL_VOXELS)]
-                counts = self._search_cells(voxels[indices], winner_only)
+                indices = indices[_cells(voxels.take(indices, axis=0).T, _CELL_VOXELS)]
+                counts = self._search_cells(voxels.take(indices, axis=0), winner_only, caution)
             else:
                 counts = self._search(voxels[indices])
             votes[:, indices.ravel()] = counts * self._weights
@@ -100,7 +106,7 @@ class NearestNeighbors(SupervisedClassifier):
         counts = np.bincount(slots.ravel(), minlength=len(self.classes_) * len(voxels))
         return counts.reshape(len(self.classes_), len(voxels)).astype(np.float32)
 
-    def _search_cells(self, cells: np.ndarray, winner_only: bool) -> np.ndarray:
+    def _search_cells(self, cells: np.ndarray, winner_only: bool, caution: float) -> np.ndarray:
         """`_search` for `(cells, voxels in each, features)`."""
         centres = cells.mean(axis=1, dtype=float, keepdims=True)
         reach, candidates = self._tree.query(centres[:, 0], _CANDIDATES_PER_NEIGHBOR * self._k)
@@ -110,7 +116,9 @@ class NearestNeighbors(SupervisedClassifier):
         distances = voxels @ (-2 * samples).transpose(0, 2, 1)
         distances += np.square(reach, dtype=np.float32)[:, None]
         lengths = np.einsum("cvf,cvf->cv", voxels, voxels)
-        sure_within = np.maximum(reach[:, -1:].astype(np.float32) - np.sqrt(lengths), 0) ** 2 - lengths
+        sure_within = (
+            np.maximum(reach[:, -1:].astype(np.float32) - caution * np.sqrt(lengths), 0) ** 2 - lengths
+        )
         limit = np.minimum(np.partition(distances, self._k - 1)[..., self._k - 1], sure_within)
         np.less_equal(distances, limit[..., None], out=distances)
         membership = np.eye(len(self.classes_), dtype=np.float32)[self._members[candidates]]

@@ -23,7 +23,7 @@ from .normalisation import Normalisation
 DEFAULT_SIZE_MM = 5.0
 MAX_SIZE_MM = 100.0
 _WINDOWED = {"mean": local_mean, "deviation": local_deviation}
-_TEXTURES = ("fractal", "hurst")
+TEXTURES = ("fractal", "hurst")
 _SIZE = re.compile(r"(?:(.*):)?\s*(-?\d*\.?\d+(?:e-?\d+)?)\s*(?:mm)?", re.IGNORECASE)
 
 
@@ -105,7 +105,7 @@ def _parse_all(requests: Sequence[str], names: Sequence[str], roles: Sequence[st
 def _parse(text: str, names: Sequence[str], roles: Sequence[str | None]) -> list[_Feature]:
     kind, _, channel = text.partition(":")
     kind = kind.strip().lower()
-    if kind not in (*_WINDOWED, *_TEXTURES):
+    if kind not in (*_WINDOWED, *TEXTURES):
         return [_difference(text, names, roles)]
     size = None
     if kind in _WINDOWED:

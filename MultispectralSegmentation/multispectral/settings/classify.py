@@ -28,13 +28,9 @@ class ClassifySettings(LabellingSettings):
     texture: bool = option(
         True, "offer fractal and Hurst maps to the feature choice", methods=("integrated",)
     )
-    selection: bool = option(
-        True, "fit on the features that KLD picks; off uses all", methods=("integrated",)
-    )
-    adaptation: bool = option(
-        True, "re-estimate the classes from the whole image in each iteration", methods=("integrated",)
-    )
-    iterations: int = option(10, "the most iterations", number=int, bounds=(1, 200), methods=("integrated",))
+    selection: bool = option(True, "fit on the features that KLD picks, not on all", methods=("integrated",))
+    adaptation: bool = option(True, "re-estimate the classes from the whole scan", methods=("integrated",))
+    iterations: int = option(30, "the most iterations", number=int, bounds=(1, 200), methods=("integrated",))
     cross_validate: bool = option(
         False, "add a confusion table of the training segments, with folds split by place"
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from ..sampling import sample_indices, sample_rows, take_rows
 from .layout import Layout
 from .mixtures import ClassMixtures
 from .outline import Outline
-from .paint import Strokes, enriched, follows_paint, values_at
-from .reach import choose_reach, is_one_lesion
+from .paint import Strokes, enriched, follows_paint, values_at, with_shares
+from .reach import choose_reach, single_lesions
 from .survey import survey
 
 _SHARE_SAMPLE = 300_000
+
+_Outlined = tuple[np.ndarray, np.ndarray]
+"""Rows, and their posteriors for the background and each near class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +41,25 @@ def decide(
     """The method `auto`. `neighbours` lets the voxels around each one have a say."""
     near, in_doubt = _reach(layout, tree, strokes)
     posteriors = _surveyed(layout, tree, strokes, ~near, neighbours, part(progress, 0.1, 0.5))
-    if _one_lesion(layout, posteriors, strokes, in_doubt):
-        near |= in_doubt
+    if (settled := single_lesions(layout, posteriors, strokes, in_doubt)).any():
+        near |= settled
         posteriors = _surveyed(layout, tree, strokes, ~near, neighbours, part(progress, 0.5, 0.55))
     if near.any():
-        descriptions = _against_background(tree, near)
-        outline = _trace(layout, descriptions, strokes, near, part(progress, 0.55, 0.85))
-        learnt = [
-            enriched(description, values_at(layout.voxels, outline.rows[outline.guess == index]))
-            for index, description in enumerate(descriptions)
+        views = [(layout, [leaf.description for leaf in tree.leaves])]
+        if layout.corrected and all(map(follows_paint, tree.leaves)):
+            # A large lesion bends the estimated field, while the true one changes little across it. So
+            # the image as it was measured gets an equal say.
+            raw = layout.uncorrected
+            views.append((raw, [Samples(values_at(raw.voxels, rows)) for rows in strokes]))
+        steps = np.linspace(0.55, 1, len(views) + 1)
+        outlines = [
+            _outlined(*view, strokes, near, neighbours, part(progress, *steps[number : number + 2]))
+            for number, view in enumerate(views)
         ]
-        values = take_rows(layout.voxels, outline.rows)
-        looks = ClassMixtures(learnt).predict_proba(values, part(progress, 0.85, 1)).T
-        _inlay(posteriors, near, outline.rows, outline.posteriors(looks, neighbours))
+        _inlay(posteriors, near, outlines)
     for index, rows in enumerate(strokes):
         posteriors[:, rows] = np.eye(len(near))[:, [index]]
-    return Decision(posteriors, near, _as_found(layout, tree, posteriors))
+    return Decision(posteriors, near, _as_found(layout, tree, strokes, posteriors))
 
 
 def confine(
@@ -60,24 +67,20 @@ def confine(
 ) -> Decision:
     """Another method's `posteriors`, changed in place so that near classes keep to their strokes."""
     near, in_doubt = _reach(layout, tree, strokes)
-    if _one_lesion(layout, posteriors, strokes, in_doubt):
-        near |= in_doubt
+    near |= single_lesions(layout, posteriors, strokes, in_doubt)
     if not near.any():
         return Decision(posteriors, near, tree)
-    outline = _trace(layout, _against_background(tree, near), strokes, near, progress)
+    descriptions = _against_background([leaf.description for leaf in tree.leaves], near)
+    outline = Outline.trace(layout, descriptions, _strokes_against_background(strokes, near), progress)
     priors, inside = _priors(tree).astype(np.float32), posteriors[:, outline.rows]
     looks = np.array([inside[~near].sum(axis=0) / priors[~near].sum(), *(inside[near] / priors[near, None])])
     posteriors += np.float32(1e-20) * priors[:, None]  # for voxels that only a near class could explain
     posteriors[near] = 0
     posteriors /= posteriors.sum(axis=0)
-    _inlay(posteriors, near, outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))
-    shares = np.where(
-        near, posteriors.mean(axis=1), priors / priors[~near].sum() * posteriors[~near].mean(axis=1).sum()
-    )
-    for leaf, share in zip(tree.leaves, shares.tolist(), strict=True):
-        if leaf.segment is not None:
-            tree = tree.with_fields(leaf.label, share=min(share, 1))
-    return Decision(posteriors, near, tree)
+    _inlay(posteriors, near, [(outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))])
+    found = posteriors.mean(axis=1, dtype=float)
+    shares = np.where(near, found, priors / priors[~near].sum() * found[~near].sum())
+    return Decision(posteriors, near, with_shares(tree, strokes, shares))
 
 
 def _priors(tree: ClassTree) -> np.ndarray:
@@ -92,13 +95,6 @@ def _reach(layout: Layout, tree: ClassTree, strokes: Strokes) -> tuple[np.ndarra
     return choose_reach(
         layout, tree.leaves, strokes, ClassMixtures([leaf.description for leaf in tree.leaves])
     )
-
-
-def _one_lesion(layout: Layout, posteriors: np.ndarray, strokes: Strokes, classes: np.ndarray) -> bool:
-    if not classes.any():
-        return False
-    rows = np.concatenate([strokes[index] for index in np.flatnonzero(classes)])
-    return is_one_lesion(layout, classes.astype(np.float32) @ posteriors > 0.5, rows)
 
 
 def _surveyed(
@@ -119,44 +115,57 @@ def _surveyed(
     return posteriors
 
 
-def _against_background(tree: ClassTree, near: np.ndarray) -> list[Description]:
+def _against_background(descriptions: Sequence[Description], near: np.ndarray) -> list[Description]:
     """One description for all classes that are everywhere, and then those of the near ones."""
-    descriptions = [leaf.description for leaf in tree.leaves]
-    rest = [descriptions[index].as_samples().values for index in np.flatnonzero(~near)]
+    rest = [description.as_samples().values for description in compress(descriptions, ~near)]
     background = Samples(np.concatenate([sample_rows(values, MAX_SAMPLES // len(rest)) for values in rest]))
-    return [background, *(descriptions[index] for index in np.flatnonzero(near))]
+    return [background, *compress(descriptions, near)]
 
 
-def _trace(
+def _strokes_against_background(strokes: Strokes, near: np.ndarray) -> Strokes:
+    return [np.concatenate(list(compress(strokes, ~near))), *compress(strokes, near)]
+
+
+def _outlined(
     layout: Layout,
     descriptions: Sequence[Description],
     strokes: Strokes,
     near: np.ndarray,
+    smooth: bool,
     progress: Progress,
-) -> Outline:
-    background = np.concatenate([strokes[index] for index in np.flatnonzero(~near)])
-    own = [background, *(strokes[index] for index in np.flatnonzero(near))]
-    return Outline.trace(layout, descriptions, own, progress)
+) -> _Outlined:
+    """The voxels are judged by mixtures that have also learnt from the outline on cells."""
+    descriptions = _against_background(descriptions, near)
+    strokes = _strokes_against_background(strokes, near)
+    outline = Outline.trace(layout, descriptions, strokes, part(progress, 0, 0.7))
+    learnt = [
+        enriched(description, values_at(layout.voxels, outline.rows[outline.guess == index]))
+        for index, description in enumerate(descriptions)
+    ]
+    looks = ClassMixtures(learnt).predict_proba(
+        take_rows(layout.voxels, outline.rows), part(progress, 0.7, 1)
+    )
+    return outline.rows, outline.posteriors(looks.T, smooth)
 
 
-def _inlay(posteriors: np.ndarray, near: np.ndarray, rows: np.ndarray, outlined: np.ndarray) -> None:
-    """Give the near classes their part of `rows`. The others divide the background as they did the whole."""
+def _inlay(posteriors: np.ndarray, near: np.ndarray, outlines: Sequence[_Outlined]) -> None:
+    """Give the near classes the outlines' mean. The others divide the rest as they did the whole."""
+    rest = np.ones(posteriors.shape[1], np.float32)
+    for rows, outlined in outlines:
+        rest[rows] -= (1 - outlined[0]) / len(outlines)
+        for index, values in zip(np.flatnonzero(near), outlined[1:], strict=True):
+            posteriors[index, rows] += values / len(outlines)
+    np.maximum(rest, 0, out=rest)
     for index in np.flatnonzero(~near):
-        posteriors[index, rows] *= outlined[0]
-    for index, values in zip(np.flatnonzero(near), outlined[1:], strict=True):
-        posteriors[index, rows] = values
+        posteriors[index] *= rest
 
 
-def _as_found(layout: Layout, tree: ClassTree, posteriors: np.ndarray) -> ClassTree:
+def _as_found(layout: Layout, tree: ClassTree, strokes: Strokes, posteriors: np.ndarray) -> ClassTree:
     """Painted classes with their share of the result and samples from all of it, to serve on other scans."""
     sample = sample_indices(len(layout.voxels), _SHARE_SAMPLE)
     found = winners(posteriors.take(sample, axis=1))
     for index, leaf in enumerate(tree.leaves):
-        rows = sample[found == index]
-        if leaf.segment is not None:
-            tree = tree.with_fields(leaf.label, share=len(rows) / len(sample))
-        if follows_paint(leaf):
-            tree = tree.with_fields(
-                leaf.label, description=enriched(leaf.description, values_at(layout.voxels, rows))
-            )
-    return tree
+        if len(strokes[index]):
+            values = values_at(layout.voxels, sample[found == index])
+            tree = tree.with_fields(leaf.label, description=enriched(leaf.description, values))
+    return with_shares(tree, strokes, np.bincount(found, minlength=len(strokes)) / len(sample))

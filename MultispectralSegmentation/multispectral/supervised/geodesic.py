@@ -6,29 +6,31 @@ import numpy as np
 
 from ..progress import Progress, silent
 
-# Each round sweeps both ways along every axis, and lets a path turn back once more.
-_ROUNDS = 2
 FAR = 1e4
 
 
 def geodesic_distances(
-    seeds: np.ndarray, heights: np.ndarray, mask: np.ndarray, spacing: np.ndarray, progress: Progress = silent
+    starts: np.ndarray,
+    heights: np.ndarray,
+    mask: np.ndarray,
+    spacing: np.ndarray,
+    progress: Progress = silent,
 ) -> np.ndarray:
-    """Distances from each of the masks `seeds` `(sets, k, j, i)`, by paths within `mask`, up to `FAR`.
+    """Shorten the distances `starts` `(sets, k, j, i)`, 0 at a seed and `FAR` elsewhere, by paths in `mask`.
 
     A step to one of the 26 neighbours is as long as in the space of position and `heights` `(n, k, j, i)`.
+    One sweep each way along each axis finds the paths that do not wind much; others come out longer.
     """
     # With a rim around it, a plane's neighbours in any direction are one stretch of a flat array.
     rim = ((0, 0), (1, 1), (1, 1), (1, 1))
-    distances = np.pad(np.where(seeds, 0, FAR).astype(np.float32), rim, constant_values=FAR)
+    distances = np.pad(starts.astype(np.float32), rim, constant_values=FAR)
     heights = np.pad(heights.astype(np.float32), rim)
     walls = np.pad(np.where(mask, 0, FAR).astype(np.float32), 1, constant_values=FAR)
     axes = [axis for axis in range(3) if mask.shape[axis] > 1]
-    steps = {axis: _steps(heights, walls, spacing, axis) for axis in axes}
-    for number, axis in enumerate(axes * _ROUNDS):
-        progress(number / (len(axes) * _ROUNDS), "Following the strokes")
+    for number, axis in enumerate(axes):
+        progress(number / len(axes), "Following the strokes")
         planes = np.ascontiguousarray(np.moveaxis(distances, axis + 1, 0))
-        _sweep(planes.reshape(len(planes), len(seeds), -1), steps[axis])
+        _sweep(planes.reshape(len(planes), len(starts), -1), _steps(heights, walls, spacing, axis))
         distances = np.moveaxis(planes, 0, axis + 1)
     return distances[:, 1:-1, 1:-1, 1:-1]
 

@@ -25,6 +25,14 @@ class Layout:
 
     scan: Scan
     voxels: np.ndarray
+    corrected: bool = False
+
+    @cached_property
+    def uncorrected(self) -> Layout:
+        """With the channels as they were before the bias field was divided out."""
+        voxels = np.array(self.voxels, order="F")
+        voxels[:, : len(self.scan.channels)] = self.scan.voxels()
+        return Layout(self.scan, voxels)
 
     @cached_property
     def cell_mm(self) -> float:

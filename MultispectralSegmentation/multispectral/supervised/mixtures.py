@@ -18,9 +18,11 @@ _SAMPLE = 3000
 _MOST_COMPONENTS = 8
 _ITERATIONS = 8
 # Neighbouring voxels are alike, so about this many count as one when a further Gaussian is judged.
-_VOXELS_PER_MEASUREMENT = 4
+_VOXELS_PER_MEASUREMENT = 2
 # Strokes miss some of a class's variety. Every Gaussian is widened by this share of a class's variance.
-_WIDENING = 0.05
+_WIDENING = 0.02
+# A class with few samples is widened further, as if this many had been spread like a typical class's.
+_UNSEEN_VOXELS = 5
 
 _Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -89,9 +91,10 @@ def _fit(points: np.ndarray) -> _Mixture:
 
 def _improve(memberships: np.ndarray, terms: np.ndarray, features: int, steps: int) -> tuple[_Mixture, float]:
     """EM steps, which update `memberships` in place. Also gives the mean log-likelihood."""
+    widening = _WIDENING + _UNSEEN_VOXELS / terms.shape[1]
     for _ in range(steps):
         totals, means, covariances = parameters_from_sums(memberships @ terms.T, features)
-        mixture = (totals / totals.sum(), means, covariances + _WIDENING * np.eye(features))
+        mixture = (totals / totals.sum(), means, covariances + widening * np.eye(features))
         np.matmul(density_coefficients(*mixture), terms, out=memberships)
         likelihood = float(softmax(memberships).mean())
     return mixture, likelihood

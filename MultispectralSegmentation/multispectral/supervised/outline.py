@@ -13,18 +13,18 @@ import numpy as np
 
 from ..classes.descriptions import Description
 from ..classifiers.base import softmax, winners
-from ..progress import Progress, part, silent
+from ..progress import Progress, silent
 from ..volume import Box, bounding_box
-from .geodesic import geodesic_distances
+from .geodesic import FAR, geodesic_distances
 from .layout import NEAR_CELLS, Layout, smoothed
 from .mixtures import ClassMixtures
 from .paint import Strokes, enriched
-from .reach import joined_to, look_alikes
+from .reach import joined_to, typical
 
 # Looks alone never make a class less likely than this, as strokes show only part of a class.
-_DOUBT = 0.005
+_DOUBT = 0.002
 # Channels and neighbours repeat each other's evidence, so looks count with this power.
-_LOOKS_POWER = 0.5
+_LOOKS_POWER = 0.6
 # A change of 1 in a log posterior costs a path as much as this many cells.
 _CELLS_PER_LOG = 6.0
 # The prior is (offset + distance) ** -power.
@@ -32,22 +32,26 @@ _DISTANCE_OFFSET = 2.0
 _DISTANCE_POWER = 3.5
 _BACKGROUND_ODDS = 1.5
 _SMOOTHING_CELLS = 0.5
-_ROUNDS = 2
+# Near classes that share a voxel would each lose it to the background, so their leader takes most of it.
+_LEADER_POWER = 3
+# A look-alike beats the background by these log odds.
+_SURE_LOG_ODDS = 2.0
+# Distant cells stand in for strokes of the background that lie this many cells further off.
+_UNPAINTED_DISTANCE = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """The voxels `rows` that a near class may have, which are `mask` within the scan's `box`.
+    """The voxels `rows` that a near class may have, which are `mask` within a box around them.
 
-    `log_priors` is `(1 + near classes, rows)`; `guess` is the row that wins on cells, and `strokes` index
-    `rows`.
+    `painted` marks those with strokes of a near class. `log_priors` is `(1 + near classes, rows)`, and
+    `guess` is the class of each one's cell.
     """
 
     layout: Layout
-    box: Box
     mask: np.ndarray
     rows: np.ndarray
-    strokes: Strokes
+    painted: np.ndarray
     log_priors: np.ndarray
     guess: np.ndarray
 
@@ -76,8 +80,8 @@ class Outline:
         fine = np.array([layout.spread(prior * weights, shape)[mask] / totals for prior in log_priors])
         at = np.ix_(*(np.arange(side) // factor for side, factor in zip(shape, layout.factors, strict=True)))
         rows = layout.rows_in(box)[mask[inside]]
-        own = [np.flatnonzero(np.isin(rows, painted, kind="table")) for painted in strokes]
-        return cls(layout, box, mask, rows, own, fine, classes[at][mask])
+        painted = np.isin(rows, np.concatenate(strokes[1:]), kind="table")
+        return cls(layout, mask, rows, painted, fine, classes[at][mask])
 
     def posteriors(self, looks: np.ndarray, smooth: bool) -> np.ndarray:
         """`(1 + near classes, rows)`, from the posteriors that a classifier gives under equal priors."""
@@ -86,27 +90,33 @@ class Outline:
         if smooth:
             sigma = _SMOOTHING_CELLS * self.layout.cell_mm / self.layout.scan.grid.spacing
             posteriors = smoothed(posteriors, self.mask, sigma)
-        lesion = np.zeros(self.mask.shape, bool)
-        painted = np.concatenate(self.strokes[1:])
-        found = winners(posteriors) > 0
-        found[painted] = True
-        lesion[self.mask] = found
-        places = np.unravel_index(np.flatnonzero(self.mask)[painted], self.mask.shape)
-        detached = found & ~joined_to(lesion, np.transpose(places))[self.mask]
-        posteriors[:, detached] = np.eye(len(posteriors), 1)
+        leading = (posteriors[1:] + np.float32(1e-9)) ** _LEADER_POWER
+        posteriors[1:] = leading / leading.sum(axis=0) * (1 - posteriors[0])
+        posteriors[:, self._detached(winners(posteriors) > 0)] = np.eye(len(posteriors), 1)
         return posteriors
+
+    def _detached(self, found: np.ndarray) -> np.ndarray:
+        """Those of the rows `found` that are not joined to the strokes of a near class."""
+        found[self.painted] = True
+        lesion = np.zeros(self.mask.shape, bool)
+        lesion[self.mask] = found
+        places = np.unravel_index(np.flatnonzero(self.mask)[self.painted], self.mask.shape)
+        return found & ~joined_to(lesion, np.transpose(places))[self.mask]
 
 
 def _surroundings(
     layout: Layout, descriptions: Sequence[Description], seeds: np.ndarray
 ) -> tuple[Box, np.ndarray]:
-    """A box of cells, and in it those close to the strokes or to solid look-alikes that are joined to them."""
+    """A box of cells, and those in it close to the strokes or to solid look-alikes joined to them."""
     from scipy import ndimage
 
     inside, means = layout.cell_counts > 0, layout.cell_means
     painted = [means[:, cells].T for cells in seeds]
     alike = np.zeros(inside.shape, np.float32)
-    alike[inside] = look_alikes(ClassMixtures(descriptions), painted, means[:, inside].T)[1:].any(axis=0)
+    model = ClassMixtures(descriptions)
+    densities = model.log_densities(means[:, inside].T)
+    sure = typical(model, painted, densities) & (densities > densities[0] + _SURE_LOG_ODDS)
+    alike[inside] = sure.any(axis=0)
     near = seeds[1:].any(axis=0)
     lesion = joined_to((ndimage.uniform_filter(alike, 3) > 0.5) | near, np.argwhere(near))
     box = bounding_box(lesion, np.ceil(NEAR_CELLS / layout.cell_spacing) + 1)
@@ -121,28 +131,18 @@ def _priors(
     close: np.ndarray,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Log priors of the cells in `box`, and each cell's class.
-
-    Distant cells teach the background the tissues that nobody painted. The second round also learns from
-    the first one's outline, which has the borders that strokes keep clear of.
-    """
+    """Log priors of the cells in `box`, and each cell's class."""
     distant = layout.cell_counts > 0
     distant[box] &= ~close
     inside = layout.cell_counts[box] > 0
-    values = layout.cell_means[:, *box][:, inside].T
-    seeds = seeds[:, *box].copy()
-    seeds[0] |= distant[box]
-    learnt = [enriched(descriptions[0], layout.cell_means[:, distant].T), *descriptions[1:]]
-    looks = np.zeros(seeds.shape, np.float32)
-    for number in range(_ROUNDS):
-        looks[:, inside] = np.log(ClassMixtures(learnt).predict_proba(values).T + np.float32(_DOUBT))
-        step = part(progress, number / _ROUNDS, (number + 1) / _ROUNDS)
-        distances = geodesic_distances(seeds, _CELLS_PER_LOG * looks, inside, layout.cell_spacing, step)
-        log_priors = -_DISTANCE_POWER * np.log(_DISTANCE_OFFSET + distances)
-        log_priors[0] += np.log(_BACKGROUND_ODDS)
-        classes = winners((log_priors + _LOOKS_POWER * looks).reshape(len(looks), -1)).reshape(inside.shape)
-        learnt = [
-            enriched(description, values[((classes == index) & close)[inside]])
-            for index, description in enumerate(descriptions)
-        ]
-    return log_priors, classes
+    # Distant cells teach the background the tissues that nobody painted.
+    model = ClassMixtures([enriched(descriptions[0], layout.cell_means[:, distant].T), *descriptions[1:]])
+    looks = np.zeros((len(seeds), *inside.shape), np.float32)
+    looks[:, inside] = np.log(model.predict_proba(layout.cell_means[:, *box][:, inside].T).T + _DOUBT)
+    starts = np.where(seeds[:, *box], 0, FAR)
+    starts[0, distant[box] & ~seeds[0][box]] = _UNPAINTED_DISTANCE
+    distances = geodesic_distances(starts, _CELLS_PER_LOG * looks, inside, layout.cell_spacing, progress)
+    log_priors = -_DISTANCE_POWER * np.log(_DISTANCE_OFFSET + distances)
+    log_priors[0] += np.log(_BACKGROUND_ODDS)
+    scores = log_priors + _LOOKS_POWER * looks
+    return log_priors, winners(scores.reshape(len(scores), -1)).reshape(inside.shape)

@@ -89,13 +89,11 @@ class Paint:
             tree = tree.with_class(
                 TissueClass(segment.label, segment.name, segment.color, samples, segment=segment.label)
             )
-        total = sum(map(len, self.rows.values()))
-        for leaf, rows in zip(tree.leaves, self.strokes(tree), strict=True):
-            if len(rows):
-                tree = tree.with_fields(
-                    leaf.label, share=len(rows) / total * len(self.rows) / len(tree.leaves)
-                )
-        return tree
+        strokes = self.strokes(tree)
+        counts = np.array([len(rows) for rows in strokes])
+        return with_shares(
+            tree, strokes, counts / max(counts.sum(), 1) * len(self.rows) / max(len(counts), 1)
+        )
 
     def _unclaimed(self, tree: ClassTree) -> list[Segment]:
         claimed = {leaf.segment for leaf in tree.leaves}
@@ -108,6 +106,14 @@ NO_PAINT = Paint({}, (), False, "")
 def follows_paint(leaf: TissueClass) -> bool:
     """Whether the class takes its samples from the strokes. A Gaussian is the user's own, and stays."""
     return leaf.segment is not None and isinstance(leaf.description, Samples)
+
+
+def with_shares(tree: ClassTree, strokes: Strokes, shares: np.ndarray) -> ClassTree:
+    """New shares for the classes that are painted. The others keep those of their own scans."""
+    for leaf, rows, share in zip(tree.leaves, strokes, shares.tolist(), strict=True):
+        if len(rows):
+            tree = tree.with_fields(leaf.label, share=min(share, 1))
+    return tree
 
 
 def enriched(description: Description, values: np.ndarray) -> Description:

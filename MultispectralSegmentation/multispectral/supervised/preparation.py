@@ -11,7 +11,8 @@ import numpy as np
 from ..bias import BiasField, estimate_bias
 from ..classes import Channels, ClassTree
 from ..errors import InputError
-from ..features.derived import feature_names, with_features
+from ..features.derived import TEXTURES, feature_names, with_features
+from ..limits import MAX_CHANNELS
 from ..progress import Progress, part
 from ..resampling import resample_mask
 from ..scan import Scan
@@ -20,6 +21,8 @@ from ..volume import Volume
 from .layout import Layout
 
 Result = TypeVar("Result")
+
+_LEAST_TEXTURE_SIDE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,8 @@ class Preparation:
         if model is not None:
             self._check_usable(model, features)
             features = model.features
+        elif settings.method == "integrated" and settings.texture and _has_room_for_texture(scan, features):
+            features = feature_names((*features, *TEXTURES), names, roles)
         unused = [name for index, name in enumerate(scan.names) if index not in order]
         key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed)
         scan = replace(scan, channels=[scan.channels[index] for index in order], names=names, roles=roles)
@@ -73,8 +78,11 @@ class Preparation:
         levels = model.channels.levels_in(channels) if model else channels.levels
         key = (key, features, features and (levels.centre.tobytes(), levels.scale.tobytes()))
         step = part(progress, 0.6, 1)
+        corrected = bool(bias and bias.channels)
         layout = self._once(
-            "layout", key, lambda: Layout(scan, with_features(scan, voxels, features, levels, step))
+            "layout",
+            key,
+            lambda: Layout(scan, with_features(scan, voxels, features, levels, step), corrected),
         )
         return Prepared(layout, channels, features, bias, unused)
 
@@ -102,6 +110,11 @@ class Preparation:
         if kept is None or kept[0] != key:
             kept = self._kept[step] = (key, make())
         return kept[1]
+
+
+def _has_room_for_texture(scan: Scan, features: Sequence[str]) -> bool:
+    columns = (1 + len(TEXTURES)) * len(scan.channels) + len(features)
+    return columns <= MAX_CHANNELS and sorted(scan.grid.shape)[1] >= _LEAST_TEXTURE_SIDE
 
 
 def _corrected(

@@ -6,23 +6,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..classes.descriptions import Description
+from ..classes.descriptions import MAX_SAMPLES, Description, Samples
 from ..classifiers.base import softmax, winners
 from ..progress import Progress, part, silent
-from ..sampling import sample_indices
+from ..sampling import sample_indices, sample_rows
 from .layout import Layout, smoothed
+from .logistic import regress
 from .mixtures import ClassMixtures
-from .paint import Strokes, enriched
+from .paint import Strokes, enriched, values_at
 
-_NEIGHBOURHOOD_CELLS = 0.75
-_DOUBT = 0.003
-_STROKE_SAMPLE = 20_000
+_NEIGHBOURHOOD_CELLS = 1.0
+_DOUBT = 0.001
+_STROKE_SAMPLE = 12_000
 _SCAN_SAMPLE = 300_000
 # As firm as about this many doubtful voxels is the belief that looks alone decide.
 _FIRMNESS = 10.0
-# Unpainted tissue that is mistaken for a class this rare can outnumber it, so the scan is learnt from.
+# Unpainted tissue that is mistaken for a rare class can outnumber it, so then the scan is learnt from.
 _RARE_SHARE = 0.03
-_ROUNDS = 3
+_DOMINANT_SHARE = 0.8
+# People paint classes out of all proportion. A prior is kept within this factor of the share found.
+_MOST_EMPHASIS = 2.0
+_ROUNDS = 4
+_COMMON_SHARE = 0.06
+_BLENDS_PER_SAMPLE = 0.3
 
 
 def survey(
@@ -36,65 +42,74 @@ def survey(
 
     With `strokes` for every class, the neighbours have as much say as is best for the painted voxels.
     """
-    learnt = descriptions
+    descriptions = _with_blends(layout, descriptions)
+    learnt, tempered = descriptions, priors / priors.sum()
     sample = sample_indices(len(layout.voxels), _SCAN_SAMPLE)
     for number in range(_ROUNDS):
         step = part(progress, number / _ROUNDS, (number + 1) / _ROUNDS)
-        posteriors = ClassMixtures(learnt, priors).predict_proba(layout.voxels, step).T
+        posteriors = ClassMixtures(learnt, tempered).predict_proba(layout.voxels, step).T
         if strokes is None:
             break
-        _weigh_neighbours(layout, posteriors, strokes)
-        found = winners(posteriors[:, sample])
-        if np.bincount(found, minlength=len(priors)).min() > _RARE_SHARE * len(sample):
+        _weigh_neighbours(layout, posteriors, strokes, tempered)
+        found = winners(posteriors.take(sample, axis=1))
+        shares = (np.bincount(found, minlength=len(priors)) + 1) / len(sample)
+        lowest, highest = shares / _MOST_EMPHASIS, np.maximum(shares * _MOST_EMPHASIS, _RARE_SHARE)
+        if shares.min() < _RARE_SHARE or shares.max() > _DOMINANT_SHARE:
+            learnt = [
+                enriched(description, values_at(layout.voxels, sample[found == index]))
+                for index, description in enumerate(descriptions)
+            ]
+        elif number > 0 or ((lowest <= tempered) & (tempered <= highest)).all():
             break
-        learnt = [
-            enriched(description, layout.voxels[sample[found == index]])
-            for index, description in enumerate(descriptions)
-        ]
+        tempered = np.clip(priors / priors.sum(), lowest, highest)
+        tempered /= tempered.sum()
     return posteriors
 
 
-def _weigh_neighbours(layout: Layout, posteriors: np.ndarray, strokes: Strokes) -> None:
+def _with_blends(layout: Layout, descriptions: Sequence[Description]) -> Sequence[Description]:
+    """Common tissues with samples that mix them with each other, each given to the tissue that fills most.
+
+    Strokes keep clear of borders, so mixed voxels would go to any rare class that happens to lie in between.
+    """
+    found = ClassMixtures(descriptions).predict(sample_rows(layout.voxels, MAX_SAMPLES))
+    common = np.flatnonzero(np.bincount(found) > _COMMON_SHARE * len(found))
+    if not 2 <= len(common) < len(descriptions):
+        return descriptions
+    random, result = np.random.default_rng(0), list(descriptions)
+    values = {index: descriptions[index].as_samples().values for index in common.tolist()}
+    for index, own in values.items():
+        if isinstance(descriptions[index], Samples):
+            count = int(np.ceil(_BLENDS_PER_SAMPLE * len(own) / (len(common) - 1)))
+            others = np.concatenate(
+                [random.choice(values[other], count) for other in values if other != index]
+            )
+            share = random.uniform(0.5, 1, (len(others), 1))
+            blends = share * random.choice(own, len(others)) + (1 - share) * others
+            result[index] = Samples(np.concatenate([own, blends]))
+    return result
+
+
+def _weigh_neighbours(layout: Layout, posteriors: np.ndarray, strokes: Strokes, priors: np.ndarray) -> None:
     """In place: P(class) becomes proportional to own ** a * (the neighbourhood's mean) ** b * odds."""
     scan = layout.scan
     # A neighbourhood holds the next voxels, however far apart they are in the finest direction.
-    sigma_mm = max(
-        _NEIGHBOURHOOD_CELLS * layout.cell_mm, 0.75 * scan.grid.spacing[list(scan.grid.axes)].min()
-    )
+    finest = min(scan.grid.spacing[list(scan.grid.axes)], default=1)
+    sigma_mm = _NEIGHBOURHOOD_CELLS * max(layout.cell_mm, finest)
     around = smoothed(posteriors, scan.mask, sigma_mm / scan.grid.spacing)
     for evidence in (posteriors, around):
         evidence += _DOUBT
         np.log(evidence, out=evidence)
-    rows = np.concatenate(strokes)
-    painted = np.repeat(np.arange(len(strokes)), [len(own) for own in strokes])
-    chosen = sample_indices(len(rows), _STROKE_SAMPLE)
-    powers, log_odds = _regress(
-        np.array([posteriors[:, rows[chosen]], around[:, rows[chosen]]]), painted[chosen]
-    )
-    posteriors *= powers[0]
-    around *= powers[1]
+    strokes = [own[sample_indices(len(own), _STROKE_SAMPLE // len(strokes))] for own in strokes]
+    rows, counts = np.concatenate(strokes), [len(own) for own in strokes]
+    painted = np.repeat(np.arange(len(strokes)), counts)
+    weights = (priors / counts)[painted] * len(rows)
+    classes = len(strokes)
+    offsets = np.broadcast_to(np.eye(classes)[..., None], (classes, classes, len(rows)))
+    evidence = np.concatenate([[posteriors[:, rows], around[:, rows]], offsets])
+    firmness = np.repeat([_FIRMNESS, 1], [2, classes])
+    slopes = regress(evidence, painted, weights, np.eye(1, 2 + classes)[0], firmness)
+    posteriors *= max(slopes[0], 0)
+    around *= max(slopes[1], 0)
     posteriors += around
-    posteriors += log_odds[:, None]
+    posteriors += slopes[2:, None]
     softmax(posteriors)
-
-
-def _regress(evidence: np.ndarray, painted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Logistic regression on `(2, classes, n)`: a weight for each kind of evidence, and each class's offset."""
-    from scipy.optimize import minimize
-
-    kinds, classes, count = evidence.shape
-    start = np.eye(1, kinds + classes)[0]
-    firmness = np.repeat([_FIRMNESS, _FIRMNESS / 9], [kinds, classes])
-    truth = (painted, np.arange(count))
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.tensordot(weights[:kinds], evidence, 1) + weights[kinds:, None]
-        value = -scores[truth].sum()
-        value += softmax(scores).sum() + firmness @ (weights - start) ** 2 / 2
-        scores[truth] -= 1
-        gradient = np.concatenate([np.tensordot(evidence, scores, 2), scores.sum(axis=1)])
-        return value, gradient + firmness * (weights - start)
-
-    bounds = [(0, None)] * kinds + [(None, None)] * classes
-    weights = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x.astype(np.float32)
-    return weights[:kinds], weights[kinds:]

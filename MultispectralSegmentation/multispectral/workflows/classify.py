@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..classes import ClassTree
-from ..classes.transfer import moved_to, unlikeness
+from ..classes.transfer import is_unlike, moved_to
 from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..segmentation import Segmentation
@@ -20,10 +20,8 @@ from ..supervised.preparation import Preparation, Prepared
 from ..supervised.validation import confusion_table
 from ..table import Table
 from ..volume import Volume
+from .integrated import integrated_em
 from .labelling import Classification, Fit
-
-# Scans of different patients with the same sequences stay below this; other sequences lie above it.
-_MOST_UNLIKE = 0.05
 
 
 def classify(
@@ -103,7 +101,7 @@ class ScanClassifier:
             tree = tree if classes is None else classes.emptied(prepared.channels, prepared.features)
         else:
             tree = moved_to(model, prepared.channels)
-            if unlikeness(tree.channels, prepared.channels) > _MOST_UNLIKE:
+            if is_unlike(tree.channels, prepared.channels):
                 warnings.append(
                     "This scan is unlike the ones that the classes came from. Check that the sequences, "
                     "their roles and the mask are the same, and look at the result."
@@ -151,6 +149,8 @@ def _fit(
 ) -> tuple[Fit, np.ndarray]:
     """The method's result, and a mask of the leaves that were kept near their strokes."""
     layout = prepared.layout
+    if settings.method == "integrated":
+        return integrated_em(layout, tree, strokes, settings, progress)
     if settings.method == "auto":
         decision = decide(layout, tree, strokes, _has_own_context(settings, strokes), progress)
     else:

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from multispectral import InputError, Volume
+from multispectral.features.derived import feature_names, with_features
+from multispectral.features.local import local_deviation, local_mean
+from multispectral.scan import Scan
+
+NAMES, ROLES = ["3: T1-post", "flair"], ["t1c", "flair"]
+
+
+def test_names_are_written_in_full():
+    requests = [
+        "T1Gd - FLAIR",
+        "flair-3: T1-post",
+        "mean",
+        "deviation:t1c:2.5 mm",
+        "MEAN:flair:5",
+        "hurst:flair",
+    ]
+    names = feature_names(requests, NAMES, ROLES)
+    assert names == (
+        "3: T1-post-flair",
+        "flair-3: T1-post",
+        "mean:3: T1-post:5",
+        "mean:flair:5",
+        "deviation:3: T1-post:2.5",
+        "hurst:flair",
+    )
+    assert feature_names(names, NAMES, ROLES) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("t1c-t2", "not a feature"), ("mean:0", "size"), ("mean:t2:3", "t2 is not one")]
+)
+def test_wrong_names_are_explained(text, cause):
+    with pytest.raises(InputError, match=cause):
+        feature_names([text], NAMES, ROLES)
+
+
+def test_local_statistics_match_a_direct_window_and_ignore_the_outside():
+    random = np.random.default_rng(0)
+    image, mask = random.normal(size=(5, 8, 9)), random.random((5, 8, 9)) > 0.2
+    mask[::2, ::2] = True
+    image[~mask] = np.nan
+    for ours, direct in ((local_mean, np.nanmean), (local_deviation, np.nanstd)):
+        expected = ndimage.generic_filter(image, direct, (1, 3, 5), mode="constant", cval=np.nan)
+        np.testing.assert_allclose(
+            ours(image, mask, np.array([15, 5, 3]), 15)[mask], expected[mask], atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("spacing", [0.4, 0.7, 1.0])
+def test_a_size_means_the_same_on_every_grid(spacing):
+    ramp = (np.arange(61) - 30.0)[None, None] * spacing
+    deviation = local_deviation(ramp, np.ones(ramp.shape, bool), np.full(3, spacing), 12)[0, 0, 30]
+    assert deviation == pytest.approx(12 / np.sqrt(12), rel=0.01)
+
+
+def test_features_do_not_depend_on_the_intensity_scale():
+    first, second = np.random.default_rng(0).normal(100, 10, (2, 6, 12, 12))
+    columns = []
+    for channels in ((first, second), (7 * first + 50, second / 3)):
+        scan = Scan.from_images(
+            [Volume.from_array(a, name=name) for a, name in zip(channels, "ab", strict=True)]
+        )
+        columns.append(with_features(scan, scan.voxels(), ["a-b", "mean:3", "deviation:a"])[:, 2:])
+    np.testing.assert_allclose(*columns, atol=1e-4)
