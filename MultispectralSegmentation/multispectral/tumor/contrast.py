@@ -17,6 +17,8 @@ _OUTRANKS: dict[str | None, set[str | None]] = {
 }
 # Normal fluid is brighter on T2 than oedema, so brightness beyond this many deviations says no more.
 _FLUID = 2.5
+# White matter is this bright on T1: about the upper quartile of the brain.
+_WHITE_MATTER = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,10 @@ def _maps(channel: np.ndarray, role: str | None, named: dict[str | None, np.ndar
 def enhancement(patch: Patch, roles: Roles) -> np.ndarray | None:
     """The uptake of contrast agent, if an image shows it."""
     named = _by_role(patch, roles)
-    return named["t1c"] - named.get("t1", 0) if "t1c" in named else None
+    if "t1c" not in named:
+        return None
+    # With nothing to subtract, normal tissue must not pass for enhancing just because oedema is darker.
+    return named["t1c"] - named["t1"] if "t1" in named else np.maximum(named["t1c"], _WHITE_MATTER)
 
 
 def infer_roles(patch: Patch, roles: Roles) -> Roles:

@@ -11,13 +11,14 @@ from ..progress import Progress
 from .appearance import CERTAIN, Appearance, squash
 from .contrast import Roles, enhancement
 from .outline import Outline
-from .shapes import body_of, dilate, distances_from, enclosure
+from .patch import Patch
+from .shapes import body_of, dilate, enclosure, roundness
 from .smoothing import blur, boundary_costs, flatten
 from .window import Window
 
 # A rim's threshold, as a share of the way from oedema to its bright part. It is low, as rims are thin.
 _RIM = 0.3
-_FAINT_RIM = 0.45
+_FAINT_RIMS = (0.3, 0.45)
 # The share of rays that must meet the rim. It has gaps, and none where the tumour meets the surface.
 _ENCLOSED = 0.65
 _ROUNDS = 2
@@ -25,45 +26,71 @@ _ROUNDS = 2
 _LEAST_UPTAKE = 1.5
 _LEAST_CLARITY = 3.0
 _NEAR_MM = 6
+_SPECK = 0.03
+_REACH_MM = 70
+_LEAST_ROUNDNESS = 0.3
 
 
 def outline_core(
     whole: Outline, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
 ) -> Outline:
-    patch = whole.patch
-    allowed = dilate(whole.mask) & patch.tissue & window.holds(patch.grid)
-    distances = distances_from(patch.cell_at(seed), allowed.shape) * patch.cell_mm
+    """The core within the outline of a whole lesion. Without an image that shows oedema, they are the same."""
+    allowed = dilate(whole.mask) & whole.patch.tissue & window.holds(whole.patch.grid)
+    core = _enhancing(whole.patch, whole.mask, allowed, roles, seed, progress)
+    if core is not None and _is_speck(core, whole, seed, window):
+        core = None
+    if core is not None or ("flair" not in roles and "t2" not in roles):
+        return core or whole
+    return replace(_without_enhancement(whole, roles, allowed, seed) or whole, estimated=True)
+
+
+def outline_enhancing(
+    patch: Patch, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
+) -> Outline | None:
+    """The core, with no whole lesion to look in. Only its round shape then tells it from vessels and dura."""
+    patch = patch.crop(Window(seed, 2 * _REACH_MM).box(patch.grid))
+    allowed = patch.tissue & window.holds(patch.grid)
+    core = _enhancing(patch, patch.tissue, allowed, roles, seed, progress) if allowed.any() else None
+    return (
+        core if core is not None and roundness(core.mask) >= _LEAST_ROUNDNESS and core.width_mm > 8 else None
+    )
+
+
+def _is_speck(core: Outline, whole: Outline, seed: np.ndarray, window: Window) -> bool:
+    """A tumour that hardly enhances still has spots that do. The click or the window shows that more is meant."""
+    if np.count_nonzero(core.mask) > _SPECK * np.count_nonzero(whole.mask):
+        return False
+    return core.gap_mm(seed) > core.patch.cell_mm or 0 < window.reach(core.patch.grid)[core.mask].max() < 0.25
+
+
+def _enhancing(
+    patch: Patch, lesion: np.ndarray, allowed: np.ndarray, roles: Roles, seed: np.ndarray, progress: Progress
+) -> Outline | None:
     uptake = enhancement(patch, roles)
-    if uptake is not None:
-        for rim in _rims(whole, uptake, allowed, distances):
-            progress(0, "Outlining the core")
-            rough, enclosed = _close(rim, allowed, distances)
-            core = _redraw(whole, rough, 2 * (enclosed - _ENCLOSED), uptake, allowed)
-            if (
-                core is not None
-                and core.clarity >= _LEAST_CLARITY
-                and core.gap_mm(seed) <= max(core.width_mm / 4, 3)
-            ):
-                return core
-    progress(0.5, "Outlining the core")
-    shows_oedema = "flair" in roles or "t2" in roles
-    if not shows_oedema:
-        return whole
-    return replace(_without_enhancement(whole, roles, allowed, distances) or whole, estimated=True)
+    if uptake is None:
+        return None
+    distances = patch.distances_mm(seed)
+    for rim in _rims(lesion, uptake, allowed, distances):
+        progress(0, "Outlining the core")
+        rough, enclosed = _close(rim, allowed, distances)
+        core = _redraw(patch, lesion, rough, 2 * (enclosed - _ENCLOSED), uptake, allowed)
+        if core and core.clarity >= _LEAST_CLARITY and core.gap_mm(seed) <= max(core.width_mm / 3, 3):
+            return core
+    return None
 
 
 def _rims(
-    whole: Outline, uptake: np.ndarray, allowed: np.ndarray, distances: np.ndarray
+    lesion: np.ndarray, uptake: np.ndarray, allowed: np.ndarray, distances: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The enhancing cells: first as for a large ring, then as for a small or faint nodule at the click."""
-    oedema, typical = np.percentile(uptake[whole.mask], [25, 50])
+    oedema, typical = np.percentile(uptake[lesion], [25, 50])
     top = np.percentile(uptake[allowed & (distances <= max(25, distances[allowed].min()))], 98)
     rough, _ = _close((uptake > oedema + _RIM * (top - oedema)) & allowed, allowed, distances)
     if rough.any() and (rise := np.percentile(uptake[rough], 90) - oedema) > _LEAST_UPTAKE:
         yield (uptake > oedema + _RIM * rise) & allowed
     smooth = blur(uptake, allowed, 0.7)
     if (rise := smooth[distances <= 2 * _NEAR_MM].max() - typical) > _LEAST_UPTAKE:
-        yield (smooth > typical + _FAINT_RIM * rise) & allowed
+        yield from ((smooth > typical + share * rise) & allowed for share in _FAINT_RIMS)
 
 
 def _close(rim: np.ndarray, allowed: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,17 +100,21 @@ def _close(rim: np.ndarray, allowed: np.ndarray, distances: np.ndarray) -> tuple
 
 
 def _without_enhancement(
-    whole: Outline, roles: Roles, allowed: np.ndarray, distances: np.ndarray
+    whole: Outline, roles: Roles, allowed: np.ndarray, seed: np.ndarray
 ) -> Outline | None:
     """Tumour is darker on T1 than its oedema, deeper in the lesion, and where the user clicked."""
     patch = whole.patch
     t1 = next((roles.index(role) for role in ("t1", "t1c") if role in roles), None)
     abnormal = blur(whole.contrast if t1 is None else -patch.channels[t1], patch.tissue, 1)
     depth = blur(whole.mask, patch.tissue, 4)
-    darker, deeper, nearer = (_standardised(values, whole.mask) for values in (abnormal, depth, -distances))
+    darker, deeper, nearer = (
+        _standardised(values, whole.mask) for values in (abnormal, depth, -patch.distances_mm(seed))
+    )
     # The constant keeps about two thirds of the lesion.
     rank = darker + (deeper + nearer) / 2 + 0.5
-    return _redraw(whole, (rank > 0) & whole.mask, 2 * rank.clip(-1, 1), abnormal, allowed & whole.mask)
+    return _redraw(
+        patch, whole.mask, (rank > 0) & whole.mask, 2 * rank.clip(-1, 1), abnormal, allowed & whole.mask
+    )
 
 
 def _standardised(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -91,10 +122,14 @@ def _standardised(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _redraw(
-    whole: Outline, rough: np.ndarray, prior: np.ndarray, contrast: np.ndarray, allowed: np.ndarray
+    patch: Patch,
+    lesion: np.ndarray,
+    rough: np.ndarray,
+    prior: np.ndarray,
+    contrast: np.ndarray,
+    allowed: np.ndarray,
 ) -> Outline | None:
     """As the whole lesion is grown, but against oedema as well as normal tissue, and with prior log-odds."""
-    patch = whole.patch
     features = squash(patch.channels)
     costs = boundary_costs(0.7 * contrast, patch.tissue)
     mask = rough
@@ -102,9 +137,11 @@ def _redraw(
         rest = patch.tissue & ~dilate(mask)
         if not mask.any() or not rest.any():
             return None
-        appearance = Appearance.learn(features, (mask, 3), (rest & whole.mask, 2), (rest & ~whole.mask, 4))
+        appearance = Appearance.learn(
+            features, (mask, 3), (rest & lesion, 2 if (rest & ~lesion).any() else 5), (rest & ~lesion, 4)
+        )
         odds = appearance.log_odds(features, dilate(allowed, 3) & patch.tissue) + prior
         score = flatten(np.where(allowed, odds, (odds - 1).clip(-CERTAIN, -1)), costs, 1)
         mask = body_of((score > 0) & allowed, rough) & allowed
     contrast = blur(contrast, patch.tissue, 0.7)
-    return replace(whole, mask=mask, score=score, costs=costs, contrast=contrast) if mask.any() else None
+    return Outline(patch, mask, score, costs, contrast) if mask.any() else None

@@ -12,7 +12,7 @@ from ..parallel import map_threads
 from ..sampling import sample_rows
 from ..scan import Scan
 from ..volume import Box, Grid
-from .shapes import Cell, deep_inside
+from .shapes import Cell, deep_inside, distances_from
 
 # Noise-free images have no spread to measure contrast by. No scanner is cleaner than this share of its range.
 _LEAST_SPREAD = 0.02
@@ -65,6 +65,10 @@ class Patch:
     def width_mm(self, mask: np.ndarray) -> float:
         """The side of a cube, or in 2D a square, of the mask's size."""
         return float(np.count_nonzero(mask) ** (1 / max(len(self.grid.axes), 1)) * self.cell_mm)
+
+    def distances_mm(self, point: np.ndarray) -> np.ndarray:
+        """From the cell of a RAS point to every cell."""
+        return distances_from(self.cell_at(point), self.grid.shape) * self.cell_mm
 
     def holds(self, point: np.ndarray) -> bool:
         index = self.grid.to_index(point)

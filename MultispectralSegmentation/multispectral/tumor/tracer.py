@@ -14,7 +14,7 @@ from ..scan import Scan
 from ..volume import Box, Volume
 from .border import voxel_mask
 from .contrast import Roles, infer_roles
-from .core import outline_core
+from .core import outline_core, outline_enhancing
 from .corrections import correct
 from .outline import Outline
 from .patch import Patch
@@ -30,6 +30,7 @@ _SMALL_CELLS = 8
 _CLOSE_UP_CELLS = 64
 # A seed this far from an outline may mean another lesion.
 _APART_MM = 6
+_MOST_SHARED = 0.2
 _KEPT_OUTLINES = 8
 
 
@@ -91,6 +92,10 @@ class Tracer:
         overview, roles = self._overview_at(seed, window)
 
         def on(patch: Patch, progress: Progress) -> Outline | None:
+            if _enhancement_leads(roles, target) and (
+                core := outline_enhancing(patch, roles, seed, window, progress)
+            ):
+                return core
             whole = outline_whole(patch, roles, seed, window, part(progress, 0, 0.8))
             if whole is None or target == "whole":
                 return whole
@@ -104,7 +109,13 @@ class Tracer:
         fine = on(Patch.from_scan(self._scan, box, cell_mm, overview.normalisation), part(progress, 0.6, 1))
         if fine is None or fine.width_mm > 1.5 * _SMALL_CELLS * overview.cell_mm:
             return coarse
-        return fine if fine.distinct or coarse is None else coarse
+        if coarse is not None and coarse.distinct:
+            # The close-up sees more noise and less context, so it may refine the outline but not replace it.
+            agrees = (
+                fine.distinct and fine.estimated <= coarse.estimated and fine.width_mm > 0.6 * coarse.width_mm
+            )
+            return fine if agrees else coarse
+        return fine if fine.distinct else coarse or fine
 
     def _overview_at(self, seed: np.ndarray, window: Window) -> tuple[Patch, Roles]:
         grid = self._scan.grid
@@ -123,10 +134,17 @@ class Tracer:
         return self._overview[1:]
 
 
+def _enhancement_leads(roles: Roles, target: str) -> bool:
+    """Without FLAIR the whole lesion is no safe first step to its core, and T1 images alone show no more."""
+    return "t1c" in roles and ("flair" not in roles if target == "core" else set(roles) <= {"t1", "t1c"})
+
+
 def _is_new(outline: Outline, seed: np.ndarray, clicks: Clicks, known: Outline | None) -> bool:
     """Whether the outline found from this seed is a lesion, and not the one that is known already."""
     if known is not None:
         shared = resample_labels(Volume(known.mask, known.patch.grid), outline.patch.grid)[outline.mask]
-        return outline.distinct and shared.mean() < 0.2 and outline.gap_mm(seed) <= 2
+        # An estimate around a core that is known would swallow its oedema.
+        most_shared = 0 if outline.estimated else _MOST_SHARED
+        return outline.distinct and shared.mean() <= most_shared and outline.gap_mm(seed) <= 2
     # A user who clicks twice in a faint lesion has seen it.
     return outline.distinct or sum(outline.gap_mm(other) == 0 for other in clicks.seeds) > 1

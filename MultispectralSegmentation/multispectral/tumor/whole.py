@@ -20,6 +20,8 @@ _ROUNDS = 4
 # An outline of less clarity may have leaked, and is tried again from these higher thresholds.
 _CLEAR = 2.8
 _STRICTER_SHARES = (0.5, 0.62, 0.75)
+# Below this clarity, the next best contrast map gets its chance too.
+_BEYOND_DOUBT = 4
 _LEAST_HEIGHT = 1.4
 # Height times clarity times roundness. Normal anatomy can have any one of them, but hardly all three.
 _LEAST_SALIENCE = 2.3
@@ -34,17 +36,23 @@ _HALO_GROWTH = 3
 def outline_whole(
     patch: Patch, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
 ) -> Outline | None:
-    """The first outline that stands out, or else a faint one that is not `distinct`, or None."""
+    """An outline that stands out, or else a faint one that is not `distinct`, or None."""
     allowed = patch.tissue & window.holds(patch.grid)
     faint = None
     for clues in clues_in_order(patch, roles):
+        distinct = []
         for sketcher, first in _sketches(clues, patch, allowed, seed, progress):
             outline, sketch = _clearest(sketcher, first, progress)
             if outline is None or outline.gap_mm(seed) > _reach_mm(sketcher, outline.width_mm):
                 continue
-            if _stands_out(outline, sketch.height, clues):
-                return _with_halo(outline, sketcher, sketch, seed, window, progress)
-            faint = faint or replace(outline, distinct=False)
+            if not _stands_out(outline, sketch.height, clues, seed):
+                faint = faint or replace(outline, distinct=False)
+                continue
+            distinct.append((outline, sketcher, sketch))
+            if outline.clarity >= _BEYOND_DOUBT or len(clues.maps) == 1:
+                break
+        if distinct:
+            return _with_halo(*max(distinct, key=lambda found: found[0].clarity), seed, window, progress)
     return faint
 
 
@@ -81,7 +89,7 @@ def _promising(sketcher: Sketcher, sketch: Sketch, clues: Clues) -> bool:
 def _reach_mm(sketcher: Sketcher, width_mm: float) -> float:
     """How far from an outline a click may lie and still mean it: further if it is itself a little bright."""
     bright = sketcher.contrast[sketcher.click] > 0.8 * sketcher.usual
-    return float(np.interp(width_mm, [8, 32], [1.5, 20 if bright else 8]))
+    return float(np.interp(width_mm, [8, 32], [3, 20 if bright else 8]))
 
 
 def _clearest(sketcher: Sketcher, sketch: Sketch, progress: Progress) -> tuple[Outline | None, Sketch]:
@@ -95,15 +103,15 @@ def _clearest(sketcher: Sketcher, sketch: Sketch, progress: Progress) -> tuple[O
     return outline, sketch
 
 
-def _stands_out(outline: Outline, height: float, clues: Clues) -> bool:
-    shape = roundness(outline.mask)
-    # Normal anatomy has many small bright spots, and few large ones.
-    least_height = _LEAST_HEIGHT * np.interp(outline.width_mm, [4, 12], [2.5, 1])
+def _stands_out(outline: Outline, height: float, clues: Clues, seed: np.ndarray) -> bool:
+    """Normal anatomy has many small bright spots, and its large bright parts are sheets."""
+    shape, width = roundness(outline.mask), outline.width_mm
+    least_salience = _LEAST_SALIENCE * (1 if outline.gap_mm(seed) <= 3 else 2)
     return bool(
-        height >= least_height
-        and height * outline.clarity * shape >= _LEAST_SALIENCE
-        and shape >= clues.least_roundness
-        and outline.width_mm >= clues.least_width_mm
+        height * outline.clarity * shape >= least_salience
+        and height >= _LEAST_HEIGHT * np.interp(width, [4, 12], [2.5, 1])
+        and shape >= max(clues.least_roundness, np.interp(width, [35, 70], [0, 0.45]))
+        and width >= clues.least_width_mm
     )
 
 
