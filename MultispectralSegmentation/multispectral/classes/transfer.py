@@ -14,10 +14,10 @@ from .channels import Channels
 from .descriptions import Samples
 from .tree import ClassTree, TissueClass
 
-# Different patients with the same sequences stay below both. Swapped sequences pass the first, and wrong
+# Different patients with the same sequences stay below both. Swapped T1 and T2 pass the first, and wrong
 # units the second.
-_MOST_CORRELATION_CHANGE = 0.8
-_MOST_ENERGY_DISTANCE = 0.05
+_MOST_CORRELATION_CHANGE = 1.0
+_MOST_ENERGY_DISTANCE = 0.04
 
 
 def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
@@ -45,7 +45,7 @@ def is_unlike(trained: Channels, scan: Channels) -> bool:
     if trained.overview is None or scan.overview is None:
         return False
     levels = Normalisation.robust(trained.overview)
-    ours, theirs = (levels.apply(sample_rows(channels.overview, 1000)) for channels in (trained, scan))
+    ours, theirs = (levels.apply(sample_rows(rows, 1000)) for rows in (trained.overview, scan.overview))
     change = np.abs(_correlations(ours) - _correlations(theirs)).max()
     return bool(change > _MOST_CORRELATION_CHANGE or _energy_distance(ours, theirs) > _MOST_ENERGY_DISTANCE)
 
@@ -111,7 +111,7 @@ def _in_order_of(tree: ClassTree, model: ClassTree) -> ClassTree:
     columns = order + [len(names) + features.index(name) for name in model.features]
     overview = tree.channels.overview
     channels = Channels(
-        tuple(tree.channels.items[index] for index in order),
+        tuple(replace(tree.channels.items[index], name=names[index]) for index in order),
         tree.channels.normalisation,
         None if overview is None else overview[:, order],
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -241,9 +241,7 @@ class ClassTree:
     def emptied(self, channels: Channels, features: tuple[str, ...]) -> ClassTree:
         """The same names, groups and priors on other columns, with blank descriptions yet to be filled."""
         blank = Samples(np.zeros((1, len(channels.items) + len(features))))
-        leaves: dict[int, list[Node]] = {
-            leaf.label: [replace(leaf, description=blank)] for leaf in self.leaves
-        }
+        leaves = {leaf.label: [replace(leaf, description=blank)] for leaf in self.leaves}
         return ClassTree(channels, _splice(self.classes, leaves), features, self.last_label)
 
     def with_fields(self, label: int, **fields: Any) -> ClassTree:
@@ -256,7 +254,7 @@ class ClassTree:
         return replace(self, classes=_splice(self.classes, edited))
 
     def _spliced(self, label: int, nodes: Sequence[Node]) -> ClassTree:
-        return replace(self, classes=_splice(self.classes, {self[label].label: list(nodes)}))
+        return replace(self, classes=_splice(self.classes, {self[label].label: nodes}))
 
 
 def _walk(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -266,7 +264,7 @@ def _walk(nodes: Sequence[Node]) -> Iterator[Node]:
             yield from _walk(node.members)
 
 
-def _splice(nodes: Sequence[Node], replacements: dict[int, list[Node]]) -> tuple[Node, ...]:
+def _splice(nodes: Sequence[Node], replacements: Mapping[int, Sequence[Node]]) -> tuple[Node, ...]:
     """`nodes` with some labels replaced at any depth. A group that is left empty goes too."""
     result: list[Node] = []
     for node in nodes:

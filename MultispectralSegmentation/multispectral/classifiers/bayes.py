@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from .base import Classifier, as_voxels, check_class_count
 from .em import LEAST_VARIANCE
@@ -39,6 +40,7 @@ class SupervisedClassifier(Classifier):
 class Bayes(SupervisedClassifier):
     """One Gaussian for each class, with the maximum-likelihood `means_` and `covariances_`."""
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         samples, members = self._start_fit(X, y)
         groups = [samples[members == index].astype(float) for index in range(len(self.classes_))]

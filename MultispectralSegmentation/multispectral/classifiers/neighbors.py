@@ -11,11 +11,12 @@ thousand, each a near tie.
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..parallel import map_threads
 from ..progress import Progress, part, silent
@@ -36,6 +37,11 @@ _MOST_NEIGHBORS = 64
 
 class NearestNeighbors(SupervisedClassifier):
     """A class scores prior * (its neighbours) / (its samples). Default priors make that the plain vote."""
+
+    _tree: Any
+    _members: np.ndarray
+    _weights: np.ndarray
+    _k: int
 
     def __init__(self, n_neighbors: int = 15, *, priors: ArrayLike | None = None, random_state: int = 0):
         super().__init__(priors)
@@ -68,6 +74,7 @@ class NearestNeighbors(SupervisedClassifier):
     def _scores(self, block: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(self._search(block.T) * self._weights, np.exp(LOG_FLOOR)))
 
+    @one_blas_thread()
     def _votes(self, voxels: np.ndarray, winner_only: bool, progress: Progress) -> np.ndarray:
         """Weighted votes `(classes, voxels)`. With `winner_only`, those that cannot matter may be missing."""
         voxels = np.ascontiguousarray(voxels)

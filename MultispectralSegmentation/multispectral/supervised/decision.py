@@ -18,10 +18,13 @@ from .mixtures import ClassMixtures
 from .outline import Outline
 from .paint import Strokes, enriched, follows_paint, values_at, with_shares
 from .reach import choose_reach, single_lesions
-from .survey import survey
+from .survey import DOMINANT_SHARE, survey, with_blends
 
 _SHARE_SAMPLE = 300_000
+# Anatomy alone can give an estimated gain this much deviation.
+_WEAK_DRIFT = 0.05
 
+_View = tuple[Layout, Sequence[Description]]
 _Outlined = tuple[np.ndarray, np.ndarray]
 """Rows, and their posteriors for the background and each near class."""
 
@@ -38,20 +41,34 @@ class Decision:
 def decide(
     layout: Layout, tree: ClassTree, strokes: Strokes, neighbours: bool, progress: Progress = silent
 ) -> Decision:
-    """The method `auto`. `neighbours` lets the voxels around each one have a say."""
+    """The method `auto`. `neighbours` lets nearby voxels have a say, and needs strokes for every class."""
     near, in_doubt = _reach(layout, tree, strokes)
-    posteriors = _surveyed(layout, tree, strokes, ~near, neighbours, part(progress, 0.1, 0.5))
+    descriptions: Sequence[Description] = [leaf.description for leaf in tree.leaves]
+    views = [(layout, descriptions)]
+    if in_doubt.any():
+        descriptions = with_blends(layout, descriptions)
+
+    def surveyed(view: _View, start: float, end: float) -> np.ndarray:
+        return _surveyed(
+            *view, _priors(tree), strokes if neighbours else None, ~near, part(progress, start, end)
+        )
+
+    posteriors = surveyed((layout, descriptions), 0.1, 0.35)
     if (settled := single_lesions(layout, posteriors, strokes, in_doubt)).any():
         near |= settled
-        posteriors = _surveyed(layout, tree, strokes, ~near, neighbours, part(progress, 0.5, 0.55))
+        posteriors = surveyed((layout, descriptions), 0.35, 0.45)
+    seeks_lesions = np.count_nonzero(~near) > 1 and posteriors.mean(axis=1).max() > DOMINANT_SHARE
+    if layout.corrected and all(map(follows_paint, tree.leaves)) and (near.any() or seeks_lesions):
+        # Lesions and regional differences bend the estimated field, which can hide a lesion or feign one.
+        # So the image as it was measured gets an equal say: around the strokes, or everywhere if the
+        # field is weak.
+        raw = layout.uncorrected
+        views.append((raw, [Samples(values_at(raw.voxels, rows)) for rows in strokes]))
+        if seeks_lesions and layout.drift < _WEAK_DRIFT:
+            posteriors += surveyed(views[1], 0.45, 0.6)
+            posteriors /= 2
     if near.any():
-        views = [(layout, [leaf.description for leaf in tree.leaves])]
-        if layout.corrected and all(map(follows_paint, tree.leaves)):
-            # A large lesion bends the estimated field, while the true one changes little across it. So
-            # the image as it was measured gets an equal say.
-            raw = layout.uncorrected
-            views.append((raw, [Samples(values_at(raw.voxels, rows)) for rows in strokes]))
-        steps = np.linspace(0.55, 1, len(views) + 1)
+        steps = np.linspace(0.6, 1, len(views) + 1)
         outlines = [
             _outlined(*view, strokes, near, neighbours, part(progress, *steps[number : number + 2]))
             for number, view in enumerate(views)
@@ -98,20 +115,22 @@ def _reach(layout: Layout, tree: ClassTree, strokes: Strokes) -> tuple[np.ndarra
 
 
 def _surveyed(
-    layout: Layout, tree: ClassTree, strokes: Strokes, among: np.ndarray, neighbours: bool, progress: Progress
+    layout: Layout,
+    descriptions: Sequence[Description],
+    priors: np.ndarray,
+    strokes: Strokes | None,
+    among: np.ndarray,
+    progress: Progress,
 ) -> np.ndarray:
     """Posteriors of all leaves, of which only those in the mask `among` have any."""
-    chosen = np.flatnonzero(among)
     found: np.ndarray | float = 1.0
-    if len(chosen) > 1:
-        own = [strokes[index] for index in chosen]
-        descriptions = [tree.leaves[index].description for index in chosen]
-        usable = neighbours and all(map(len, own))
-        found = survey(layout, descriptions, _priors(tree)[chosen], own if usable else None, progress)
+    if np.count_nonzero(among) > 1:
+        own = strokes and list(compress(strokes, among))
+        found = survey(layout, list(compress(descriptions, among)), priors[among], own, progress)
         if among.all():
             return found
     posteriors = np.zeros((len(among), len(layout.voxels)), np.float32)
-    posteriors[chosen] = found
+    posteriors[among] = found
     return posteriors
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..parallel import map_threads
+from ..sampling import sample_rows
 from ..scan import Scan
 from ..volume import Box
 
@@ -33,6 +34,12 @@ class Layout:
         voxels = np.array(self.voxels, order="F")
         voxels[:, : len(self.scan.channels)] = self.scan.voxels()
         return Layout(self.scan, voxels)
+
+    @cached_property
+    def drift(self) -> float:
+        """How strong the bias field is: the largest channel's deviation of the gain."""
+        raw, corrected = (sample_rows(view.voxels, 10_000) for view in (self.uncorrected, self))
+        return float(np.divide(raw, corrected, out=np.ones_like(raw), where=corrected != 0).std(axis=0).max())
 
     @cached_property
     def cell_mm(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -26,10 +27,12 @@ _FAR_TO_NEAR = 0.25
 # Once two tissues are found the user is mapping tissues, and for the others mere wins count as look-alikes.
 # Strokes that leave less than this share of the scan far from them are everywhere themselves.
 _LEAST_FAR_SHARE = 0.25
-# Someone who paints this much of the normal tissue far from any lesion is surveying, not outlining.
-_SURVEY_SHARE = 0.35
+# Someone is surveying, not outlining, whose normal tissue lies by this share far from any lesion, and
+# comes close to this share of a slice.
+_SURVEY_FAR_SHARE = 0.35
+_SURVEY_SLICE_SHARE = 0.7
 # A class is one lesion after all, if this much of what a search everywhere finds is joined to its strokes.
-_ONE_LESION_SHARE = 0.8
+_ONE_LESION_SHARE = 0.7
 
 
 def typical(model: ClassMixtures, painted: Sequence[np.ndarray], densities: np.ndarray) -> np.ndarray:
@@ -51,32 +54,44 @@ def choose_reach(
     layout: Layout, leaves: Sequence[TissueClass], strokes: Strokes, model: ClassMixtures
 ) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the classes that are near, and of those in doubt, which `single_lesions` is to settle."""
-    from scipy.spatial import KDTree
-
     strokes = [rows[sample_indices(len(rows), _STROKE_SAMPLE)] for rows in strokes]
     painted = np.array([len(rows) > 0 for rows in strokes])
     wishes = np.where(painted, [leaf.reach for leaf in leaves], "everywhere")
     if (wishes == "near").all():
         raise InputError("At least one class must be everywhere, to take the voxels far from all strokes.")
 
-    def is_far(rows: np.ndarray, from_rows: np.ndarray) -> np.ndarray:
-        points, origins = (layout.places(part) * layout.scan.grid.spacing for part in (rows, from_rows))
-        return np.isinf(KDTree(origins).query(points, distance_upper_bound=NEAR_CELLS * layout.cell_mm)[0])
-
     sample = sample_indices(len(layout.voxels), _SAMPLE)
     densities = model.log_densities(layout.voxels[sample])
     alike = look_alikes(model, [layout.voxels[rows] for rows in strokes], densities)
     wins = winners(densities) == model.classes_[:, None]
-    tissue = _tissues(alike, wins, np.array([is_far(sample, rows) for rows in strokes]), wishes)
-    lesion = (wishes == "auto") & ~tissue
+    far = np.array([_is_far(layout, sample, rows, NEAR_CELLS) for rows in strokes])
+    lesion = (wishes == "auto") & ~_tissues(alike, wins, far, wishes)
     near = lesion | (wishes == "near")
-    lesion_rows, normal_rows = (
-        np.concatenate([np.empty(0, int), *(strokes[index] for index in np.flatnonzero(kind))])
-        for kind in (near, ~near)
-    )
-    if len(normal_rows) and is_far(normal_rows, lesion_rows).mean() > _SURVEY_SHARE:
+    if lesion.any() and _is_survey(
+        layout, *(np.concatenate(list(compress(strokes, kind))) for kind in (near, ~near))
+    ):
         return near & ~lesion, lesion
     return near, np.zeros_like(near)
+
+
+def _is_far(layout: Layout, rows: np.ndarray, from_rows: np.ndarray, cells: float) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    points, origins = (layout.places(part) * layout.scan.grid.spacing for part in (rows, from_rows))
+    return np.isinf(KDTree(origins).query(points, distance_upper_bound=cells * layout.cell_mm)[0])
+
+
+def _is_survey(layout: Layout, lesion: np.ndarray, normal: np.ndarray) -> bool:
+    """Whether the rows `normal` show the tissue of a whole slice, not just the surroundings of `lesion`."""
+    if len(normal) == 0 or _is_far(layout, normal, lesion, NEAR_CELLS).mean() < _SURVEY_FAR_SHARE:
+        return False
+    counts = [np.bincount(along) for along in layout.places(normal).T]
+    axis = max(range(3), key=lambda axis: counts[axis].max())
+    fullest = int(counts[axis].argmax())
+    plane = layout.rows_in((slice(None),) * axis + (slice(fullest, fullest + 1),))
+    plane = plane[sample_indices(len(plane), _SAMPLE)]
+    bare = _is_far(layout, plane, np.concatenate([lesion, normal]), NEAR_CELLS / 2)
+    return bool(1 - bare.mean() > _SURVEY_SLICE_SHARE)
 
 
 def _tissues(alike: np.ndarray, wins: np.ndarray, far: np.ndarray, wishes: np.ndarray) -> np.ndarray:
@@ -97,15 +112,14 @@ def _tissues(alike: np.ndarray, wins: np.ndarray, far: np.ndarray, wishes: np.nd
 
 def single_lesions(layout: Layout, posteriors: np.ndarray, strokes: Strokes, among: np.ndarray) -> np.ndarray:
     """Those of the classes `among` that a search everywhere found hardly anywhere but at their strokes."""
-    single = np.zeros_like(among)
-    if among.any():
-        found, classes = winners(posteriors), np.flatnonzero(among)
-        places = layout.places(np.concatenate([strokes[index] for index in classes]))
-        joined = joined_to(layout.scan.unmask(among[found]), places)[layout.scan.mask]
-        for index in classes:
-            own = found == index
-            single[index] = np.count_nonzero(own & joined) >= _ONE_LESION_SHARE * np.count_nonzero(own)
-    return single
+    if not among.any():
+        return among
+    found = winners(posteriors)
+    places = layout.places(np.concatenate(list(compress(strokes, among))))
+    joined = joined_to(layout.scan.unmask(among[found]), places)[layout.scan.mask]
+    at_strokes, in_all = (np.bincount(part, minlength=len(among)) * among for part in (found[joined], found))
+    as_a_whole = at_strokes.sum() >= _ONE_LESION_SHARE * in_all.sum()
+    return among & (as_a_whole | (at_strokes >= _ONE_LESION_SHARE * in_all))
 
 
 def joined_to(mask: np.ndarray, places: np.ndarray) -> np.ndarray:

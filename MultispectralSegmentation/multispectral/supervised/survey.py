@@ -21,11 +21,12 @@ _STROKE_SAMPLE = 12_000
 _SCAN_SAMPLE = 300_000
 # As firm as about this many doubtful voxels is the belief that looks alone decide.
 _FIRMNESS = 10.0
-# Unpainted tissue that is mistaken for a rare class can outnumber it, so then the scan is learnt from.
-_RARE_SHARE = 0.03
-_DOMINANT_SHARE = 0.8
-# People paint classes out of all proportion. A prior is kept within this factor of the share found.
+DOMINANT_SHARE = 0.8
+"""Beside a class this common, unpainted tissue that is mistaken for another class can outnumber it."""
+# People paint classes out of all proportion. A prior is kept within this factor of the share found,
+# though a rare class may keep up to the second figure.
 _MOST_EMPHASIS = 2.0
+_HIGHEST_RARE_PRIOR = 0.03
 _ROUNDS = 4
 _COMMON_SHARE = 0.06
 _BLENDS_PER_SAMPLE = 0.3
@@ -40,9 +41,9 @@ def survey(
 ) -> np.ndarray:
     """Posteriors `(classes, voxels)`.
 
-    With `strokes` for every class, the neighbours have as much say as is best for the painted voxels.
+    With `strokes` for every class, the neighbours have as much say as is best for the painted voxels, and
+    beside one dominant class the classes are learnt again from the result.
     """
-    descriptions = _with_blends(layout, descriptions)
     learnt, tempered = descriptions, priors / priors.sum()
     sample = sample_indices(len(layout.voxels), _SCAN_SAMPLE)
     for number in range(_ROUNDS):
@@ -53,8 +54,8 @@ def survey(
         _weigh_neighbours(layout, posteriors, strokes, tempered)
         found = winners(posteriors.take(sample, axis=1))
         shares = (np.bincount(found, minlength=len(priors)) + 1) / len(sample)
-        lowest, highest = shares / _MOST_EMPHASIS, np.maximum(shares * _MOST_EMPHASIS, _RARE_SHARE)
-        if shares.min() < _RARE_SHARE or shares.max() > _DOMINANT_SHARE:
+        lowest, highest = shares / _MOST_EMPHASIS, np.maximum(shares * _MOST_EMPHASIS, _HIGHEST_RARE_PRIOR)
+        if shares.max() > DOMINANT_SHARE:
             learnt = [
                 enriched(description, values_at(layout.voxels, sample[found == index]))
                 for index, description in enumerate(descriptions)
@@ -66,7 +67,7 @@ def survey(
     return posteriors
 
 
-def _with_blends(layout: Layout, descriptions: Sequence[Description]) -> Sequence[Description]:
+def with_blends(layout: Layout, descriptions: Sequence[Description]) -> Sequence[Description]:
     """Common tissues with samples that mix them with each other, each given to the tissue that fills most.
 
     Strokes keep clear of borders, so mixed voxels would go to any rare class that happens to lie in between.

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..blas import one_blas_thread
 from ..classes import ClassTree
 from ..classes.transfer import is_unlike, moved_to
 from ..errors import InputError
@@ -51,6 +52,7 @@ class ScanClassifier:
     ) -> None:
         self._preparation = Preparation(images, mask, reference)
 
+    @one_blas_thread()
     def classify(
         self,
         settings: ClassifySettings | None = None,
