@@ -34,7 +34,7 @@ _LEAST_ROUNDNESS = 0.3
 def outline_core(
     whole: Outline, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
 ) -> Outline:
-    """The core within the outline of a whole lesion. Without an image that shows oedema, they are the same."""
+    """The core within the outline of a whole lesion. With no image that shows oedema, they are one."""
     allowed = dilate(whole.mask) & whole.patch.tissue & window.holds(whole.patch.grid)
     core = _enhancing(whole.patch, whole.mask, allowed, roles, seed, progress)
     if core is not None and _is_speck(core, whole, seed, window):
@@ -57,7 +57,7 @@ def outline_enhancing(
 
 
 def _is_speck(core: Outline, whole: Outline, seed: np.ndarray, window: Window) -> bool:
-    """A tumour that hardly enhances still has spots that do. The click or the window shows that more is meant."""
+    """Even a tumour that hardly enhances has spots that do. The click or window shows if more is meant."""
     if np.count_nonzero(core.mask) > _SPECK * np.count_nonzero(whole.mask):
         return False
     return core.gap_mm(seed) > core.patch.cell_mm or 0 < window.reach(core.patch.grid)[core.mask].max() < 0.25

@@ -56,13 +56,17 @@ def _mistake(
 ) -> np.ndarray:
     """The cells that are wrong for the same reason as the clicked one. `right` is the side that they join."""
     distances = distances_from(cell, right.shape)
-    depth = min(gap(right & outline.patch.tissue, cell), _DEEPEST_CELLS)
+    depth = min(gap(right, cell), _DEEPEST_CELLS)
     free = ~right & outline.patch.tissue
     for other in opposed:
         free &= distances < 2 * distances_from(other, right.shape)
     clicked = (distances <= 1.5) & free
     clicked[cell] = True
-    nearness = np.exp(-0.5 * np.square(distances / (_RADIUS + _RADIUS_PER_DEPTH * depth)))
+    radius = _RADIUS + _RADIUS_PER_DEPTH * depth
+    if sign < 0:
+        # One exclusion must not take most of the lesion with it.
+        radius = min(radius, outline.width_mm / outline.patch.cell_mm / 2)
+    nearness = np.exp(-0.5 * np.square(distances / radius))
     score = sign * outline.score
     push = (max(-score[clicked].mean(), 0) + _CONVICTION) * nearness * _likeness(outline, clicked, sign)
     odds = np.where(right, np.maximum(score + push, 0.5), np.minimum(score, 0) + push).astype(np.float32)

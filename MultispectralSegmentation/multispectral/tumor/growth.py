@@ -68,5 +68,5 @@ def _least_contrast(sketcher: Sketcher, sketch: Sketch) -> float:
     """
     if sketch.share > LEVEL:
         return (sketch.share - 0.08) * sketch.height
-    small = float(np.interp(sketcher.patch.width_mm(sketch.mask), [12, 24], [0.35, 0]))
-    return max(small * sketch.height, 0.4 * sketch.height - 2.5)
+    share = float(np.interp(sketcher.patch.width_mm(sketch.mask), [12, 24, 32], [0.35, 0, -0.3]))
+    return max(share * sketch.height, 0.4 * sketch.height - 2.5)

@@ -33,12 +33,16 @@ class Outline:
         return self.patch.width_mm(self.mask)
 
     @cached_property
+    def shell(self) -> np.ndarray:
+        """The tissue just outside, past the cells that the border cuts through."""
+        return dilate(self.mask, 3) & ~dilate(self.mask) & self.patch.tissue
+
+    @cached_property
     def clarity(self) -> float:
         """The step in contrast over the spread of the tissue just outside, times the mean log-odds."""
-        shell = dilate(self.mask, 3) & ~dilate(self.mask) & self.patch.tissue
-        if not shell.any():
+        if not self.shell.any():
             return 0
-        low, middle, high = np.percentile(self.contrast[shell], [25, 50, 85])
+        low, middle, high = np.percentile(self.contrast[self.shell], [25, 50, 85])
         step = np.percentile(self.contrast[self.mask], 75) - middle
         return float(step / max(high - low, 0.1) * self.score[self.mask].clip(0).mean())
 

@@ -27,10 +27,12 @@ _LEAST_HEIGHT = 1.4
 _LEAST_SALIENCE = 2.3
 # An outline that stops short of this share of the window may lack a halo of faint oedema.
 _TOO_SMALL = 0.55
-_LARGE_ENOUGH = 0.62
+_LARGE_ENOUGH = 0.7
 # The halo's thresholds, as multiples of the usual contrast, and the most by which it multiplies the volume.
-_HALO_LEVELS = (2, 1.6, 1.35, 1.15, 1.0)
+_HALO_LEVELS = (1.8, 1.5, 1.3, 1.15, 1.0)
 _HALO_GROWTH = 3
+# There is no halo unless the tissue just outside is this bright, as a multiple of the usual contrast.
+_HALO_SIGN = 0.8
 
 
 def outline_whole(
@@ -122,6 +124,8 @@ def _with_halo(
     too_small = 0 < window.reach(outline.patch.grid)[outline.mask].max() < _TOO_SMALL
     if not too_small and outline.gap_mm(seed) <= 4:
         return outline
+    if np.median(outline.contrast[outline.shell]) < _HALO_SIGN * sketcher.usual:
+        return outline
     reach = window.reach(sketcher.patch.grid)
     for multiple in _HALO_LEVELS:
         mask = body_of(
@@ -131,5 +135,7 @@ def _with_halo(
         if mask.sum() > _HALO_GROWTH * outline.mask.sum() or extent > 0.98:
             break
         if (extent > _LARGE_ENOUGH or not too_small) and gap(mask, sketcher.click) <= 1:
-            return grow(sketcher, replace(sketch, mask=mask), 1, progress) or outline
+            wider = grow(sketcher, replace(sketch, mask=mask), 1, progress)
+            # A halo surrounds its lesion, and a leak runs off to one side.
+            return wider if wider and roundness(wider.mask) > 0.8 * roundness(outline.mask) else outline
     return outline
