@@ -248,6 +248,7 @@ def _labellingTask(
         return classification, Products.of(classification, wanted)
 
     def finish(computed: tuple[Classification, Products]) -> Result:
+        frame.check()
         output = Output.forRun(node, inputs)
         output.write(computed[1], frame, inputs)
         return Result(output, computed[0], frame, wanted)

@@ -104,13 +104,14 @@ class Output:
         """It stays until the next run."""
         return self._companions().writeTable(table)
 
-    def snapshot(self) -> Products | None:
-        """The segments that the next run would replace, with their volumes."""
+    def snapshot(self) -> tuple[Products, Frame] | None:
+        """The segments that the next run would replace, with their volumes, and their frame."""
         if self.source is None:
             return None
         labels = {id: label for id, label in self._written().items() if not self._edited(id)}
-        held = segments.readSegmentation(self.segmentation, Frame(self.source), labels)
-        return Products(held, [held.volumes()] if labels else [])
+        frame = Frame(self.source)
+        held = segments.readSegmentation(self.segmentation, frame, labels)
+        return Products(held, [held.volumes()] if labels else []), frame
 
     def _companions(self) -> Companions:
         return Companions(self.segmentation, self.segmentation.GetName())

@@ -38,8 +38,8 @@ class Preview:
     def __init__(self, workspace: Workspace, store: Store) -> None:
         self._workspace, self._store = workspace, store
         self._prepared: tuple[Hashable, Inputs, ScanClassifier] | None = None
-        self.segmentation: slicer.vtkMRMLSegmentationNode | None = None
-        self.uncertainty: slicer.vtkMRMLScalarVolumeNode | None = None
+        self.segmentation: Any = None
+        self.uncertainty: Any = None
 
     def recipe(self) -> Hashable:
         """Differs whenever a choice that the preview depends on does."""
@@ -97,7 +97,7 @@ class Preview:
         return inputs, self._prepared[2]
 
     def _showSegments(self, segmentation: Segmentation, frame: Frame) -> None:
-        if self.segmentation is None:
+        if not _inScene(self.segmentation):
             self.segmentation = _addTemporary("vtkMRMLSegmentationNode", _("Preview"))
             self.segmentation.GetDisplayNode().SetOpacity2DFill(_FILL_OPACITY)
             self.segmentation.GetDisplayNode().SetVisibility2DOutline(False)
@@ -109,7 +109,7 @@ class Preview:
             _remove(self.uncertainty)
             self.uncertainty = None
             return
-        if self.uncertainty is None:
+        if not _inScene(self.uncertainty):
             self.uncertainty = _addTemporary("vtkMRMLScalarVolumeNode", _("Preview uncertainty"))
             styleUncertainty(self.uncertainty)
         writeVolume(volume, self.uncertainty, frame)
@@ -140,6 +140,10 @@ def _addTemporary(className: str, name: str) -> slicer.vtkMRMLDisplayableNode:
     return node
 
 
+def _inScene(node: slicer.vtkMRMLNode | None) -> bool:
+    return node is not None and node.GetScene() is not None
+
+
 def _remove(node: slicer.vtkMRMLNode | None) -> None:
-    if node is not None and node.GetScene():
+    if _inScene(node):
         slicer.mrmlScene.RemoveNode(node)

@@ -51,7 +51,7 @@ class _Step:
     source: str
     result: Result | None
     output: Output | None = None
-    shown: Products | None = None
+    shown: tuple[Products, Frame] | None = None
 
 
 class Workspace:
@@ -170,21 +170,25 @@ class Workspace:
 
     def undo(self) -> None:
         step = self._steps.pop()
-        output, result = step.output, step.result
-        if output is not None and step.shown is not None and output.segmentation.GetScene() and output.source:
-            if result is not None and result.segmentation is output.segmentation:
-                products = Products.of(result.classification, result.extras)
-            else:
-                products = step.shown
-            output.write(products, Frame(output.source), [node for node, _role in self._store.channels()])
-            if not segmentIds(output.segmentation):
-                slicer.mrmlScene.RemoveNode(output.segmentation)
+        result = step.result
+        if step.output is not None and step.shown is not None:
+            self._restore(step.output, *step.shown, result)
         self._result = result
         if result is not None and result.segmentation.GetScene():
             self._store.setNode("Output", result.segmentation)
         self._save(step.classes)
         self._store.setValue("Source", step.source)
         self._showStyles()
+
+    def _restore(self, output: Output, products: Products, frame: Frame, result: Result | None) -> None:
+        """With the earlier `result` at hand, its tables, plots and volumes come back too."""
+        if result is not None and result.segmentation is output.segmentation:
+            products, frame = Products.of(result.classification, result.extras), result.frame
+        if output.segmentation.GetScene() and frame.reference.GetScene():
+            frame.check()
+            output.write(products, frame, [node for node, _role in self._store.channels()])
+            if not segmentIds(output.segmentation):
+                slicer.mrmlScene.RemoveNode(output.segmentation)
 
     def _recorded(self, task: Task[Result], classes: ClassList, refits: bool = True) -> Task[Result]:
         """The task, made to remember the way back and to store its classes."""
@@ -195,7 +199,7 @@ class Workspace:
             step = _Step(self._load(), self.source, self._result)
             result = task.finish(computed)
             if before is None or shown is None or before.segmentation is not result.segmentation:
-                shown = Products(replace(result.classification.segmentation, segments=[]))
+                shown = Products(replace(result.classification.segmentation, segments=[])), result.frame
             # A fit takes much memory, so undo reaches back to the one before and no further.
             earlier = [] if refits else self._steps[1 - _UNDO_STEPS :]
             self._steps = [*earlier, replace(step, output=result, shown=shown)]
@@ -215,7 +219,8 @@ class Workspace:
         self._steps = [*self._steps[1 - _UNDO_STEPS :], _Step(self._load(), self.source, self._result)]
 
     def _isShowing(self, result: Result) -> bool:
-        return result.segmentation is self._store.node("Output") and result.source is not None
+        shown = result.segmentation is self._store.node("Output")
+        return shown and result.source is not None and result.frame.usable
 
     def _showStyles(self) -> None:
         classes = self._load()

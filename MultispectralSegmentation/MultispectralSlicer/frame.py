@@ -16,7 +16,7 @@ class Frame:
     """World RAS, unless `reference`, the first volume, is warped: then its own unwarped coordinates.
 
     Either way the reference's voxels are never interpolated, and `grid` is where they lie. Results go back
-    to the reference's place, even if its transform changed after the frame was made.
+    to the reference's place, even if its transform was changed or hardened after the frame was made.
     """
 
     def __init__(self, reference: "slicer.vtkMRMLScalarVolumeNode") -> None:
@@ -25,6 +25,19 @@ class Frame:
         self._fromReference = np.eye(4) if toWorld is None else toWorld
         self._ownGrid = nodeGrid(reference)
         self.grid = _moved(self._ownGrid, self._fromReference)
+        self._image, self._imageTime = reference.GetImageData(), reference.GetImageData().GetMTime()
+
+    @property
+    def usable(self) -> bool:
+        """False once the reference has been resampled, as by hardening a warp."""
+        if self.reference.GetImageData() is not self._image:
+            return False
+        return self._image.GetMTime() == self._imageTime or nodeGrid(self.reference).same_as(self._ownGrid)
+
+    def check(self) -> None:
+        if not self.usable:
+            problem = _("{name} has been resampled since this result was made. Run again.")
+            raise InputError(problem.format(name=self.reference.GetName()))
 
     def fromWorld(self, points: ArrayLike) -> np.ndarray:
         """World RAS points `(n, 3)`, such as those of markups, in this frame."""
@@ -42,7 +55,9 @@ class Frame:
 
     def toNode(self, labels: Volume, node: "slicer.vtkMRMLTransformableNode") -> Volume:
         """Voxels of this frame in a node's own coordinates; by nearest neighbour if that takes a warp."""
-        local = Volume(labels.array, _moved(labels.grid, np.linalg.inv(self._fromReference)))
+        self.check()
+        toReference = nodeGrid(self.reference).ijk_to_ras @ np.linalg.inv(self.grid.ijk_to_ras)
+        local = Volume(labels.array, _moved(labels.grid, toReference))
         transform = _between(self.reference.GetParentTransformNode(), node.GetParentTransformNode())
         matrix = _linearPart(transform)
         if matrix is not None:

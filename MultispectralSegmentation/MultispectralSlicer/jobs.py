@@ -112,6 +112,11 @@ class JobRunner:
             self._worker.cancelled.set()
             self._showState()
 
+    def close(self) -> None:
+        """Before the widgets are destroyed, as a cancelled thread may outlive them."""
+        self.cancel()
+        self._timer.stop()
+
     def cancelIfItUses(self, node: "slicer.vtkMRMLNode") -> None:
         if self.task is not None and node in self.task.nodes:
             self.cancel()

@@ -91,6 +91,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._closed = True
         self.removeObservers()
         self.sceneClosing()
+        self.jobs.close()
 
     def _update(self) -> None:
         if self._updating or self._closed or slicer.mrmlScene.IsBatchProcessing():

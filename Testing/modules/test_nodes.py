@@ -206,3 +206,13 @@ def test_a_table_keeps_numbers_as_numbers_through_saving(app):
     assert [node.GetCellText(row, 0) for row in (0, 1)] == ["a, b", "ü"]
     assert slicer.util.arrayFromTableColumn(node, "Count").tolist() == [3, 4]
     assert slicer.util.arrayFromTableColumn(node, "mL") == pytest.approx([1 / 3, 2], rel=1e-5)
+
+
+def test_a_frame_outlives_new_intensities_but_not_another_grid():
+    node = slicer.util.addVolumeFromArray(np.zeros((4, 5, 6), np.int16))
+    frame = Frame(node)
+    slicer.util.updateVolumeFromArray(node, np.ones((4, 5, 6), np.int16))
+    assert frame.usable
+    slicer.util.updateVolumeFromArray(node, np.ones((3, 5, 6), np.int16))
+    with pytest.raises(InputError, match="resampled"):
+        frame.check()

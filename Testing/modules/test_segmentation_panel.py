@@ -1,6 +1,7 @@
 """The Multispectral Segmentation panel, by clicking."""
 
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ import slicer
 from PySide6 import QtWidgets
 
 import multispectral
-from host import user
-from host.scenes import labels_of, paint, scene_state
+from host import pythonqt, user
+from host.scenes import add_grid_transform, add_linear_transform, labels_of, paint, scene_state
 from multispectral import ClassifySettings, ClusterSettings
 from multispectral.classes import Gaussian, Samples, read_classes
 from multispectral.phantom import Tissue, make_phantom
@@ -384,3 +385,66 @@ def test_the_phantoms_are_registered_as_sample_data(app):
     app.samples["StrokePhantom"]()
     assert slicer.util.arrayFromVolume(slicer.util.getNode("Stroke phantom adc")).any()
     assert "HeadPhantom" in app.samples
+
+
+def move(panel, transform, harden=False):
+    """The volumes and everything drawn on them, as a user does in the Transforms module."""
+    for kind in ("vtkMRMLVolumeNode", "vtkMRMLSegmentationNode"):
+        for node in slicer.util.getNodesByClass(kind):
+            node.SetAndObserveTransformNodeID(transform.GetID())
+            if harden:
+                node.HardenTransform()
+
+
+def on_the_scan(panel):
+    return labels_of(panel.store.node("Output"), panel.store.channels()[0].node)
+
+
+@pytest.mark.parametrize("harden", [False, True])
+@pytest.mark.parametrize("reopened", [False, True])
+def test_undo_puts_a_result_back_on_a_scan_that_has_moved_since(app, clustered, harden, reopened):
+    before = on_the_scan(clustered)
+    if reopened:
+        app.reopen_scene()
+    user.enter(clustered.method.cluster.fields["classes"].number, 3)
+    press(clustered, clustered.applyButton)
+    move(clustered, add_linear_transform((30, -10, 5), 10), harden)
+    user.click(clustered.undoButton)
+    assert np.array_equal(on_the_scan(clustered), before)
+
+
+def test_grouping_follows_a_scan_whose_transform_was_hardened(clustered):
+    brain = on_the_scan(clustered) > 0
+    move(clustered, add_linear_transform((30, -10, 5), 10), harden=True)
+    select(clustered, 1, 2)
+    press(clustered, clustered.classes.groupButton)
+    assert not clustered.workspace.pending
+    assert np.array_equal(on_the_scan(clustered) > 0, brain)
+
+
+def test_a_fit_is_not_put_on_a_scan_that_was_resampled_since(clustered):
+    move(clustered, add_grid_transform((20, 0, 0)), harden=True)
+    before = on_the_scan(clustered)
+    select(clustered, 1, 2)
+    press(clustered, clustered.classes.groupButton)
+    assert clustered.workspace.pending
+    assert np.array_equal(on_the_scan(clustered), before)
+
+
+def test_a_deleted_preview_comes_back(painting):
+    user.click(painting.preview.box)
+    user.wait_until(lambda: painting.preview.settled)
+    slicer.mrmlScene.RemoveNode(slicer.util.getNode("Preview"))
+    user.choose(painting.method.classify.fields["method"].choice.widget, "Gaussian Bayes")
+    user.wait_until(lambda: painting.preview.settled)
+    assert "Oedema" in names(slicer.util.getNode("Preview"))
+
+
+def test_unloading_the_module_during_a_run_is_safe(app, panel, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(multispectral, "cluster", lambda *images, **options: release.wait(60))
+    user.click(panel.applyButton)
+    app.reset()
+    QtWidgets.QApplication.processEvents()
+    release.set()
+    assert not pythonqt.slot_errors
