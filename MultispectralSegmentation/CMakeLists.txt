@@ -21,6 +21,7 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/widget.py
   MultispectralSegmentationLib/workspace.py
   MultispectralSlicer/__init__.py
+  MultispectralSlicer/changes.py
   MultispectralSlicer/controls.py
   MultispectralSlicer/form.py
   MultispectralSlicer/frame.py
@@ -36,6 +37,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/__init__.py
   multispectral/__main__.py
   multispectral/bias.py
+  multispectral/blas.py
   multispectral/class_count.py
   multispectral/classes/__init__.py
   multispectral/classes/channels.py

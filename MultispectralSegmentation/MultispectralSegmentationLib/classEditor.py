@@ -10,7 +10,7 @@ from multispectral.classes import ClassTree, TissueClass
 from multispectral.classes.tree import Node
 from multispectral.errors import InputError
 from multispectral.segmentation import Color
-from MultispectralSlicer.controls import Choice, button, fitRows, row
+from MultispectralSlicer.controls import Choice, button, fitRows, row, showNumber
 from MultispectralSlicer.jobs import JobRunner
 
 from .workspace import Workspace
@@ -90,10 +90,8 @@ class ClassEditor:
         self.name.text = node.name
         self.colorButton.setIcon(swatch(node.color))
         priors = classes.priors()
-        self.prior.blockSignals(True)
         isSet = all(leaf.prior for leaf in node.leaves)
-        self.prior.value = sum(priors[leaf.label] for leaf in node.leaves) if isSet else 0
-        self.prior.blockSignals(False)
+        showNumber(self.prior, sum(priors[leaf.label] for leaf in node.leaves) if isSet else 0)
         self.reach.show(node.leaves[0].reach)
         self.reach.widget.enabled = any(leaf.segment is not None for leaf in node.leaves)
         self.numbers.visible = isinstance(node, TissueClass)

@@ -1,32 +1,22 @@
 """A job's input nodes, copied out of the scene."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import slicer
-from slicer.i18n import tr as _
 
-from multispectral.errors import InputError
-from multispectral.limits import check_channels
 from multispectral.volume import Volume
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.segments import readSegment
-from MultispectralSlicer.store import Channel, SegmentChoice
+from MultispectralSlicer.store import AnySegment, Volumes, asChannels, asSegment
 from MultispectralSlicer.volumes import readVolume
-
-Volumes = Sequence["slicer.vtkMRMLScalarVolumeNode | tuple[slicer.vtkMRMLScalarVolumeNode, str | None]"]
-"""Nodes, whose roles are guessed from their names, or (node, role) pairs."""
 
 
 class Inputs:
     """The channels and the mask in the first volume's frame, and the `nodes` that they came from."""
 
-    def __init__(self, volumes: Volumes, mask: SegmentChoice | None = None) -> None:
-        check_channels(len(volumes))
-        channels = [Channel(*item) if isinstance(item, tuple) else Channel.guessed(item) for item in volumes]
+    def __init__(self, volumes: Volumes, mask: AnySegment | None = None) -> None:
+        channels = asChannels(volumes)
         self.nodes = [channel.node for channel in channels]
-        if None in self.nodes:
-            raise InputError(_("One of the volumes is None."))
         self.frame = Frame(channels[0].node)
         images = [readVolume(node, self.frame, role) for node, role in channels]
         roles = [image.role for image in images]
@@ -37,10 +27,10 @@ class Inputs:
         ]
         self.mask = self.segment(mask)
 
-    def segment(self, choice: SegmentChoice | None) -> Volume | None:
+    def segment(self, choice: AnySegment | None) -> Volume | None:
         if choice is None:
             return None
-        node, segmentId = choice
+        node, segmentId = asSegment(choice)
         self.uses(node)
         return readSegment(node, segmentId, self.frame)
 

@@ -75,7 +75,7 @@ class LivePreview:
 
     def _shown(self, warnings: Sequence[str]) -> None:
         self._showOutput(False)
-        self._jobs.say("\n".join(warnings), problem=True)
+        self._jobs.report(warnings)
 
     def _showOutput(self, visible: bool) -> None:
         """The last result would cover the preview."""

@@ -22,10 +22,10 @@ from multispectral.settings.compare import CompareSettings
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.segments import readSegmentation
-from MultispectralSlicer.store import SegmentChoice
+from MultispectralSlicer.store import AnySegment, Volumes
 
 from .companions import SCALAR, TABLE, Companions
-from .inputs import Inputs, Volumes
+from .inputs import Inputs
 from .output import Output
 from .products import Extras, Products
 from .training import Painted, paintedSegments
@@ -59,14 +59,14 @@ class Textures:
 
 
 class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
-    """A mask or a reference tissue is a (segmentation node, segment ID) pair. Refusals raise `InputError`."""
+    """A mask or a reference tissue is (segmentation node, ID or name). Refusals raise `InputError`."""
 
     def cluster(
         self,
         volumes: Volumes,
         settings: ClusterSettings | None = None,
         *,
-        mask: SegmentChoice | None = None,
+        mask: AnySegment | None = None,
         output: slicer.vtkMRMLSegmentationNode | None = None,
         extras: Extras | None = None,
         progress: Progress = silent,
@@ -81,8 +81,8 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         *,
         training: slicer.vtkMRMLSegmentationNode | None = None,
         classes: ClassTree | None = None,
-        mask: SegmentChoice | None = None,
-        reference: SegmentChoice | None = None,
+        mask: AnySegment | None = None,
+        reference: AnySegment | None = None,
         output: slicer.vtkMRMLSegmentationNode | None = None,
         extras: Extras | None = None,
         progress: Progress = silent,
@@ -115,7 +115,7 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         volumes: Volumes,
         *,
         training: slicer.vtkMRMLSegmentationNode | None = None,
-        mask: SegmentChoice | None = None,
+        mask: AnySegment | None = None,
         progress: Progress = silent,
     ) -> Textures:
         """Each channel's texture maps and, given training segments, how well each input separates them."""
@@ -146,7 +146,7 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         settings: ClassifySettings | None,
         strokes: Segmentation | None,
         classes: ClassTree | None,
-        reference: SegmentChoice | None,
+        reference: AnySegment | None,
         output: slicer.vtkMRMLSegmentationNode | None,
         extras: Extras | None,
     ) -> Task[Result]:

@@ -1,13 +1,12 @@
 """Where the classes come from, the method, and the training segments."""
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from multispectral.settings.base import Settings
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
-from MultispectralSlicer.controls import Choice, button, label, row
+from MultispectralSlicer.controls import Choice, button, label, openSegmentEditor, row
 from MultispectralSlicer.form import SettingsForm
 from MultispectralSlicer.jobs import JobRunner
 from MultispectralSlicer.pickers import NodePicker, SegmentPicker
@@ -108,11 +107,7 @@ class MethodSection:
             node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
             node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
             self._store.setNode("Training", node)
-        node.SetDisplayVisibility(True)
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(node)
-        editor.setSourceVolumeNode(volume)
+        openSegmentEditor(node, volume)
 
 
 def _clusterWords() -> dict[str, str]:

@@ -14,6 +14,7 @@ from multispectral.progress import Progress
 from multispectral.segmentation import Segmentation
 from multispectral.settings.classify import ClassifySettings
 from multispectral.volume import Volume
+from MultispectralSlicer.changes import placement, volumeState
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.segments import fingerprint, segmentIds, writeSegments
@@ -85,8 +86,8 @@ class Preview:
 
         mask, tissue = map(self._store.segment, _SEGMENTS)
         state = (
-            *((role, _version(node)) for node, role in self._store.channels()),
-            *(choice and (_placement(choice.node), fingerprint(*choice)) for choice in (mask, tissue)),
+            *((role, volumeState(node)) for node, role in self._store.channels()),
+            *(choice and (placement(choice.node), fingerprint(*choice)) for choice in (mask, tissue)),
         )
         if self._prepared is None or self._prepared[0] != state:
             inputs = self._workspace.inputs()
@@ -118,16 +119,6 @@ class Preview:
 
 def showUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
     slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=0.8)
-
-
-def _placement(node: slicer.vtkMRMLTransformableNode) -> Hashable:
-    transform = node.GetParentTransformNode()
-    return node, transform, transform and transform.GetTransformToWorldMTime()
-
-
-def _version(node: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
-    image = node.GetImageData()
-    return _placement(node), node.GetMTime(), image and image.GetMTime()
 
 
 def _addTemporary(className: str, name: str) -> slicer.vtkMRMLDisplayableNode:

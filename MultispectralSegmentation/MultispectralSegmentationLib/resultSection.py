@@ -19,6 +19,7 @@ class ResultSection:
         self._title, self._plotTitle = "Volumes", SCATTER
         self.table = Choice([], _("Tables are saved with the scene."), self.showTable)
         self.view = slicer.qMRMLTableView()
+        self.view.verticalHeader().visible = False  # row numbers would be taken for labels
         self.plot = Choice([], _("The plot that Show opens."), self._choosePlot)
         self.showButton = button(_("Show"), _("Show the plot beside the slice views."), self._showPlot)
         self.across = Choice([], _("The input on the horizontal axis."), self._setAxes)

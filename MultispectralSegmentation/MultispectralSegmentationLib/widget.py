@@ -1,6 +1,6 @@
 """The panel: the common path on top, and the rest folded away."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from multispectral.errors import InputError
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.compare import CompareSettings
-from MultispectralSlicer.controls import button, label, row, section
+from MultispectralSlicer.controls import button, label, row, section, showText
 from MultispectralSlicer.form import SettingsForm
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.panel import Panel
@@ -57,8 +57,7 @@ class MultispectralSegmentationWidget(Panel):
         edited = (
             _("The result does not show these classes yet. Press Apply.") if self.workspace.pending else ""
         )
-        self.reason.text = obstacle or edited
-        self.reason.visible = bool(self.reason.text)
+        showText(self.reason, obstacle or edited)
         self.applyButton.enabled = not busy and not obstacle
         self.undoButton.enabled = not busy and self.workspace.canUndo
         self.textureButton.enabled = not busy and bool(self.store.channels())
@@ -181,7 +180,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
-        self._warn(textures.warnings)
+        self.jobs.report(textures.warnings)
         if textures.tables:
             self.results.showTable(textureTitle("KLD ranking"))
 
@@ -192,10 +191,7 @@ class MultispectralSegmentationWidget(Panel):
         comparison = self.store.settings(CompareSettings)
         if self.workspace.source == AUTOMATIC and comparison.pairing == "labels":
             self.store.setSettings(replace(comparison, pairing="overlap"))  # a cluster's label means nothing
-        self._warn(result.warnings)
-
-    def _warn(self, warnings: Sequence[str]) -> None:
-        self.jobs.say("\n".join(warnings), problem=True)
+        self.jobs.report(result.warnings)
 
     def _ensurePackages(self) -> None:
         settings = self.store.settings(ClassifySettings)

@@ -7,6 +7,8 @@ import ctk
 import qt
 import slicer
 
+PROBLEM_COLOR = "#d9480f"  # legible in the dark theme too
+
 
 def section(layout: "qt.QLayout", title: str, collapsed: bool = False) -> "qt.QFormLayout":
     """Add a folding section to a layout, and return the form inside it."""
@@ -43,9 +45,31 @@ def label(text: str = "") -> "qt.QLabel":
     return made
 
 
+def showText(shown: "qt.QLabel", text: str) -> None:
+    """Without text, the label takes no room."""
+    shown.text = text
+    shown.visible = bool(text)
+
+
+def showNumber(box: "qt.QAbstractSpinBox", value: float) -> None:
+    """Without a signal, and without disturbing what is being typed if the value is the same."""
+    if box.value != value:
+        box.blockSignals(True)
+        box.value = value
+        box.blockSignals(False)
+
+
 def row(*widgets: "qt.QWidget") -> "qt.QWidget":
+    return _packed(qt.QHBoxLayout, widgets)
+
+
+def column(*widgets: "qt.QWidget") -> "qt.QWidget":
+    return _packed(qt.QVBoxLayout, widgets)
+
+
+def _packed(layoutClass: type, widgets: Sequence["qt.QWidget"]) -> "qt.QWidget":
     made = qt.QWidget()
-    layout = qt.QHBoxLayout(made)
+    layout = layoutClass(made)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)
@@ -76,6 +100,24 @@ def nodeSelector(
     return selector
 
 
+class Rows:
+    """A list of controls that grows as needed. `make` gets the index of a new row."""
+
+    def __init__(self, make: Callable[[int], "qt.QWidget"]) -> None:
+        self._make = make
+        self._rows: list[qt.QWidget] = []
+        self.widget = column()
+        self.widget.layout().setSpacing(2)
+
+    def show(self, count: int) -> None:
+        # Rows are hidden, never deleted, since a row's own signal may be what brought us here.
+        while len(self._rows) < count:
+            self._rows.append(self._make(len(self._rows)))
+            self.widget.layout().addWidget(self._rows[-1])
+        for index, widget in enumerate(self._rows):
+            widget.visible = index < count
+
+
 class Choice:
     """A combo box of (value, text) pairs. `chosen` gets the value, and hears the user only."""
 
@@ -103,3 +145,13 @@ class Choice:
         """Select the item with this value, or else the first."""
         values = [item[0] for item in self._items]
         self.widget.setCurrentIndex(values.index(value) if value in values else 0)
+
+
+def openSegmentEditor(
+    node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalarVolumeNode"
+) -> None:
+    node.SetDisplayVisibility(True)
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(node)
+    editor.setSourceVolumeNode(volume)

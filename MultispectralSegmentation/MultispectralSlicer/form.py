@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from multispectral.settings.base import Option, Settings
 
-from .controls import Choice, checkBox, row
+from .controls import Choice, checkBox, row, showNumber
 from .store import Store
 
 _LARGEST_INT = 2**31 - 1
@@ -97,10 +97,8 @@ class Field:
             self.choice.show(_NUMBER if isNumber else value)
         if self.number is not None:
             self.number.enabled = isNumber
-            if isNumber and self.number.value != value:
-                self.number.blockSignals(True)
-                self.number.value = min(value, self.number.maximum)
-                self.number.blockSignals(False)
+            if isNumber:
+                showNumber(self.number, min(value, self.number.maximum))
         if self.check is not None:
             self.check.checked = value
         if self.text is not None and not self.text.modified:

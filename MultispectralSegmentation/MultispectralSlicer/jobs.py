@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from multispectral.errors import Cancelled, InputError
 from multispectral.progress import Progress, silent
 
-from .controls import button, label, row
+from .controls import PROBLEM_COLOR, button, column, label, row, showText
 
 T = TypeVar("T")
 
@@ -77,11 +77,7 @@ class JobRunner:
         self.cancelButton = button(_("Cancel"), _("Stop, and leave the scene as it is."), self._cancelByUser)
         self.message = label()
         self._progressRow = row(self.progressBar, self.cancelButton)
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._progressRow)
-        layout.addWidget(self.message)
+        self.widget = column(self._progressRow, self.message)
         self._progressRow.visible = False
         self.say("")
 
@@ -131,9 +127,11 @@ class JobRunner:
             return None
 
     def say(self, text: str, problem: bool = False) -> None:
-        self.message.text = text
-        self.message.visible = bool(text)
-        self.message.styleSheet = "color: #d9480f" if problem else ""  # legible in the dark theme too
+        showText(self.message, text)
+        self.message.styleSheet = f"color: {PROBLEM_COLOR}" if problem else ""
+
+    def report(self, warnings: Sequence[str], outcome: str = "") -> None:
+        self.say("\n".join(filter(None, [outcome, *warnings])), problem=bool(warnings))
 
     def _cancelByUser(self) -> None:
         self.cancel()

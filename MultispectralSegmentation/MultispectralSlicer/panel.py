@@ -11,7 +11,7 @@ from slicer.util import VTKObservationMixin
 
 from multispectral.errors import InputError
 
-from .controls import label
+from .controls import column, label, showText
 from .installation import shadowingProblem
 from .jobs import JobRunner
 from .store import Store
@@ -67,12 +67,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._shadowing = shadowingProblem()
         self._updating = True
         self._closed = False
-        self.problemLabel, self.body = label(), qt.QWidget()
+        self.problemLabel, self.body = label(), column()
         self.layout.addWidget(self.problemLabel)
         self.layout.addWidget(self.body)
-        layout = qt.QVBoxLayout(self.body)
-        layout.setContentsMargins(0, 0, 0, 0)
-        self.build(layout)
+        self.build(self.body.layout())
         self.layout.addStretch(1)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
@@ -102,8 +100,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange):
                 self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange)
             problem = self._shadowing or self.store.problem() or self._tryRefresh()
-            self.problemLabel.text = problem
-            self.problemLabel.visible = bool(problem)
+            showText(self.problemLabel, problem)
             self.body.enabled = not problem
         finally:
             self._updating = False

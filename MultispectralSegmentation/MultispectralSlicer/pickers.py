@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from multispectral.limits import MAX_CHANNELS
 from multispectral.roles import ROLES
 
-from .controls import Choice, nodeSelector, row
+from .controls import Choice, Rows, nodeSelector, row
 from .segments import segmentIds
 from .store import Channel, SegmentChoice, Store
 
@@ -51,28 +51,21 @@ class ChannelPicker:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.widget = qt.QWidget()
-        self._layout = qt.QVBoxLayout(self.widget)
-        self._layout.setContentsMargins(0, 0, 0, 0)
-        self._layout.setSpacing(2)
+        self._rows = Rows(self._makeRow)
+        self.widget = self._rows.widget
         self.selectors: list[slicer.qMRMLNodeComboBox] = []
         self.roles: list[Choice] = []
-        self._rows: list[qt.QWidget] = []
 
     def refresh(self) -> None:
         channels = self._store.channels()
-        shown = min(len(channels) + 1, MAX_CHANNELS)
-        # Rows are hidden, never deleted, since a row's own signal may be what brought us here.
-        while len(self._rows) < shown:
-            self._addRow(len(self._rows))
-        for index, widget in enumerate(self._rows):
+        self._rows.show(min(len(channels) + 1, MAX_CHANNELS))
+        for index, (selector, roles) in enumerate(zip(self.selectors, self.roles, strict=True)):
             node, role = channels[index] if index < len(channels) else (None, None)
-            widget.visible = index < shown
-            self.selectors[index].setCurrentNode(node)
-            self.roles[index].show(role)
-            self.roles[index].widget.enabled = node is not None
+            selector.setCurrentNode(node)
+            roles.show(role)
+            roles.widget.enabled = node is not None
 
-    def _addRow(self, index: int) -> None:
+    def _makeRow(self, index: int) -> "qt.QWidget":
         selector = nodeSelector(
             "vtkMRMLScalarVolumeNode",
             _("Add a volume") if index else _("Select a volume"),
@@ -86,8 +79,7 @@ class ChannelPicker:
         )
         self.selectors.append(selector)
         self.roles.append(roles)
-        self._rows.append(row(selector, roles.widget))
-        self._layout.addWidget(self._rows[-1])
+        return row(selector, roles.widget)
 
     def _setVolume(self, index: int, node: "slicer.vtkMRMLScalarVolumeNode | None") -> None:
         channels = self._store.channels()

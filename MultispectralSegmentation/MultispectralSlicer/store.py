@@ -7,12 +7,20 @@ from typing import Any, NamedTuple, TypeVar
 import slicer
 from slicer.i18n import tr as _
 
+from multispectral.errors import InputError
+from multispectral.limits import check_channels
 from multispectral.roles import guess_role
 from multispectral.settings.base import Settings
 
 S = TypeVar("S", bound=Settings)
 
 FORMAT_VERSION = 1
+
+Volumes = Sequence["slicer.vtkMRMLScalarVolumeNode | tuple[slicer.vtkMRMLScalarVolumeNode, str | None]"]
+"""Nodes, whose roles are guessed from their names, or (node, role) pairs."""
+
+AnySegment = tuple["slicer.vtkMRMLSegmentationNode", str]
+"""A segmentation node, and the ID or name of one of its segments."""
 
 
 class Channel(NamedTuple):
@@ -26,9 +34,36 @@ class Channel(NamedTuple):
         return cls(node, guess_role(node.GetName()))
 
 
+def asChannels(volumes: Volumes) -> list[Channel]:
+    check_channels(len(volumes))
+    if any((item[0] if isinstance(item, tuple) else item) is None for item in volumes):
+        raise InputError(_("One of the volumes is None."))
+    return [Channel(*item) if isinstance(item, tuple) else Channel.guessed(item) for item in volumes]
+
+
 class SegmentChoice(NamedTuple):
     node: "slicer.vtkMRMLSegmentationNode"
     segmentId: str
+
+    @classmethod
+    def existing(cls, node: "slicer.vtkMRMLSegmentationNode | None", id: str) -> "SegmentChoice | None":
+        return cls(node, id) if node and node.GetSegmentation().GetSegment(id) else None
+
+    @property
+    def segment(self) -> "slicer.vtkSegment":
+        return self.node.GetSegmentation().GetSegment(self.segmentId)
+
+    @property
+    def name(self) -> str:
+        return self.segment.GetName()
+
+
+def asSegment(item: AnySegment) -> SegmentChoice:
+    node, text = item
+    for id in (text, node.GetSegmentation().GetSegmentIdBySegmentName(text)):
+        if choice := SegmentChoice.existing(node, id):
+            return choice
+    raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=text))
 
 
 class Store:
@@ -68,10 +103,7 @@ class Store:
 
     def segment(self, key: str) -> SegmentChoice | None:
         """None if nothing was chosen, or if it has been deleted."""
-        node, segmentId = self.node(key), self.value(key, "")
-        return (
-            SegmentChoice(node, segmentId) if node and node.GetSegmentation().GetSegment(segmentId) else None
-        )
+        return SegmentChoice.existing(self.node(key), self.value(key, ""))
 
     def setSegment(self, key: str, choice: SegmentChoice | None) -> None:
         with slicer.util.NodeModify(self.parameterNode()):

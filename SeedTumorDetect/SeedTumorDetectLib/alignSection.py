@@ -81,7 +81,5 @@ class AlignSection(Section):
             "Turned by {degrees:.1f} degrees and shifted by {mm:.1f} mm. Check the overlay.\nMoved: {names}."
         )
         names = ", ".join(node.GetName() for node in alignment.moved)
-        self.report(
-            text.format(degrees=alignment.rotationDegrees, mm=alignment.shiftMm, names=names),
-            alignment.warnings,
-        )
+        outcome = text.format(degrees=alignment.rotationDegrees, mm=alignment.shiftMm, names=names)
+        self.jobs.report(alignment.warnings, outcome)

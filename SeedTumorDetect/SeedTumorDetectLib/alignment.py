@@ -10,11 +10,10 @@ from slicer.i18n import tr as _
 
 import multispectral
 from multispectral.errors import InputError
+from MultispectralSlicer.changes import transformsAbove
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.volumes import addNode, readVolume
-
-from .signatures import transformsAbove
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.registration import Registration

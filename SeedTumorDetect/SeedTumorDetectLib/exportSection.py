@@ -94,6 +94,6 @@ class ExportSection(Section):
 
         def written(export: "Export") -> None:
             names = ", ".join(map(str, export.table.column("Name")))
-            self.report(_("Wrote {names} to {path}.").format(names=names, path=path), export.warnings)
+            self.jobs.report(export.warnings, _("Wrote {names} to {path}.").format(names=names, path=path))
 
         self.start(lambda: self.logic.exportTask(path, series, self.format.value(), self._others()), written)

@@ -57,7 +57,7 @@ def exportTask(
 
 def _structure(choice: SegmentChoice, frame: Frame) -> "Structure":
     mask = readSegment(*choice, frame)
-    color = choice.node.GetSegmentation().GetSegment(choice.segmentId).GetColor()
+    color = choice.segment.GetColor()
     return radiotherapy.Structure(
         mask.name, replace(frame.toNode(mask, frame.reference), source=mask.source), color
     )

@@ -10,16 +10,14 @@ from slicer.i18n import tr as _
 
 import multispectral
 from multispectral.errors import InputError
-from multispectral.limits import check_channels
 from multispectral.segmentation import Segment, default_color
 from multispectral.settings.detect import DetectSettings
+from MultispectralSlicer.changes import volumeState
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.segments import fingerprint, removeSegments, segmentIds, writeSegment
 from MultispectralSlicer.store import Channel, SegmentChoice, Store
 from MultispectralSlicer.volumes import addNode, readVolume, writeVolume
-
-from .signatures import volumeState
 
 if TYPE_CHECKING:
     from multispectral.workflows.detect import Detection, LesionDetector
@@ -50,7 +48,6 @@ class Lesions:
 
     def outlineTask(self, channels: Sequence[Channel], settings: DetectSettings) -> Task[Lesion]:
         """The points of `settings` are in world coordinates."""
-        check_channels(len(channels))
         frame = Frame(channels[0].node)
         detector = self._detector(channels, frame)
         seeds, exclusions = (

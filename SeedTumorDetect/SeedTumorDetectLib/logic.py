@@ -13,7 +13,7 @@ from multispectral.progress import Progress, silent
 from multispectral.settings.detect import DetectSettings
 from multispectral.settings.margin import TargetSettings
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.store import Channel, SegmentChoice, Store
+from MultispectralSlicer.store import AnySegment, SegmentChoice, Store, Volumes, asChannels, asSegment
 
 from .alignment import Alignment, alignTask
 from .exporting import exportTask
@@ -23,9 +23,6 @@ from .targets import Targets, TargetSegments
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.export import Export
-
-AnySegment = tuple["slicer.vtkMRMLSegmentationNode", str]
-"""A segmentation node, and the ID or name of one of its segments."""
 
 
 class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
@@ -39,15 +36,12 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
 
     def detect(
         self,
-        volumes: Sequence[
-            "slicer.vtkMRMLScalarVolumeNode | tuple[slicer.vtkMRMLScalarVolumeNode, str | None]"
-        ],
+        volumes: Volumes,
         settings: DetectSettings,
         progress: Progress = silent,
     ) -> Lesion:
         """Outline a lesion as the draft segment. Volumes are nodes, or (node, role). Points are world RAS."""
-        channels = [Channel(*item) if isinstance(item, tuple) else Channel.guessed(item) for item in volumes]
-        return self.lesions.outlineTask(channels, settings).run(progress)
+        return self.lesions.outlineTask(asChannels(volumes), settings).run(progress)
 
     def accept(self, name: str = "") -> SegmentChoice:
         """Keep the draft, so that the next outline is another segment."""
@@ -75,9 +69,9 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> TargetSegments:
         """Store these steps in the scene and run them. Each barrier comes with its allowance in mm."""
-        parts = [Listed(_segment(item)) for item in gtv]
-        walls = [Listed(_segment(item), allowedMm) for item, allowedMm in barriers]
-        limit = inside and _segment(inside)
+        parts = [Listed(asSegment(item)) for item in gtv]
+        walls = [Listed(asSegment(item), allowedMm) for item, allowedMm in barriers]
+        limit = inside and asSegment(inside)
         plan = Plan(self.store)
         with slicer.util.NodeModify(self.getParameterNode()):
             selectPlan(self.store, suffix)
@@ -110,7 +104,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         """Write all targets, and `others`, on the series in the folder `series` or in the DICOM database."""
         if os.path.exists(path) and not overwrite:
             raise InputError(_("{path} exists. Pass overwrite=True to replace it.").format(path=path))
-        return self.exportTask(path, series, format, [_segment(item) for item in others]).run(progress)
+        return self.exportTask(path, series, format, [asSegment(item) for item in others]).run(progress)
 
     def exportObstacle(self, others: Sequence[SegmentChoice]) -> str:
         """Why nothing can be exported now, or ""."""
@@ -133,12 +127,3 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         self.targets.checkNesting()
         segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
         return exportTask(self.targets.planning, list(segments), path, series, format)
-
-
-def _segment(item: AnySegment) -> SegmentChoice:
-    node, text = item
-    segmentation = node.GetSegmentation()
-    segmentId = text if segmentation.GetSegment(text) else segmentation.GetSegmentIdBySegmentName(text)
-    if not segmentId:
-        raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=text))
-    return SegmentChoice(node, segmentId)

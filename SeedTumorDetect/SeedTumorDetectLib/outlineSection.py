@@ -9,7 +9,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.controls import Choice, button, checkBox, label, row
+from MultispectralSlicer.controls import Choice, button, checkBox, label, row, showNumber
 from MultispectralSlicer.pickers import ChannelPicker
 
 from .clicks import EXCLUSION, SEED, Clicks
@@ -62,9 +62,7 @@ class OutlineSection(Section):
         self.target.widget.enabled = settings.method in DetectSettings.options()["target"].methods
         self.windowCheck.checked = self.windowSize.enabled = settings.window is not None
         if settings.window is not None:
-            self.windowSize.blockSignals(True)
-            self.windowSize.value = settings.window
-            self.windowSize.blockSignals(False)
+            showNumber(self.windowSize, settings.window)
         self.figures.text = _("No outline yet.") if draft is None else _figures(draft)
 
     def stop(self) -> None:
@@ -173,7 +171,7 @@ class OutlineSection(Section):
         self.refresh()
 
     def _outlined(self, lesion: Lesion) -> None:
-        self.report("", lesion.warnings)
+        self.jobs.report(lesion.warnings)
 
     def _cancel(self) -> None:
         self.timer.stop()
@@ -221,8 +219,7 @@ class OutlineSection(Section):
         if not listed(plan, "Parts") and plan.target("GTV") is None:
             setListed(plan, "Parts", [Listed(segment)])
         self._discard()
-        name = segment.node.GetSegmentation().GetSegment(segment.segmentId).GetName()
-        self.jobs.say(f"{name}: {_figures(lesion)}")
+        self.jobs.say(f"{segment.name}: {_figures(lesion)}")
 
     def _discard(self) -> None:
         self.clicks.stopPlacing()

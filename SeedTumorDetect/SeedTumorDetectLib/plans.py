@@ -47,10 +47,7 @@ class Plan(Store):
         return _suffixes(self._store)[self.number]
 
     def target(self, kind: str) -> SegmentChoice | None:
-        node, segmentId = self._store.node("Targets"), self.segmentId(kind)
-        return (
-            SegmentChoice(node, segmentId) if node and node.GetSegmentation().GetSegment(segmentId) else None
-        )
+        return SegmentChoice.existing(self._store.node("Targets"), self.segmentId(kind))
 
     def segmentId(self, kind: str) -> str:
         return f"{kind}_{self.suffix}" if self.suffix else kind

@@ -7,7 +7,7 @@ import qt
 from slicer.i18n import tr as _
 
 from multispectral.settings.margin import MAX_MARGIN_MM
-from MultispectralSlicer.controls import Choice, label, row, section
+from MultispectralSlicer.controls import Choice, Rows, label, row, section, showNumber, showText
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.pickers import sceneSegments
 from MultispectralSlicer.store import SegmentChoice, Store
@@ -42,8 +42,7 @@ class Section:
     def enable(self, button: "qt.QPushButton", obstacle: str) -> None:
         """Show beside a disabled button what it waits for."""
         button.enabled = not obstacle
-        self.reason.text = obstacle
-        self.reason.visible = bool(obstacle)
+        showText(self.reason, obstacle)
 
     def start(self, prepare: Callable[[], Task[T]], done: Callable[[T], None]) -> None:
         self.takeMessages()
@@ -54,9 +53,6 @@ class Section:
         self.takeMessages()
         self.jobs.say("")
         return self.jobs.attempt(action)
-
-    def report(self, outcome: str, warnings: list[str]) -> None:
-        self.jobs.say("\n".join(filter(None, [outcome, *warnings])), problem=bool(warnings))
 
     def takeMessages(self) -> None:
         self._status.layout().addWidget(self.jobs.widget)
@@ -78,33 +74,23 @@ class SegmentList:
     ) -> None:
         self._store, self._key, self._toolTip = store, key, toolTip
         self._leftOut, self._allowance = leftOut, allowance
-        self.widget = qt.QWidget()
-        self._layout = qt.QVBoxLayout(self.widget)
-        self._layout.setContentsMargins(0, 0, 0, 0)
-        self._layout.setSpacing(2)
+        self._rows = Rows(self._makeRow)
+        self.widget = self._rows.widget
         self.choices: list[Choice] = []
         self.allowances: list[qt.QDoubleSpinBox] = []
-        self._rows: list[qt.QWidget] = []
 
     def refresh(self) -> None:
         items, leftOut = listed(self._store, self._key), self._leftOut()
         offered = [(segment, text) for segment, text in sceneSegments() if segment not in leftOut]
-        # Rows are hidden, never deleted, since a row's own signal may be what brought us here.
-        while len(self._rows) <= len(items):
-            self._addRow(len(self._rows))
-        for index, widget in enumerate(self._rows):
-            item = items[index] if index < len(items) else None
-            widget.visible = index <= len(items)
-            self.choices[index].setItems([(None, _("Remove") if item else _("Add a segment")), *offered])
-            self.choices[index].show(item and item.segment)
-            box = self.allowances[index]
+        self._rows.show(len(items) + 1)
+        for item, choice, box in zip([*items, None], self.choices, self.allowances, strict=False):
+            choice.setItems([(None, _("Remove") if item else _("Add a segment")), *offered])
+            choice.show(item and item.segment)
             box.visible = bool(item and self._allowance)
-            if item and box.value != item.allowedMm:
-                box.blockSignals(True)
-                box.value = item.allowedMm
-                box.blockSignals(False)
+            if item:
+                showNumber(box, item.allowedMm)
 
-    def _addRow(self, index: int) -> None:
+    def _makeRow(self, index: int) -> "qt.QWidget":
         choice = Choice([], self._toolTip, lambda segment: self._setSegment(index, segment))
         box = qt.QDoubleSpinBox()
         box.setRange(0, MAX_MARGIN_MM)
@@ -115,17 +101,18 @@ class SegmentList:
         box.connect("valueChanged(double)", lambda mm: self._setAllowance(index, mm))
         self.choices.append(choice)
         self.allowances.append(box)
-        self._rows.append(row(choice.widget, box))
-        self._rows[-1].layout().setStretch(0, 1)
-        self._layout.addWidget(self._rows[-1])
+        made = row(choice.widget, box)
+        made.layout().setStretch(0, 1)
+        return made
 
     def _setSegment(self, index: int, segment: SegmentChoice | None) -> None:
         items = listed(self._store, self._key)
         if segment is None:
             del items[index : index + 1]
         elif segment not in (item.segment for item in items):
-            name = segment.node.GetSegmentation().GetSegment(segment.segmentId).GetName()
-            items[index : index + 1] = [Listed(segment, self._allowance(name) if self._allowance else 0)]
+            items[index : index + 1] = [
+                Listed(segment, self._allowance(segment.name) if self._allowance else 0)
+            ]
         setListed(self._store, self._key, items)
         self.refresh()
 

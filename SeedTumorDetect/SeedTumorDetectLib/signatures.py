@@ -7,7 +7,8 @@ import numpy as np
 import slicer
 
 from multispectral.volume import bounding_box
-from MultispectralSlicer.frame import Frame, nodeGrid
+from MultispectralSlicer.changes import segmentState, volumeState
+from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.segments import readSegment
 from MultispectralSlicer.store import SegmentChoice
 from MultispectralSlicer.volumes import checksum
@@ -31,15 +32,7 @@ class Signatures:
         self._known: dict[tuple[str, str], tuple[Any, Signature]] = {}
 
     def of(self, choice: SegmentChoice, planning: "slicer.vtkMRMLScalarVolumeNode") -> Signature:
-        segmentation = choice.node.GetSegmentation()
-        segment = segmentation.GetSegment(choice.segmentId)
-        source = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
-        state = (
-            source and source.GetMTime(),
-            segment.GetLabelValue(),
-            _placement(choice.node),
-            volumeState(planning),
-        )
+        state = segmentState(choice), volumeState(planning)
         key = (choice.node.GetID(), choice.segmentId)
         if key not in self._known or self._known[key][0] != state:
             self._known[key] = state, _signature(choice, Frame(planning))
@@ -56,22 +49,6 @@ def same(first: Any, second: Any) -> bool:
     if isinstance(first, float) and isinstance(second, float):
         return abs(first - second) < _TOLERANCE
     return bool(first == second)
-
-
-def volumeState(node: "slicer.vtkMRMLScalarVolumeNode") -> tuple[Any, ...]:
-    """Differs once the voxels or their place have changed. It is valid only until Slicer is closed."""
-    matrix = nodeGrid(node).ijk_to_ras.tolist()
-    return node.GetID(), node.GetImageData().GetMTime(), matrix, _placement(node)
-
-
-def _placement(node: "slicer.vtkMRMLTransformableNode") -> list[tuple[str, int]]:
-    return [(parent.GetID(), parent.GetTransformToWorldMTime()) for parent in transformsAbove(node)]
-
-
-def transformsAbove(node: "slicer.vtkMRMLTransformableNode") -> list["slicer.vtkMRMLTransformNode"]:
-    """The node's parent first."""
-    parent = node.GetParentTransformNode()
-    return [parent, *transformsAbove(parent)] if parent else []
 
 
 def _signature(choice: SegmentChoice, frame: Frame) -> Signature:

@@ -4,11 +4,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from multispectral.settings.margin import PRESETS, TargetSettings, suggested_allowance_mm
-from MultispectralSlicer.controls import Choice, button, label, row
+from MultispectralSlicer.controls import (
+    PROBLEM_COLOR,
+    Choice,
+    button,
+    fitRows,
+    label,
+    openSegmentEditor,
+    row,
+    showText,
+)
 from MultispectralSlicer.form import SettingsForm
 from MultispectralSlicer.pickers import NodePicker, SegmentPicker
 from MultispectralSlicer.store import SegmentChoice
@@ -52,10 +60,9 @@ class TargetSection(Section):
             settings.ptv_mm,
         )
         self.preset.show(key if unchanged else None)
-        self.advice.text = (
-            _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset and unchanged else ""
+        showText(
+            self.advice, _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset and unchanged else ""
         )
-        self.advice.visible = unchanged
         if not self.suffix.modified:
             self.suffix.text = self.plan.suffix
         self.enable(self.updateButton, targets.obstacle(self.plan))
@@ -111,7 +118,7 @@ class TargetSection(Section):
             "bone_allowed_mm": _("Enter bone by (mm):"),
         }
         self.margins = self.panel.follow(SettingsForm(self.plan, TargetSettings, labels, self.attempt))
-        self.form.addRow(self.margins.widget)
+        self.margins.addTo(self.form)
         self.suffix = qt.QLineEdit()
         self.suffix.placeholderText = _("None, or such as High, 6000 or 2")
         self.suffix.toolTip = _(
@@ -138,17 +145,14 @@ class TargetSection(Section):
             self.refresh()
 
     def _made(self, targets: TargetSegments) -> None:
-        self.report("", targets.warnings)
+        self.jobs.report(targets.warnings)
 
     def _undo(self) -> None:
         self.attempt(self.logic.targets.undo)
         self.refresh()
 
     def _edit(self) -> None:
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(self.store.node("Targets"))
-        editor.setSourceVolumeNode(self.store.node("Planning"))
+        openSegmentEditor(self.store.node("Targets"), self.store.node("Planning"))
         allowOverlap()
 
     def _showStates(self, states: list[TargetState]) -> None:
@@ -165,8 +169,6 @@ class TargetSection(Section):
             for column, cell in enumerate((state.name, f"{state.volumeMl:.1f}", text)):
                 item = qt.QTableWidgetItem(cell)
                 if state.outOfDate:
-                    item.setForeground(qt.QBrush(qt.QColor("#d9480f")))
+                    item.setForeground(qt.QBrush(qt.QColor(PROBLEM_COLOR)))
                 self.table.setItem(line, column, item)
-        lineHeight = self.table.verticalHeader().defaultSectionSize
-        self.table.horizontalHeader().setFixedHeight(lineHeight)
-        self.table.setFixedHeight((len(states) + 1) * lineHeight + 2 * self.table.frameWidth)
+        fitRows(self.table, len(states))

@@ -80,9 +80,8 @@ class Targets:
             # A GTV stands by itself once the segments that it came from are tidied away.
             stale = stale or (bool(inputs) and not same(inputs, record["inputs"]))
             signature = self.signatures.of(segment, self.planning)
-            name = segment.node.GetSegmentation().GetSegment(segment.segmentId).GetName()
             edited = signature.checksum != record["made"]
-            states[kind] = TargetState(segment, name, signature.volumeMl, edited, stale)
+            states[kind] = TargetState(segment, segment.name, signature.volumeMl, edited, stale)
         return states
 
     def allStates(self) -> list[TargetState]:

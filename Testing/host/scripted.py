@@ -48,6 +48,8 @@ class ScriptedLoadableModuleLogic:
             node.SetSingletonTag(self.moduleName)
             node.SetName(self.moduleName)
             slicer.mrmlScene.AddNode(node)
+        if node.GetAttribute("ModuleName") != self.moduleName:  # so even this getter can send an event
+            node.SetAttribute("ModuleName", self.moduleName)
         return node
 
 

@@ -223,3 +223,12 @@ def test_the_manuals_script_runs(monkeypatch):
     exec(script, made)
     assert made["comparison"].GetNumberOfRows() >= len(made["result"].classes.classes)
     assert Path(slicer.app.temporaryPath, "classes.json").is_file()
+
+
+def test_a_mask_can_be_given_by_its_name(sample):
+    sample.brain.GetSegmentation().GetSegment("Brain").SetName("Inside")
+    settings = ClusterSettings(method="kmeans", classes=3, bias="off", context="off")
+    result = MultispectralSegmentationLogic().cluster(
+        sample.channels, settings, mask=(sample.brain, "Inside")
+    )
+    assert np.array_equal(slicer.util.arrayFromVolume(result.labelmap) > 0, sample.phantom.brain.array > 0)
