@@ -131,8 +131,8 @@ def test_an_infarct_is_dark_on_adc():
 def test_nothing_stands_out_in_normal_tissue(phantom, detector, tissue):
     points = phantom.brain.grid.to_ras(np.argwhere(phantom.mask(tissue).array))
     far = points[(points[:, 0] < -10) & (np.linalg.norm(points - CYST, axis=1) > 30)]
-    for seed in np.random.default_rng(0).choice(far, 2):
-        result = detector.detect(DetectSettings(seeds=[seed]))
+    for seed, target in zip(np.random.default_rng(0).choice(far, 2), ("whole", "core"), strict=True):
+        result = detector.detect(DetectSettings(seeds=[seed], target=target))
         assert not result.found
         assert result.mask.array.sum() == 1
         assert "No lesion stands out" in result.warnings[0]
@@ -167,6 +167,12 @@ def test_a_seed_adds_a_faint_part():
     assert detect(images, DetectSettings(seeds=[centre])).mask.array[faint].mean() < 0.2
     result = detect(images, DetectSettings(seeds=[centre, centre - (19, 0, 0)]))
     assert dice(result, Volume(truth.array | faint, truth.grid)) > 0.88
+
+
+def test_a_stray_seed_beside_the_lesion_does_not_flood():
+    image, truth, centre = ball(8)
+    result = detect([image], DetectSettings(seeds=[centre, centre + np.array([22, 0, 0])]))
+    assert (result.mask.array > truth.array).sum() < 0.4 * truth.array.sum()
 
 
 def test_a_seed_inside_the_outline_changes_nothing(phantom, detector):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from ..progress import Progress
 from ..scan import Scan
 from ..volume import Box, bounding_box
 from .patch import Patch, axis_weights, rescale
@@ -18,7 +19,9 @@ _DOUBT = 3.0
 _MOST_INFLUENCE = 0.45
 
 
-def voxel_mask(scan: Scan, patch: Patch, mask: np.ndarray, generosity: float) -> tuple[Box, np.ndarray]:
+def voxel_mask(
+    scan: Scan, patch: Patch, mask: np.ndarray, generosity: float, progress: Progress
+) -> tuple[Box, np.ndarray]:
     """A box of the scan, and the lesion's voxels in it. `generosity` lowers the share that a voxel needs."""
     cells = bounding_box(mask, 3)
     patch, mask = patch.crop(cells), mask[cells]
@@ -31,9 +34,11 @@ def voxel_mask(scan: Scan, patch: Patch, mask: np.ndarray, generosity: float) ->
     for channel, slope, centre, scale in zip(
         scan.channels, slopes, scaling.centre, scaling.scale, strict=True
     ):
+        progress(0, "Refining the border")
         values = np.zeros(tissue.shape, np.float32)
         np.subtract(channel[box], np.float32(centre), out=values, where=tissue, casting="unsafe")
         excess += values * rescale(slope / np.float32(scale), weights)
+    progress(0.6, "Refining the border")
     sigmas = np.where(np.array(grid.shape) > 1, 0.3 * patch.cell_mm / grid.spacing, 0)
     excess = ndimage.gaussian_filter(excess * tissue, sigmas, truncate=2.5).clip(
         -_MOST_INFLUENCE, _MOST_INFLUENCE

@@ -26,6 +26,7 @@ _ROUNDS = 2
 _LEAST_UPTAKE = 1.5
 _LEAST_CLARITY = 3.0
 _NEAR_MM = 6
+# An enhancing part below this share of the whole lesion may be a mere speck.
 _SPECK = 0.03
 _REACH_MM = 70
 _LEAST_ROUNDNESS = 0.3

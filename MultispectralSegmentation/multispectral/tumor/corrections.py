@@ -20,6 +20,8 @@ _DEEPEST_CELLS = 12
 _LIKENESS = 0.8
 # The log-odds that the click's own cell is given.
 _CONVICTION = 1.7
+# Contrast below this is that of normal tissue.
+_ORDINARY = 0.6
 _GENEROSITY_PER_CLICK = 0.08
 
 
@@ -62,11 +64,7 @@ def _mistake(
         free &= distances < 2 * distances_from(other, right.shape)
     clicked = (distances <= 1.5) & free
     clicked[cell] = True
-    radius = _RADIUS + _RADIUS_PER_DEPTH * depth
-    if sign < 0:
-        # One exclusion must not take most of the lesion with it.
-        radius = min(radius, outline.width_mm / outline.patch.cell_mm / 2)
-    nearness = np.exp(-0.5 * np.square(distances / radius))
+    nearness = np.exp(-0.5 * np.square(distances / _radius(outline, clicked, depth, sign)))
     score = sign * outline.score
     push = (max(-score[clicked].mean(), 0) + _CONVICTION) * nearness * _likeness(outline, clicked, sign)
     odds = np.where(right, np.maximum(score + push, 0.5), np.minimum(score, 0) + push).astype(np.float32)
@@ -74,6 +72,17 @@ def _mistake(
     changed = ((flatten(odds, outline.costs, 1) > 0) | surely) & free
     body = pieces_touching((erode(changed | right) & changed) | surely, surely)
     return pieces_touching(dilate(body, 2, changed), surely) | (distances == 0)
+
+
+def _radius(outline: Outline, clicked: np.ndarray, depth: float, sign: int) -> float:
+    """How far a click reaches, in cells. The deeper the error, the wider it is."""
+    if sign < 0:
+        # One exclusion must not take most of the lesion with it.
+        return min(_RADIUS + _RADIUS_PER_DEPTH * depth, outline.width_mm / outline.patch.cell_mm / 2)
+    if outline.contrast[clicked].mean() < _ORDINARY and not outline.estimated:
+        # Half the brain is like this seed, so it adds a bulge, or if it lies apart a spot.
+        depth = min(depth, 2.5) if depth < 5 else 0
+    return _RADIUS + _RADIUS_PER_DEPTH * depth
 
 
 def _likeness(outline: Outline, clicked: np.ndarray, sign: int) -> np.ndarray:

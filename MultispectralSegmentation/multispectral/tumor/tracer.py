@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _LEAST_CELLS_ACROSS = 32
 # A lesion narrower than this many cells is outlined again on cells of half the size.
 _SMALL_CELLS = 8
 _CLOSE_UP_CELLS = 64
-# A seed this far from an outline may mean another lesion.
+# A seed this far from an outline means another lesion, if no more than this share of that is known.
 _APART_MM = 6
 _MOST_SHARED = 0.2
 _KEPT_OUTLINES = 8
@@ -59,27 +59,36 @@ class Tracer:
         self._outlines: dict[tuple, Outline | None] = {}
 
     def trace(self, clicks: Clicks, target: str, progress: Progress) -> Trace:
-        lesions: list[tuple[Outline, list[np.ndarray]]] = []
-        lone = []
-        for number, seed in enumerate(clicks.seeds):
-            step = part(progress, 0.9 * number / len(clicks.seeds), 0.9 * (number + 1) / len(clicks.seeds))
-            nearest = min(lesions, key=lambda lesion: lesion[0].gap_mm(seed), default=None)
-            if nearest is None or nearest[0].gap_mm(seed) > _APART_MM:
-                own = self._outline(seed, clicks.window, target, step)
-                if own is not None and _is_new(own, seed, clicks, nearest and nearest[0]):
-                    lesions.append((own, [seed]))
-                    continue
-            if nearest is not None and nearest[0].patch.holds(seed):
-                nearest[1].append(seed)
-            else:
-                lone.append(seed)
+        lesions, further = self._lesions(clicks, target, part(progress, 0, 0.8))
+        lone: list[np.ndarray] = []
+        for seed in further:
+            nearest = _nearest(lesions, seed)
+            (lesions[nearest] if nearest and nearest.patch.holds(seed) else lone).append(seed)
         lesion = np.zeros(self._scan.grid.shape, bool)
-        for outline, seeds in lesions:
-            progress(0.9, "Refining the border")
+        for outline, seeds in lesions.items():
+            progress(0.8, "Correcting the outline")
             mask, generosity = correct(outline, seeds, clicks.exclusions, clicks.window)
-            box, voxels = voxel_mask(self._scan, outline.patch, mask, generosity)
+            box, voxels = voxel_mask(self._scan, outline.patch, mask, generosity, part(progress, 0.8, 1))
             lesion[box] |= voxels & clicks.window.holds(self._scan.grid.crop(box))
-        return Trace(lesion, lone, any(outline.estimated for outline, _ in lesions))
+        return Trace(lesion, lone, any(outline.estimated for outline in lesions))
+
+    def _lesions(
+        self, clicks: Clicks, target: str, progress: Progress
+    ) -> tuple[dict[Outline, list[np.ndarray]], list[np.ndarray]]:
+        """Each lesion with the seed that found it, and the other seeds."""
+        lesions: dict[Outline, list[np.ndarray]] = {}
+        further, count = [], len(clicks.seeds)
+        for number, seed in enumerate(clicks.seeds):
+            known, own = _nearest(lesions, seed), None
+            if known is None or known.gap_mm(seed) > _APART_MM:
+                own = self._outline(
+                    seed, clicks.window, target, part(progress, number / count, (number + 1) / count)
+                )
+            if own is not None and _is_new(own, seed, clicks, known):
+                lesions[own] = [seed]
+            else:
+                further.append(seed)
+        return lesions, further
 
     def _outline(self, seed: np.ndarray, window: Window, target: str, progress: Progress) -> Outline | None:
         key = (*seed, *window.centre, window.side, target)
@@ -90,32 +99,18 @@ class Tracer:
 
     def _find(self, seed: np.ndarray, window: Window, target: str, progress: Progress) -> Outline | None:
         overview, roles = self._overview_at(seed, window)
-
-        def on(patch: Patch, progress: Progress) -> Outline | None:
-            if _enhancement_leads(roles, target) and (
-                core := outline_enhancing(patch, roles, seed, window, progress)
-            ):
-                return core
-            whole = outline_whole(patch, roles, seed, window, part(progress, 0, 0.8))
-            if whole is None or target == "whole":
-                return whole
-            return outline_core(whole, roles, seed, window, part(progress, 0.8, 1))
-
-        coarse = on(overview, part(progress, 0.1, 0.6))
-        if coarse is not None and coarse.distinct and coarse.width_mm > _SMALL_CELLS * overview.cell_mm:
+        small_mm = _SMALL_CELLS * overview.cell_mm
+        coarse = _outline_on(overview, roles, seed, window, target, part(progress, 0.1, 0.6))
+        if coarse is not None and coarse.distinct and coarse.width_mm > small_mm:
             return coarse
-        cell_mm = overview.cell_mm / 2
-        box = Window(seed, _CLOSE_UP_CELLS * cell_mm).box(self._scan.grid)
-        fine = on(Patch.from_scan(self._scan, box, cell_mm, overview.normalisation), part(progress, 0.6, 1))
-        if fine is None or fine.width_mm > 1.5 * _SMALL_CELLS * overview.cell_mm:
-            return coarse
-        if coarse is not None and coarse.distinct:
-            # The close-up sees more noise and less context, so it may refine the outline but not replace it.
-            agrees = (
-                fine.distinct and fine.estimated <= coarse.estimated and fine.width_mm > 0.6 * coarse.width_mm
-            )
-            return fine if agrees else coarse
-        return fine if fine.distinct else coarse or fine
+        box = Window(seed, _CLOSE_UP_CELLS * overview.cell_mm / 2).box(self._scan.grid)
+        close_up = Patch.from_scan(self._scan, box, overview.cell_mm / 2, overview.normalisation)
+        fine = _outline_on(close_up, roles, seed, window, target, part(progress, 0.6, 1))
+        return (
+            fine
+            if fine is not None and fine.width_mm <= 1.5 * small_mm and _improves(fine, coarse)
+            else coarse
+        )
 
     def _overview_at(self, seed: np.ndarray, window: Window) -> tuple[Patch, Roles]:
         grid = self._scan.grid
@@ -134,9 +129,32 @@ class Tracer:
         return self._overview[1:]
 
 
-def _enhancement_leads(roles: Roles, target: str) -> bool:
-    """Without FLAIR the whole lesion is no safe first step to its core, and T1 images alone show no more."""
-    return "t1c" in roles and ("flair" not in roles if target == "core" else set(roles) <= {"t1", "t1c"})
+def _outline_on(
+    patch: Patch, roles: Roles, seed: np.ndarray, window: Window, target: str, progress: Progress
+) -> Outline | None:
+    # Without FLAIR the whole lesion is no safe first step to its core, and T1 images alone show no more.
+    direct = "flair" not in roles if target == "core" else set(roles) <= {"t1", "t1c"}
+    if (
+        direct
+        and "t1c" in roles
+        and (core := outline_enhancing(patch, roles, seed, window, part(progress, 0, 0)))
+    ):
+        return core
+    whole = outline_whole(patch, roles, seed, window, part(progress, 0, 0.8))
+    if whole is None or target == "whole":
+        return whole
+    return replace(outline_core(whole, roles, seed, window, part(progress, 0.8, 1)), distinct=whole.distinct)
+
+
+def _improves(fine: Outline, coarse: Outline | None) -> bool:
+    """The close-up sees more noise and less context, so it may refine a lesion but not replace it."""
+    if coarse is None or not coarse.distinct:
+        return coarse is None or fine.distinct
+    return fine.distinct and fine.estimated <= coarse.estimated and fine.width_mm > 0.6 * coarse.width_mm
+
+
+def _nearest(outlines: Iterable[Outline], seed: np.ndarray) -> Outline | None:
+    return min(outlines, key=lambda outline: outline.gap_mm(seed), default=None)
 
 
 def _is_new(outline: Outline, seed: np.ndarray, clicks: Clicks, known: Outline | None) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..blas import one_blas_thread
 from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..resampling import resample_image, resample_labels
@@ -76,9 +77,11 @@ class LesionDetector:
     def _tracer(self) -> Tracer:
         return Tracer(self._scan)
 
+    @one_blas_thread()
     def detect(self, settings: DetectSettings, progress: Progress = silent) -> Detection:
         progress(0, "Preparing the images")
         clicks = self._checked_clicks(settings)
+        progress(0.05, "Preparing the images")
         scan, grid = self._scan, self._scan.output_grid
         if settings.method == "fcm-regions":
             trace, maps = _published_method(scan, clicks, settings, part(progress, 0.05, 0.95))
@@ -88,6 +91,7 @@ class LesionDetector:
         mask.array[tuple(_voxels(grid, clicks.seeds).T)] = 1
         mask.array[tuple(_voxels(grid, clicks.exclusions).T)] = 0
         inside = mask.array.view(bool)
+        progress(0.95, "Measuring")
         detection = Detection(
             mask=mask,
             found=len(trace.lone_seeds) < len(clicks.seeds),
