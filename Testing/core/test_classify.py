@@ -129,7 +129,7 @@ def test_the_stroke_case_keeps_physical_units():
     result = classify(phantom.images, training=example_strokes(phantom))
     assert result.bias_fields() == []
     for tissue in (Tissue.INFARCT, Tissue.PENUMBRA):
-        assert dice(labels(result) == tissue, phantom.mask(tissue).array) > 0.8
+        assert dice(labels(result) == tissue, phantom.mask(tissue).array) > 0.85
     doubled = [replace(image, array=image.array * 2) for image in phantom.images]
     other = classify(doubled, classes=result.classes)
     stored = (tree[Tissue.INFARCT].description.values for tree in (other.classes, result.classes))

@@ -161,10 +161,8 @@ def _outlined(
         enriched(description, values_at(layout.voxels, outline.rows[outline.guess == index]))
         for index, description in enumerate(descriptions)
     ]
-    looks = ClassMixtures(learnt).predict_proba(
-        take_rows(layout.voxels, outline.rows), part(progress, 0.7, 1)
-    )
-    return outline.rows, outline.posteriors(looks.T, smooth)
+    looks = ClassMixtures(learnt).looks(take_rows(layout.voxels, outline.rows), part(progress, 0.7, 1))
+    return outline.rows, outline.posteriors(looks, smooth)
 
 
 def _inlay(posteriors: np.ndarray, near: np.ndarray, outlines: Sequence[_Outlined]) -> None:

@@ -45,7 +45,12 @@ class Layout:
     def cell_mm(self) -> float:
         grid = self.scan.output_grid
         widest = max((grid.shape[axis] * grid.spacing[axis] for axis in grid.axes), default=1)
-        return min(_CELL_MM, float(widest) / _LEAST_CELLS_ACROSS)
+        return max(min(_CELL_MM, float(widest) / _LEAST_CELLS_ACROSS), self.finest_mm / 2)
+
+    @property
+    def finest_mm(self) -> float:
+        grid = self.scan.output_grid
+        return float(min(grid.spacing[list(grid.axes)], default=1))
 
     @cached_property
     def factors(self) -> np.ndarray:

@@ -23,6 +23,8 @@ _VOXELS_PER_MEASUREMENT = 2
 _WIDENING = 0.02
 # A class with few samples is widened further, as if this many had been spread like a typical class's.
 _UNSEEN_VOXELS = 5
+# A voxel whose log density is this far below a typical class's usual one resembles no class.
+_STRANGE = 16.0
 
 _Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -50,6 +52,7 @@ class ClassMixtures(Classifier):
         self.classes_, self.n_features_in_ = np.arange(len(parts)), len(unit)
         self._edges = np.cumsum([0, *(len(weights) for weights, _, _ in parts)])
         self._gaussians = Gaussians(*map(np.concatenate, zip(*parts, strict=True)))
+        self._floor = np.float32(-np.log(unit).sum() - 1.5 * len(unit) - _STRANGE)
         self._log_priors = np.log(np.ones(len(parts)) if priors is None else priors).astype(np.float32)
 
     def log_densities(self, voxels: np.ndarray, progress: Progress = silent) -> np.ndarray:
@@ -58,6 +61,13 @@ class ClassMixtures(Classifier):
             lambda chunk: self._densities(voxels[chunk].T), len(voxels), progress, "Classifying"
         )
         return np.concatenate(blocks, axis=1)
+
+    def looks(self, voxels: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        """Posteriors `(classes, voxels)` under equal priors, which are even where no class fits."""
+        scores = self.log_densities(voxels, progress)
+        np.maximum(scores, self._floor, out=scores)
+        softmax(scores)
+        return scores
 
     def _densities(self, block: np.ndarray) -> np.ndarray:
         components = np.split(self._gaussians.log_joint(block), self._edges[1:-1])

@@ -74,7 +74,9 @@ class Outline:
         shape, weights = inside.shape, (layout.cell_counts[cells] > 0).astype(np.float32)
         # Where the background leads by more than looks can make up, there is nothing to decide.
         lead = log_priors[0] - log_priors[1:].max(axis=0)
-        undecided = close & (lead < 2 - _LOOKS_POWER * np.log(_DOUBT)) | seeds[1:, *cells].any(axis=0)
+        undecided = close & (lead < _SURE_LOG_ODDS - _LOOKS_POWER * np.log(_DOUBT)) | seeds[1:, *cells].any(
+            axis=0
+        )
         mask = inside & (layout.spread(undecided.astype(np.float32), shape) > 0)
         totals = layout.spread(weights, shape)[mask]
         fine = np.array([layout.spread(prior * weights, shape)[mask] / totals for prior in log_priors])
@@ -138,7 +140,7 @@ def _priors(
     # Distant cells teach the background the tissues that nobody painted.
     model = ClassMixtures([enriched(descriptions[0], layout.cell_means[:, distant].T), *descriptions[1:]])
     looks = np.zeros((len(seeds), *inside.shape), np.float32)
-    looks[:, inside] = np.log(model.predict_proba(layout.cell_means[:, *box][:, inside].T).T + _DOUBT)
+    looks[:, inside] = np.log(model.looks(layout.cell_means[:, *box][:, inside].T) + _DOUBT)
     starts = np.where(seeds[:, *box], 0, FAR)
     starts[0, distant[box] & ~seeds[0][box]] = _UNPAINTED_DISTANCE
     distances = geodesic_distances(starts, _CELLS_PER_LOG * looks, inside, layout.cell_spacing, progress)

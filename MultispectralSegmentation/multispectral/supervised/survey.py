@@ -94,8 +94,7 @@ def _weigh_neighbours(layout: Layout, posteriors: np.ndarray, strokes: Strokes, 
     """In place: P(class) becomes proportional to own ** a * (the neighbourhood's mean) ** b * odds."""
     scan = layout.scan
     # A neighbourhood holds the next voxels, however far apart they are in the finest direction.
-    finest = min(scan.grid.spacing[list(scan.grid.axes)], default=1)
-    sigma_mm = _NEIGHBOURHOOD_CELLS * max(layout.cell_mm, finest)
+    sigma_mm = _NEIGHBOURHOOD_CELLS * max(layout.cell_mm, layout.finest_mm)
     around = smoothed(posteriors, scan.mask, sigma_mm / scan.grid.spacing)
     for evidence in (posteriors, around):
         evidence += _DOUBT
