@@ -3,8 +3,16 @@ import shutil
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from pydicom import Dataset
-from pydicom.uid import EnhancedMRImageStorage, RLELossless, RTStructureSetStorage
+from pydicom.uid import (
+    CTImageStorage,
+    DeflatedExplicitVRLittleEndian,
+    EnhancedMRImageStorage,
+    MRImageStorage,
+    RLELossless,
+    RTStructureSetStorage,
+)
 
 from multispectral import InputError, Volume, read_volume
 from multispectral.io.dicom import find_series
@@ -41,7 +49,7 @@ def test_each_slice_has_its_own_scale(tmp_path):
 def test_other_files_and_exact_copies_are_passed_over(tmp_path):
     paths = write_series(lopsided(), tmp_path, SeriesDescription="t2_tse_FLAIR")
     structures = pydicom.dcmread(paths[0], stop_before_pixels=True)
-    del structures.Rows
+    del structures.Rows, structures.BitsAllocated
     structures.SOPClassUID = RTStructureSetStorage
     structures.save_as(tmp_path / "rs.dcm", enforce_file_format=True)
     for name in (".DS_Store", "._1.dcm", "notes.txt"):
@@ -141,3 +149,47 @@ def test_an_enhanced_file_is_a_series(tmp_path):
 def test_a_folder_without_images_is_refused(tmp_path):
     with pytest.raises(InputError, match="no DICOM images"):
         read_volume(tmp_path)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_truncated_pixels_are_noticed_without_reading_them(tmp_path, compressed):
+    path = write_series(lopsided(), tmp_path)[0]
+    if compressed:
+        dataset = pydicom.dcmread(path)
+        dataset.compress(RLELossless)
+        dataset.save_as(path)
+    whole = path.read_bytes()
+    for length in (whole.rindex(b"\xe0\x7f\x10\x00"), len(whole) - 20):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match=f"{path.name}.*truncated"):
+            find_series(tmp_path)
+
+
+@pytest.mark.parametrize("signed", [0, 1])
+@pytest.mark.parametrize("bits", [12, 16])
+@pytest.mark.parametrize("storage", [CTImageStorage, MRImageStorage])
+def test_plain_slices_have_the_values_that_itk_reads(tmp_path, signed, bits, storage):
+    noise = np.random.default_rng(0).integers(-(2**15), 2**15, (3, 6, 7), np.int16)
+    layout = {"PixelRepresentation": signed, "BitsStored": bits, "HighBit": bits - 1, "SOPClassUID": storage}
+    paths = write_series(Volume.from_array(noise), tmp_path, **layout)
+    edit(paths[1], RescaleSlope=0.37, RescaleIntercept=-1024)
+    expected = [sitk.GetArrayFromImage(sitk.ReadImage(path))[0] for path in paths]
+    assert np.array_equal(read_volume(tmp_path).array, np.float32(expected))
+
+
+def test_a_spectrum_has_a_position_but_is_no_image(tmp_path):
+    write_series(lopsided(), tmp_path)
+    (path,) = write_series(Volume.from_array(np.ones((1, 2, 2))), tmp_path / "spectra", SeriesNumber=2)
+    spectrum = pydicom.dcmread(path)
+    del spectrum.PixelData, spectrum.BitsAllocated
+    spectrum.SOPClassUID = spectrum.file_meta.MediaStorageSOPClassUID = pydicom.uid.MRSpectroscopyStorage
+    spectrum.save_as(path)
+    assert_same_place(read_volume(tmp_path), lopsided())
+
+
+def test_deflated_slices_are_read(tmp_path):
+    for path in write_series(lopsided(), tmp_path):
+        dataset = pydicom.dcmread(path)
+        dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+        dataset.save_as(path)
+    assert_same_place(read_volume(tmp_path), lopsided())

@@ -20,7 +20,7 @@ from ..limits import check_voxels
 from ..parallel import map_threads
 from ..roles import guess_role
 from ..volume import Grid
-from .dicom_files import Slice, check_readable, read_slices
+from .dicom_files import Slice, check_readable, read_frames, read_slices
 from .paths import PathLike, existing, source_files
 from .stored import grid_from_lps
 
@@ -51,20 +51,17 @@ class Series:
 
     def read_voxels(self) -> np.ndarray:
         """Float32, because each slice may have its own scale."""
-        from .itk import read_with_itk
-
         voxels = np.empty(self.grid.shape, np.float32)
         planes_of: dict[Path, list[int]] = defaultdict(list)
         for plane, item in enumerate(self.slices):
             planes_of[item.path].append(plane)
 
-        def read_file(path: Path) -> None:
-            frames = read_with_itk(path, "dicom").frames
-            if len(frames) > 1 and (frames != frames[0]).any():
-                raise InputError(f"{path}: this is a colour picture, not a scan.")
-            voxels[planes_of[path]] = frames[0, [self.slices[plane].frame for plane in planes_of[path]]]
+        def read_file(planes: list[int]) -> None:
+            frames = read_frames(self.slices[planes[0]])
+            for plane in planes:
+                voxels[plane] = frames[self.slices[plane].frame]
 
-        map_threads(read_file, planes_of)
+        map_threads(read_file, planes_of.values())
         return voxels
 
 

@@ -1,20 +1,24 @@
 """What one DICOM file says about its slices."""
 
+import os
 import struct
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import data_element_generator
 
 from ..errors import InputError
 from .paths import looks_like_dicom
 
 _NOT_SCANS = {"RTDOSE", "SEG"}
+_CLASSIC_SCANS = (uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage)
+_UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 _FUNCTIONAL_GROUPS = {
     "ImagePositionPatient": "PlanePositionSequence",
     "ImageOrientationPatient": "PlaneOrientationSequence",
@@ -48,7 +52,10 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """One frame of a file. `position` and the two rows of `axes` are LPS; `spacing` is along i and j."""
+    """One frame of a file. `position` and the two rows of `axes` are LPS; `spacing` is along i and j.
+
+    `pixel_bytes` are the places in the file of all its frames' pixels.
+    """
 
     path: Path
     frame: int
@@ -59,6 +66,7 @@ class Slice:
     axes: np.ndarray
     spacing: np.ndarray
     thickness: float
+    pixel_bytes: range
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,22 +80,71 @@ def read_slices(path: Path) -> list[Slice]:
             raise InputError(f"{path}: the file is truncated or not DICOM.")
         return []
     try:
-        return _slices(pydicom.dcmread(path, stop_before_pixels=True, force=True), path)
+        with open(path, "rb") as file:
+            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+            frames = _placed_frames(header)
+            pixel_bytes = _pixel_bytes(file, header) if frames else range(0)
+        return [_slice(header, frame, path, pixel_bytes) for frame in frames]
     except _DAMAGE as error:
         raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
 
 
-def _slices(header: Dataset, path: Path) -> list[Slice]:
+def _placed_frames(header: Dataset) -> range:
     storage = header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID
-    if "Rows" not in header:
+    if "BitsAllocated" not in header:
         if "Image Storage" in storage.name or len(header) == 0:
             raise EOFError
-        return []
+        return range(0)
     # Screenshots and reports have no place in the patient.
     if header.get("Modality") in _NOT_SCANS or _value(header, 0, "ImagePositionPatient") is None:
-        return []
-    frames = _frames(header) if "PerFrameFunctionalGroupsSequence" in header else range(1)
-    return [_slice(header, frame, path) for frame in frames]
+        return range(0)
+    return _frames(header) if "PerFrameFunctionalGroupsSequence" in header else range(1)
+
+
+def _pixel_bytes(file: BinaryIO, header: Dataset) -> range:
+    """Steps over the pixels, at which `file` stands, to see that they are all there."""
+    if header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        return range(0)  # inflating the header has checked the whole file
+    implicit, little_endian = map(bool, header.original_encoding)
+    pixels: Any = next(data_element_generator(file, implicit, little_endian, defer_size=0), None)
+    if pixels is None or file.tell() > os.fstat(file.fileno()).st_size:
+        raise EOFError
+    return range(pixels.value_tell, file.tell())
+
+
+def read_frames(item: Slice) -> np.ndarray:
+    """All frames of this slice's file, rescaled. ITK takes several times as long over a plain slice."""
+    header = item.header
+    if not _is_plain(item):
+        from .itk import read_with_itk
+
+        colours = read_with_itk(item.path, "dicom").frames
+        if (colours[1:] != colours[0]).any():
+            raise InputError(f"{item.path}: this is a colour picture, not a scan.")
+        return colours[0]
+    dtype = "<i2" if header.PixelRepresentation else "<u2"
+    stored = np.fromfile(item.path, dtype, len(item.pixel_bytes) // 2, offset=item.pixel_bytes.start)
+    if unused := 16 - header.BitsStored:  # they may hold an overlay, and need not repeat the sign
+        stored = stored << unused >> unused
+    try:
+        slope, intercept = float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
+    except _DAMAGE as error:
+        raise InputError(f"{item.path}: its rescale slope or intercept is damaged.") from error
+    return (stored if (slope, intercept) == (1, 0) else stored * slope + intercept).reshape(1, *item.shape)
+
+
+def _is_plain(item: Slice) -> bool:
+    header = item.header
+    return (
+        header.file_meta.get("TransferSyntaxUID") in _UNCOMPRESSED
+        and header.get("SOPClassUID") in _CLASSIC_SCANS
+        and header.get("PhotometricInterpretation") == "MONOCHROME2"
+        and len(item.pixel_bytes) == 2 * item.shape[0] * item.shape[1]
+        and header.get("PixelRepresentation") in (0, 1)
+        and header.get("BitsAllocated") == 16
+        and header.get("HighBit") in range(16)
+        and header.get("BitsStored") == header.HighBit + 1
+    )
 
 
 def check_readable(header: Dataset, path: Path) -> None:
@@ -106,7 +163,7 @@ def _frames(header: Dataset) -> range:
     return range(int(header.get("NumberOfFrames") or 1))
 
 
-def _slice(header: Dataset, frame: int, path: Path) -> Slice:
+def _slice(header: Dataset, frame: int, path: Path, pixel_bytes: range) -> Slice:
     def numbers(name: str, *shape: int) -> np.ndarray:
         return np.array(list(_value(header, frame, name)), float).reshape(shape)
 
@@ -129,6 +186,7 @@ def _slice(header: Dataset, frame: int, path: Path) -> Slice:
         axes=axes,
         spacing=spacing,
         thickness=abs(float(_value(header, frame, "SliceThickness") or 0)) or 1.0,
+        pixel_bytes=pixel_bytes,
     )
 
 
