@@ -74,6 +74,10 @@ def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:
 
 
 def _pairs_by_label(first: Segmentation, second: Segmentation) -> list[_Pair]:
+    # Masks are saved with 1 by some tools and with 255 by others.
+    values = sorted([segment.label for segment in labels.segments] for labels in (first, second))
+    if values in ([[1], [255]], [[1], [65535]]):
+        return [(first.segments[0], second.segments[0])]
     partners: dict[int, int] = {}
     keys: list[Callable[[Segment], object]] = [lambda item: item.name.casefold(), lambda item: item.label]
     for key in keys:

@@ -93,3 +93,9 @@ def test_volumes_elsewhere_and_images_are_refused():
         compare(*(whole.crop((cut, slice(None), slice(None))) for cut in (slice(20), slice(20, None))))
     with pytest.raises(InputError, match="Is it an image"):
         compare(Volume.from_array(np.arange(900).reshape(30, 30)), whole)
+
+
+@pytest.mark.parametrize(("value", "dice"), [(255, [1]), (2, [0, 0])])
+def test_a_mask_of_255_is_a_mask_but_another_label_is_another_tissue(value, dice):
+    inside = np.pad(np.ones((2, 3, 4), np.uint8), 2)
+    assert compare(Volume.from_array(inside), Volume.from_array(inside * value)).column("Dice") == dice
