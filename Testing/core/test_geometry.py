@@ -107,5 +107,13 @@ def test_roles_in_their_usual_spellings():
         "dwi_adc": "adc",
         "petra": None,
         "pet_ct": None,
+        "mr_on_ct": None,
+        "t1c_on_ct": "t1c",
+        "flair_reg_to_t1": "flair",
+        "sub-C_T1w": "t1",
+        "post_op_t1": "t1",
+        "pre-op T1 Gd": "t1c",
+        "T2*": None,
+        "t1_map": None,
     }
     assert {name: guess_role(name) for name in guesses} == guesses
