@@ -262,6 +262,23 @@ def test_points_and_decimal_commas(headings, cells):
     assert (case.arguments.seeds, case.arguments.window) == ([[1.5, -2, 3], [4, 5, 6]], 42.5)
 
 
+@pytest.mark.parametrize(
+    "sheet", ["images\na/1.nii; t2=a/2.nii", "ch1,Channel 2\na/1.nii,t2=a/2.nii", "image,T2\na/1.nii,a/2.nii"]
+)
+def test_ways_to_list_images(sheet):
+    images = parsed(sheet)[0].arguments.images
+    assert [(image.name, Path(image)) for image in images] == [
+        ("", Path("data/a/1.nii").absolute()),
+        ("t2", Path("data/a/2.nii").absolute()),
+    ]
+
+
+def test_a_job_named_without_its_option_is_refused(capsys):
+    assert batch(options=["classify"]) == 2
+    assert "--job" in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
 def test_a_bad_row_fails_alone():
     cases = parsed("t1,t2,classes\na,b,3\na,,3\na,-,3\na,b,many\na,b,3,4")
     assert [len(case.arguments.images) if case.arguments else 0 for case in cases] == [2, 0, 1, 0, 0]
@@ -276,7 +293,7 @@ def test_a_bad_row_fails_alone():
         ("case,t1\n", "no cases"),
         ("case,t1\nA,x.nii\na,y.nii", "rows 2 and 3"),
         ("case,t1,maks\na,x.nii,m.nii", "'maks' holds files"),
-        ("case,age\na,3", "no case can run.*IMAGE"),
+        ("case,age\na,3", "no case can run.*IMAGE.*does not know: age"),
         ("case,t1,posteriors\na,x.nii,../p.nii", "only a name"),
         (SHEET.encode("utf-16"), "CSV UTF-8"),
     ],

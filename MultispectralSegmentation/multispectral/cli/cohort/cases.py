@@ -63,7 +63,10 @@ def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path)
         except InputError as error:
             cases.append(replace(case, problem=str(error)))
     if not any(case.arguments for case in cases):
-        raise InputError(f"{sheet}: no case can run. Row {rows[0].number}: {cases[0].problem}")
+        unknown = (
+            f" Headings that {job} does not know: {', '.join(cases[0].notes)}." if cases[0].notes else ""
+        )
+        raise InputError(f"{sheet}: no case can run. Row {rows[0].number}: {cases[0].problem}{unknown}")
     _check_folders(cases, rows, sheet)
     return cases
 
@@ -86,8 +89,8 @@ def _check_notes(columns: Sequence[Column], rows: Sequence[Row], sheet: Path, jo
             if format_of(path) or (os.path.isdir(path) and re.search(r"[/\\]", cell)):
                 raise InputError(
                     f"{sheet}: the column {column.heading!r} holds files, but --job {job} does not know that "
-                    f"heading. Call it by a role, by one of the job's options, 'image {column.heading}', "
-                    f"'reference', or 'note {column.heading}' to pass over it."
+                    f"heading. Choose another job, or call it by a role, by one of the job's options, "
+                    f"'image {column.heading}', 'reference', or 'note {column.heading}' to pass over it."
                 )
 
 

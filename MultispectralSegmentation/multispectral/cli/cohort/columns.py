@@ -60,8 +60,10 @@ def words_of(action: Action, cells: list[tuple[Column, str]], folder: Path) -> l
         return _switch(action, *cells[0])
     words = []
     for column, cell in cells:
-        value = _value(action, cell, folder)
-        words.append(f"{flag or column.name}={value}" if flag or column.name else value)
+        several = _repeatable(action) or (action.nargs == "+" and not column.name)
+        for item in _items(cell, folder) if several else [cell]:
+            value = _value(action, item, folder)
+            words.append(f"{flag or column.name}={value}" if flag or column.name else value)
     return words
 
 
@@ -69,6 +71,13 @@ def located(text: str, folder: Path) -> str:
     """A cell's path from anywhere. One that was typed on Windows works on other systems too."""
     path = os.path.join(folder, os.path.expanduser(text))
     return path if split_choice(path)[0].exists() else path.replace("\\", "/")
+
+
+def _items(cell: str, folder: Path) -> list[str]:
+    """Semicolons separate paths, unless they belong to the name of something that exists."""
+    if split_choice(located(cell, folder))[0].exists() and "#" not in cell:
+        return [cell]
+    return [item.strip() for item in cell.split(";") if item.strip()]
 
 
 def _plain(text: str) -> str:
@@ -91,6 +100,8 @@ def _item_name(heading: str, plain: str, plural: str) -> str | None:
     """For images: "t1" and "image swi" give names, and "image" and "image 2" leave it to the file."""
     if plural == "images" and known_role(plain):
         return plain
+    if plural == "images" and re.fullmatch(r"channels?|(channel|ch) ?\d+", plain):
+        return ""
     if re.fullmatch(rf"{plural}? ?\d*", plain):
         return ""
     named = re.fullmatch(rf"{plural[:-1]}[\s_:-]+([^=]+)", heading, re.IGNORECASE)

@@ -15,6 +15,7 @@ examples:
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from ...errors import InputError
 from ..arguments import Input, add_output
 from ..cohort.jobs import JOBS
 from ..session import Session
@@ -50,6 +51,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, session: Session) -> None:
     from ..cohort.batch import run_batch
 
+    if arguments.further and not (word := arguments.further[0]).startswith("-"):
+        raise InputError(f"{word!r} is not an option. Name the command with --job, and files in the sheet.")
     run_batch(arguments, session)
 
 
