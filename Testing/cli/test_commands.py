@@ -225,3 +225,10 @@ def test_the_demo_runs_from_click_to_structure_set(capsys):
     assert 0.02 < np.mean(np.ptp(picture, axis=-1) > 50) < 0.2  # coloured overlays on grey slices
     assert main(["demo"]) == 2
     assert "--force" in capsys.readouterr().err
+
+
+def test_probabilities_are_not_written_as_segments(capsys):
+    before = files()
+    assert main([*CLUSTER, "-o", "x.nii", "--posteriors", "p.seg.nrrd"]) == 2
+    assert ".seq.nrrd" in capsys.readouterr().err
+    assert files() == before

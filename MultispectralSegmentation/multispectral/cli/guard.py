@@ -35,6 +35,8 @@ class Guard:
                 output_format(path)
             elif output.extensions and not path.name.lower().endswith(output.extensions):
                 raise InputError(f"{output}: the name must end in {' or '.join(output.extensions)}.")
+            elif format_of(path):
+                raise InputError(f"{output}: this output is not an image file. Give it another extension.")
 
     def is_input(self, path: Path) -> bool:
         return any(_belongs_to(path, source) for source in self._inputs)

@@ -28,6 +28,8 @@ def write_volumes(volumes: Sequence[Volume], path: PathLike) -> None:
     """Volumes of one grid and type as the frames of one file: 4D NIfTI, or vectors in NRRD and MetaImage."""
     if not volumes or not all(volume.grid.same_as(volumes[0].grid) for volume in volumes):
         raise InputError(f"{path}: a file takes one or more volumes on one grid.")
+    if extension(Path(path)) == ".seg.nrrd":
+        raise InputError(f"{path}: Slicer would take these volumes for segments. End the name in .seq.nrrd.")
     _write([volume.array for volume in volumes], volumes[0].grid, Path(path), {})
 
 
