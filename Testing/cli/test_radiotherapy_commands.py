@@ -66,6 +66,7 @@ def test_barriers_take_an_allowance(row, allowance, last):
         ("margin gtv.nii.gz -o out.nii.gz --mm 5 --bone --onto brain.nii.gz", "Hounsfield"),
         ("margin gtv.nii.gz -o wall.nii.gz --mm 5 --barrier wall.nii.gz:2 --force", "is an input"),
         ("rtstruct GTV=gtv.nii.gz --series . -o out.dcm", "no DICOM images"),
+        ("rtstruct GTV=gtv.nii.gz --series . -o out.nii", "not an image file"),
         ("register gtv.nii.gz wall.nii.gz -o out.tfm", "3D image"),
     ],
 )
@@ -73,3 +74,20 @@ def test_refusals_name_the_cause_and_write_nothing(row, tmp_path, capsys, comman
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(("shift", "voxels"), [(0, 33), (0.3, 1)])
+def test_a_segmentation_that_slicer_cropped_grows_on_its_images_grid(tmp_path, monkeypatch, shift, voxels):
+    monkeypatch.chdir(tmp_path)
+    reference = f"0;1;0;{10 + shift};-1;0;0;20;0;0;1;30;0;0;0;1;0;8;0;9;0;10;"
+    fields = [
+        "NRRD0004", "type: uchar", "dimension: 3", "space: left-posterior-superior", "sizes: 1 1 1",
+        "space directions: (0,1,0) (-1,0,0) (0,0,1)", "space origin: (-14,-17,35)", "encoding: raw",
+        "Segment0_ID:=GTV", f"Segmentation_ConversionParameters:=Reference image geometry|{reference}|About&",
+    ]  # fmt: skip
+    (tmp_path / "gtv.seg.nrrd").write_bytes("\n".join([*fields, "", "\x01"]).encode())
+    assert main(["margin", "gtv.seg.nrrd", "-o", "ctv.nii", "--mm", "2"]) == 0
+    ctv = read_mask("ctv.nii")
+    points = ctv.grid.to_ras(np.argwhere(ctv.array))
+    assert len(points) == voxels
+    assert points.mean(axis=0) == pytest.approx([14, 17, 35])

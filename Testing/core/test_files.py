@@ -251,6 +251,11 @@ class TestPictures:
         Image.fromarray(self.pixels > 0).save(path := tmp_path / f"x.{extension}")
         np.testing.assert_array_equal(read_mask(path).array[0], self.pixels > 0)
 
+    def test_a_mask_may_be_painted_in_colour(self, tmp_path):
+        colours = np.uint8([[0, 0, 0], [255, 0, 0], [0, 0, 255]])
+        Image.fromarray(colours[self.pixels]).save(path := tmp_path / "x.png")
+        np.testing.assert_array_equal(read_mask(path).array[0], self.pixels > 0)
+
     def test_only_tiff_resolution_is_spacing(self, tmp_path):
         for name, spacing in (("x.tif", [1, 0.25, 0.5]), ("x.png", [1, 1, 1])):
             Image.fromarray(self.pixels).save(tmp_path / name, dpi=(50.8, 101.6))

@@ -13,6 +13,9 @@ from ..volume import Grid
 from .stored import ijk_to_lps
 from .streams import write_voxels
 
+# A matrix from ijk to RAS, and the first and last index along each axis.
+_REFERENCE_GEOMETRY = re.compile(r"Reference image geometry\|([^|]+)")
+
 
 def write_nrrd(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
     """Several frames become the fastest axis, which is where Slicer and ITK expect layers."""
@@ -73,6 +76,22 @@ def described_segments(header: Mapping[str, str], layers: int, path: Path) -> li
         return [_segment(header, number, layers) for number in sorted(numbers)]
     except ValueError as error:
         raise InputError(f"{path}: the description of its segments is damaged ({error}).") from error
+
+
+def uncropped_grid(header: Mapping[str, str], grid: Grid) -> Grid:
+    """The grid of the image that Slicer cropped a segmentation from, or else the segmentation's own."""
+    found = _REFERENCE_GEOMETRY.search(header.get("Segmentation_ConversionParameters", ""))
+    try:
+        numbers = np.array(found[1].rstrip(";").split(";") if found else [], float)
+        matrix, (first, last) = numbers[:16].reshape(4, 4), numbers[16:].reshape(3, 2).T
+        matrix[:, 3] = matrix @ [*first, 1]
+        whole = Grid(tuple(int(side) for side in (last - first + 1)[::-1]), matrix)
+    except (InputError, OverflowError, ValueError):
+        return grid
+    starts = np.rint(grid.index_map_to(whole)[:3, 3]).astype(int)
+    if (starts < 0).any() or (starts + grid.shape > whole.shape).any():
+        return grid
+    return whole if whole.crop(tuple(map(slice, starts, starts + grid.shape))).same_as(grid) else grid
 
 
 def _segment(header: Mapping[str, str], number: int, layers: int) -> Segment:

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from ..resampling import nonzero
+from ..limits import check_voxels
+from ..resampling import nonzero, resample_labels
 from ..roles import guess_role, known_role
 from ..segmentation import Segment, Segmentation, whole_numbers
 from ..volume import Volume
 from .nifti import read_nifti
-from .nrrd import described_segments
+from .nrrd import described_segments, uncropped_grid
 from .paths import PathLike, existing, format_of, looks_like_dicom, stem
 from .stored import Stored
 
@@ -29,7 +31,7 @@ def read_volume(path: PathLike, name: str = "", role: str | None = None) -> Volu
     with _naming(file):
         if _is_dicom(file):
             if file.is_file() and not looks_like_dicom(file):
-                raise InputError(f"{file}: this is not a NIfTI, NRRD, MetaImage, PNG, TIFF or DICOM file.")
+                raise InputError(f"{file}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, TIFF or DICOM.")
             from .dicom import find_series
 
             series = find_series(path)
@@ -50,16 +52,25 @@ def read_segmentation(path: PathLike) -> Segmentation:
     return _segmentation(_read_labels(file), file, choice)
 
 
-def read_mask(path: PathLike) -> Volume:
-    """True wherever the file is not 0, or in the segments that `#CHOICE` names."""
+def read_mask(path: PathLike, *, uncropped: bool = False) -> Volume:
+    """True wherever the file is not 0, or in the segments that `#CHOICE` names.
+
+    With `uncropped`, a `.seg.nrrd` that Slicer cropped gets its image's grid back, so a margin has room.
+    """
     file, choice = existing(path)
     stored = _read_labels(file)
     if choice or stored.header:
         layers = _segmentation(stored, file, choice).layers
         inside = reduce(np.logical_or, map(nonzero, layers))
+    elif format_of(file) in ("png", "tiff"):  # painted in any colour
+        inside = reduce(np.logical_or, map(nonzero, stored.frames))
     else:
         inside = nonzero(_only_frame(stored, file))
-    return Volume(inside, stored.grid, choice or stem(file), source=os.fspath(path))
+    mask = Volume(inside, stored.grid, choice or stem(file), source=os.fspath(path))
+    if uncropped and (grid := uncropped_grid(stored.header, mask.grid)).shape != mask.grid.shape:
+        check_voxels(grid.shape, str(file))
+        return replace(mask, array=resample_labels(mask, grid), grid=grid)
+    return mask
 
 
 def _is_dicom(path: Path) -> bool:
@@ -85,7 +96,9 @@ def _read_file(path: Path, labels: bool) -> Stored:
 
 def _read_labels(path: Path) -> Stored:
     if _is_dicom(path):
-        raise InputError(f"{path}: labels and masks must be NIfTI, NRRD, MetaImage, PNG or TIFF files.")
+        raise InputError(
+            f"{path}: labels and masks must be .nii, .nii.gz, NRRD, MetaImage, PNG or TIFF files."
+        )
     with _naming(path):
         return _read_file(path, labels=True)
 

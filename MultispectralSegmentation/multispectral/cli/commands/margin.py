@@ -65,11 +65,11 @@ def run(arguments: Namespace, session: Session) -> None:
         raise InputError("--bone and --transform need the planning image: add --onto IMAGE.")
     matrix = radiotherapy.read_transform(arguments.transform) if arguments.transform else None
 
-    def read(path: Input) -> Volume:
-        mask = multispectral.read_mask(path)
+    def read(path: Input, uncropped: bool = False) -> Volume:
+        mask = multispectral.read_mask(path, uncropped=uncropped)
         return mask if matrix is None else radiotherapy.moved(mask, matrix)
 
-    mask = read(arguments.mask)
+    mask = read(arguments.mask, uncropped=True)
     barriers = [radiotherapy.Barrier(read(path), allowed) for path, allowed in arguments.barrier]
     if arguments.onto:
         (image,) = session.read_images([arguments.onto])
