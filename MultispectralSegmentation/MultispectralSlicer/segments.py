@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import slicer
@@ -13,12 +14,13 @@ from multispectral.resampling import resample_labels
 from multispectral.segmentation import Segment, Segmentation
 from multispectral.volume import Grid, Volume, bounding_box
 
-from .frame import Frame, fillImage, imageArray, imageGrid
+from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, worldCorners
 from .volumes import checksum
 
 LABELMAP = "Binary labelmap"
 _SURFACE = "Closed surface"
 _GEOMETRY = "Reference image geometry"
+_SAME_PLACE_MM = 0.5
 
 
 def segmentIds(node: "slicer.vtkMRMLSegmentationNode") -> list[str]:
@@ -113,14 +115,37 @@ def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -
         target.RemoveSegment(id)
 
 
-def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
-    """Changes with a segment's voxels, but not when the scene is saved and reopened."""
+def ownMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volume | None:
+    """The box around a segment's voxels, in the node's own coordinates. None if it has none."""
     segment = node.GetSegmentation().GetSegment(segmentId)
     image = segment.GetRepresentation(LABELMAP)
     inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
-    if not inside.any():
-        return "empty"
-    return checksum(Volume(inside, _layerGrid(image)).crop(bounding_box(inside)))
+    return Volume(inside, _layerGrid(image)).crop(bounding_box(inside)) if inside.any() else None
+
+
+def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
+    """Changes with a segment's voxels, but not when the scene is saved and reopened."""
+    mask = ownMask(node, segmentId)
+    return "empty" if mask is None else checksum(mask)
+
+
+def drawnOn(node: "slicer.vtkMRMLSegmentationNode") -> Any:
+    """The node that gave a segmentation its grid, nearly always a volume, or None."""
+    return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+
+
+def leftBehind(node: "slicer.vtkMRMLSegmentationNode") -> bool:
+    """Whether the segmentation has the grid of the volume that it was drawn on, but in another place."""
+    volume, image = drawnOn(node), slicer.vtkOrientedImageData()
+    if volume is None or not volume.IsA("vtkMRMLScalarVolumeNode") or volume.GetImageData() is None:
+        return False
+    geometry = node.GetSegmentation().GetConversionParameter(_GEOMETRY)
+    if not slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False):
+        return False
+    own, theirs = _layerGrid(image), nodeGrid(volume)
+    # Corners are matched by distance, as Slicer may have flipped an axis of either on loading.
+    apart = np.linalg.norm(worldCorners(own, node)[:, None] - worldCorners(theirs, volume), axis=-1)
+    return own.shape == theirs.shape and bool(apart.min(axis=1).max() > _SAME_PLACE_MM)
 
 
 def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.vtkSegmentation":

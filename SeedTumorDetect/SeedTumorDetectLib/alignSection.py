@@ -1,6 +1,7 @@
 """The section that aligns the MR to the planning CT."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
@@ -72,7 +73,14 @@ class AlignSection(Section):
             others.append(self.store.node("Clicks"))
         if self.store.node("Planning") is None and fixed not in channels:
             self.store.setNode("Planning", fixed)
-        return alignTask(moving, fixed, others)
+        staying = [node for node in channels if moving in channels and node not in (moving, *others)]
+        task = alignTask(moving, fixed, others, staying)
+
+        def finish(registration: Any) -> Alignment:
+            with self.panel.outline.undisturbed():
+                return task.finish(registration)
+
+        return replace(task, finish=finish)
 
     def _aligned(self, alignment: Alignment) -> None:
         moving, fixed = self._pair()

@@ -13,6 +13,7 @@ from multispectral.errors import InputError
 from MultispectralSlicer.changes import transformsAbove
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.segments import drawnOn
 from MultispectralSlicer.volumes import addNode, readVolume
 
 if TYPE_CHECKING:
@@ -35,44 +36,52 @@ def alignTask(
     moving: "slicer.vtkMRMLScalarVolumeNode",
     fixed: "slicer.vtkMRMLScalarVolumeNode",
     others: Sequence["slicer.vtkMRMLTransformableNode"] = (),
+    staying: Sequence["slicer.vtkMRMLScalarVolumeNode"] = (),
 ) -> Task[Alignment]:
-    """`others` move too, as do the segmentations that were drawn on any volume that moves."""
+    """`others` move too, as do the segmentations that were drawn on any volume that moves.
+
+    So does whatever shares a transform with `moving`, unless that transform also carries one of `staying`.
+    """
     if moving is fixed:
         raise InputError(_("Choose two different volumes to align."))
-    if not all(transform.IsLinear() for transform in transformsAbove(fixed)):
+    if not _isLinear(fixed):
         problem = _("{name} is under a deformable transform. Harden that, or align the other way round.")
         raise InputError(problem.format(name=fixed.GetName()))
-    frame = Frame(fixed)
+    frame, still = Frame(fixed), [fixed, *filter(_isLinear, staying)]
     images = readVolume(moving, frame), readVolume(fixed, frame)
-    placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, fixed)[1:])
+    placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, still)[1:])
     initial = np.eye(4) if placedByUser else None
     register = multispectral.register
     return Task(
         lambda progress: register(*images, initial=initial, progress=progress),
-        lambda registration: _apply(registration, [moving, *others], fixed),
+        lambda registration: _apply(registration, [moving, *others], still),
         [moving, fixed, *others],
     )
 
 
+def _isLinear(node: "slicer.vtkMRMLTransformableNode") -> bool:
+    return all(transform.IsLinear() for transform in transformsAbove(node))
+
+
 def _ownChain(
-    node: "slicer.vtkMRMLTransformableNode", fixed: "slicer.vtkMRMLScalarVolumeNode"
+    node: "slicer.vtkMRMLTransformableNode", still: Sequence["slicer.vtkMRMLScalarVolumeNode"]
 ) -> list["slicer.vtkMRMLTransformableNode"]:
-    """The node, and the transforms above it that do not also carry the fixed volume."""
-    shared = transformsAbove(fixed)
+    """The node, and the transforms above it that do not also carry a volume that stays still."""
+    shared = [transform for volume in still for transform in transformsAbove(volume)]
     return [node, *(transform for transform in transformsAbove(node) if transform not in shared)]
 
 
 def _apply(
     registration: "Registration",
     nodes: list["slicer.vtkMRMLTransformableNode"],
-    fixed: "slicer.vtkMRMLScalarVolumeNode",
+    still: Sequence["slicer.vtkMRMLScalarVolumeNode"],
 ) -> Alignment:
     """Our transform goes above the user's own, whose matrices stay. A second run corrects it in place."""
-    top = _ownChain(nodes[0], fixed)[-1]
+    top = _ownChain(nodes[0], still)[-1]
     parent = top.GetParentTransformNode()
     transform = top
     if not top.GetAttribute(_OURS):
-        name = _("{moving} to {fixed}").format(moving=nodes[0].GetName(), fixed=fixed.GetName())
+        name = _("{moving} to {fixed}").format(moving=nodes[0].GetName(), fixed=still[0].GetName())
         transform = addNode("vtkMRMLLinearTransformNode", name)
         transform.SetAttribute(_OURS, "1")
         transform.SetAndObserveTransformNodeID(top.GetTransformNodeID())
@@ -81,8 +90,8 @@ def _apply(
         slicer.util.vtkMatrixFromArray(np.linalg.solve(_toWorld(parent), wanted))
     )
     warnings = list(registration.warnings)
-    for node in [*nodes, *_drawnOn(nodes)]:
-        chain = _ownChain(node, fixed)
+    for node in [*nodes, *_segmentationsOf(nodes)]:
+        chain = _ownChain(node, still)
         if transform not in chain and chain[-1].GetParentTransformNode() is parent:
             chain[-1].SetAndObserveTransformNodeID(transform.GetID())
         elif transform not in chain:
@@ -97,11 +106,13 @@ def _apply(
     return Alignment(transform, moved, registration.rotation_degrees, registration.shift_mm, warnings)
 
 
-def _drawnOn(nodes: list["slicer.vtkMRMLTransformableNode"]) -> list["slicer.vtkMRMLSegmentationNode"]:
+def _segmentationsOf(
+    nodes: list["slicer.vtkMRMLTransformableNode"],
+) -> list["slicer.vtkMRMLSegmentationNode"]:
     return [
         node
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        if node not in nodes and node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) in nodes
+        if node not in nodes and drawnOn(node) in nodes
     ]
 
 

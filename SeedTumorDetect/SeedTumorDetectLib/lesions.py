@@ -12,10 +12,18 @@ import multispectral
 from multispectral.errors import InputError
 from multispectral.segmentation import Segment, default_color
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.changes import volumeState
+from MultispectralSlicer.changes import segmentState, volumeState
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.segments import fingerprint, removeSegments, segmentIds, writeSegment
+from MultispectralSlicer.pickers import sceneSegments
+from MultispectralSlicer.segments import (
+    drawnOn,
+    fingerprint,
+    ownMask,
+    removeSegments,
+    segmentIds,
+    writeSegment,
+)
 from MultispectralSlicer.store import Channel, SegmentChoice, Store
 from MultispectralSlicer.volumes import addNode, readVolume, writeVolume
 
@@ -24,6 +32,7 @@ if TYPE_CHECKING:
 
 _DRAFT_COLOR = (1.0, 0.9, 0.2)
 _FILL_OPACITY = 0.1
+_OURS = "SeedTumorDetect.Lesions"
 
 
 class Lesion(NamedTuple):
@@ -41,10 +50,18 @@ class Lesions:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._prepared: tuple[list[Any], LesionDetector] | None = None
+        self._measured: tuple[Any, Lesion] | None = None
 
     def draft(self) -> Lesion | None:
+        """Its figures follow edits by hand."""
         segment = self._store.segment("Draft")
-        return segment and Lesion(segment, *self._store.value("DraftFigures"))
+        if segment is None:
+            return None
+        lesion = Lesion(segment, *self._store.value("DraftFigures"))
+        state = segmentState(segment), lesion
+        if self._measured is None or self._measured[0] != state:
+            self._measured = state, _measured(lesion) if self._painted(segment) else lesion
+        return self._measured[1]
 
     def outlineTask(self, channels: Sequence[Channel], settings: DetectSettings) -> Task[Lesion]:
         """The points of `settings` are in world coordinates."""
@@ -78,9 +95,12 @@ class Lesions:
 
     def forget(self) -> None:
         """Free the copies of the volumes."""
-        self._prepared = None
+        self._prepared = self._measured = None
 
     def _edited(self, draft: SegmentChoice) -> bool:
+        return draft.name != _("Draft") or self._painted(draft)
+
+    def _painted(self, draft: SegmentChoice) -> bool:
         return fingerprint(*draft) != self._store.value("DraftFingerprint")
 
     def _detector(self, channels: Sequence[Channel], frame: Frame) -> "LesionDetector":
@@ -96,7 +116,7 @@ class Lesions:
         if not detection.found:
             self.discard()
             return Lesion(None, 0.0, 0.0, detection.warnings)
-        node = self._store.node("Lesions") or addOutlineNode(_("Lesions"))
+        node = self._output(frame)
         draft = old = self._store.segment("Draft")
         if draft is None or draft.node is not node or self._edited(draft):
             draft = SegmentChoice(node, node.GetSegmentation().GenerateUniqueSegmentID())
@@ -112,12 +132,24 @@ class Lesions:
             self._writeMaps(detection, frame)
         return Lesion(draft, *figures)
 
+    def _output(self, frame: Frame) -> "slicer.vtkMRMLSegmentationNode":
+        """Lesions of another scan need a node of their own, to move with that scan and keep its grid."""
+        node = self._store.node("Lesions")
+        if node is not None:
+            draft = self._store.segment("Draft")
+            replaced = draft if draft and not self._edited(draft) else None
+            empty = all((node, id) == replaced for id in segmentIds(node))
+            if empty or drawnOn(node) is frame.reference or not node.GetAttribute(_OURS):
+                return node
+        node = addOutlineNode(_("Lesions"))
+        node.SetAttribute(_OURS, "1")
+        return node
+
     def _keep(self, draft: SegmentChoice, name: str) -> None:
-        segmentation = draft.node.GetSegmentation()
-        taken = {segmentation.GetSegment(id).GetName() for id in segmentIds(draft.node)}
+        taken = {choice.name for choice, _text in sceneSegments()}
         numbered = _("Lesion {number}")
         number = next(n for n in count(1) if numbered.format(number=n) not in taken)
-        segment = segmentation.GetSegment(draft.segmentId)
+        segment = draft.segment
         self._store.setSegment("Draft", None)
         if name or segment.GetName() == _("Draft"):
             segment.SetName(name or numbered.format(number=number))
@@ -129,6 +161,16 @@ class Lesions:
             node = self._store.node(f"Map.{key}") or addNode("vtkMRMLLabelMapVolumeNode", f"Lesion {key}")
             writeVolume(volume, node, frame)
             self._store.setNode(f"Map.{key}", node)
+
+
+def _measured(lesion: Lesion) -> Lesion:
+    from multispectral.tumor.measures import longest_diameter
+
+    mask = lesion.segment and ownMask(*lesion.segment)
+    if mask is None:
+        return lesion._replace(volumeMl=0.0, diameterMm=0.0)
+    volumeMl = float(mask.array.sum() * mask.grid.voxel_ml)
+    return lesion._replace(volumeMl=volumeMl, diameterMm=longest_diameter(mask.array, mask.grid))
 
 
 def addOutlineNode(name: str) -> "slicer.vtkMRMLSegmentationNode":

@@ -1,5 +1,7 @@
 """The panel's first section: volumes, clicks and the outline that follows them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.controls import Choice, button, checkBox, label, row, showNumber
+from MultispectralSlicer.controls import Choice, button, checkBox, label, row, showNumber, showText
 from MultispectralSlicer.pickers import ChannelPicker
 
 from .clicks import EXCLUSION, SEED, Clicks
@@ -43,6 +45,7 @@ class OutlineSection(Section):
         interaction, selection = logic.GetInteractionNode(), logic.GetSelectionNode()
         panel.addObserver(interaction, interaction.InteractionModeChangedEvent, self._showPlacing)
         panel.addObserver(selection, selection.ActivePlaceNodeIDChangedEvent, self._showPlacing)
+        panel.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartImportEvent, self._onImport)
 
     @property
     def busy(self) -> bool:
@@ -53,7 +56,8 @@ class OutlineSection(Section):
         self._followClicks()
         self._showPlacing()
         settings, draft = self.clicks.settings(), self.logic.lesions.draft()
-        self.enable(self.seedButton, "" if self.store.channels() else _("Choose at least one volume."))
+        self.seedButton.enabled = bool(self.store.channels())
+        showText(self.reason, "" if self.store.channels() else _("Select at least one volume."))
         self.excludeButton.enabled = self.seedButton.enabled and bool(settings.seeds)
         self.undoButton.enabled = bool(self.clicks.indices())
         self.acceptButton.enabled = draft is not None and not self.busy
@@ -69,6 +73,16 @@ class OutlineSection(Section):
         self.timer.stop()
         self.clicks.stopPlacing()
         self._request, self._clicksTried = None, 0
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """While volumes, clicks and draft are moved together, which calls for no new outline."""
+        wanted = self.timer.isActive()
+        yield
+        self.clicks.showWindow()
+        self._request = self._currentRequest()
+        if not wanted:
+            self.timer.stop()
 
     def _buildInputs(self) -> None:
         self.channels = self.panel.follow(ChannelPicker(self.store))
@@ -159,6 +173,9 @@ class OutlineSection(Section):
         self._clicksTried = len(self.clicks.indices())
 
     def _outline(self) -> None:
+        if self.waiting:
+            self.timer.start()
+            return
         self._dropFruitless()
         self.timer.stop()
         self.clicks.showWindow()
@@ -177,6 +194,9 @@ class OutlineSection(Section):
         self.timer.stop()
         if self.working:
             self.jobs.cancel()
+
+    def _onImport(self, caller: Any, event: str) -> None:
+        self._request = None
 
     def _onClick(self, caller: Any, event: str) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():

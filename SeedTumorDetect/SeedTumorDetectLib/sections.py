@@ -35,14 +35,19 @@ class Section:
     def working(self) -> bool:
         return self.jobs.running and self.panel.lastStarted is self
 
+    @property
+    def waiting(self) -> bool:
+        """For another section's job, which a new one would cancel."""
+        return self.jobs.running and not self.working
+
     def addStatus(self) -> None:
         self.form.addRow(self.reason)
         self.form.addRow(self._status)
 
     def enable(self, button: "qt.QPushButton", obstacle: str) -> None:
         """Show beside a disabled button what it waits for."""
-        button.enabled = not obstacle
-        showText(self.reason, obstacle)
+        button.enabled = not obstacle and not self.jobs.running
+        showText(self.reason, _("Wait for the running step, or cancel it.") if self.waiting else obstacle)
 
     def start(self, prepare: Callable[[], Task[T]], done: Callable[[T], None]) -> None:
         self.takeMessages()

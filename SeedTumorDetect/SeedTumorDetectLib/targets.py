@@ -14,7 +14,7 @@ from multispectral.settings.margin import TargetSettings
 from multispectral.table import Table
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.segments import readSegment, removeSegments, writeSegments
+from MultispectralSlicer.segments import drawnOn, leftBehind, readSegment, removeSegments, writeSegments
 from MultispectralSlicer.store import SegmentChoice, Store
 from MultispectralSlicer.tables import writeTable
 from MultispectralSlicer.volumes import addNode, readVolume
@@ -116,14 +116,15 @@ class Targets:
         }
         image, masks = readVolume(frame.reference, frame), [readSegment(*part, frame) for part in parts]
         settings, compute = plan.settings(TargetSettings), radiotherapy.plan_targets
-        started = self._snapshot(plan)
+        used = [*parts, *(item.segment for item in barriers), *([inside] if inside else [])]
+        started, misplaced = self._snapshot(plan), _misplaced(used)
 
         def finish(computed: "Computed") -> TargetSegments:
             if not same(started, self._snapshot(plan)):
                 raise InputError(_("The segments or settings changed meanwhile. Make the targets again."))
-            return self._write(computed, plan, states, frame)
+            targets = self._write(computed, plan, states, frame)
+            return targets._replace(warnings=misplaced + targets.warnings)
 
-        used = [*parts, *(item.segment for item in barriers), *([inside] if inside else [])]
         return Task(
             lambda progress: compute(image, masks, settings, progress=progress, **limits),
             finish,
@@ -236,6 +237,15 @@ def allowOverlap() -> None:
         editor.SetSingletonTag("SegmentEditor")
         slicer.mrmlScene.AddNode(editor)
     editor.SetOverwriteMode(editor.OverwriteNone)
+
+
+def _misplaced(segments: list[SegmentChoice]) -> list[str]:
+    problem = _(
+        "{name} no longer lies on {volume}, which it was drawn on: one was moved without the other. "
+        "Unless you meant that, give both the same transform and update the targets."
+    )
+    nodes = filter(leftBehind, dict.fromkeys(choice.node for choice in segments))
+    return [problem.format(name=node.GetName(), volume=drawnOn(node).GetName()) for node in nodes]
 
 
 def _copy(segment: "slicer.vtkSegment") -> "slicer.vtkSegment":

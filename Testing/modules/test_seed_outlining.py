@@ -69,7 +69,7 @@ def core_result(phantom, **settings):
 def test_the_button_says_what_it_waits_for(app):
     outline = app.open("SeedTumorDetect").outline
     assert not outline.seedButton.enabled and not outline.acceptButton.enabled
-    assert outline.reason.text == "Choose at least one volume."
+    assert outline.reason.text == "Select at least one volume."
 
 
 def test_one_click_gives_the_cores_voxels_and_figures(panel, mouse, phantom, volumes):
@@ -238,3 +238,40 @@ def test_a_fresh_start_is_light_and_says_what_is_missing(tmp_path, folders, chec
     )
     command = [sys.executable, "-c", script, *(ROOT / folder for folder in folders)]
     subprocess.run(command, env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")}, cwd=tmp_path, check=True)
+
+
+def paint_a_corner(panel, volume):
+    stroke = np.zeros(slicer.util.arrayFromVolume(volume).shape, bool)
+    stroke[5:10, 5:10, 5:10] = True
+    scenes.paint(*panel.logic.lesions.draft().segment, stroke, volume)
+
+
+def test_the_figures_follow_the_brush(panel, mouse, volumes):
+    click(panel, mouse, TUMOUR)
+    before = panel.logic.lesions.draft()
+    paint_a_corner(panel, volumes[0])
+    after = panel.logic.lesions.draft()
+    assert after.volumeMl == pytest.approx(before.volumeMl + 1.5**3)
+    assert after.diameterMm > before.diameterMm + 20
+    user.click(panel.outline.acceptButton)
+    assert f"{after.volumeMl:.2f} mL" in panel.jobs.message.text
+
+
+def test_a_renamed_draft_is_kept(panel, mouse, volumes):
+    click(panel, mouse, TUMOUR)
+    node, id = panel.logic.lesions.draft().segment
+    node.GetSegmentation().GetSegment(id).SetName("Glioma")
+    user.click(panel.outline.discardButton)
+    settle(panel)
+    assert list(segments(panel, volumes[0])) == ["Glioma"]
+
+
+def test_opening_a_scene_does_not_outline_again(app, panel, mouse, volumes):
+    click(panel, mouse, TUMOUR)
+    user.click(panel.outline.seedButton)
+    paint_a_corner(panel, volumes[0])
+    edited = segments(panel, volumes[0])["Draft"]
+    app.reopen_scene()
+    settle(panel)
+    found = segments(panel, panel.store.channels()[0].node)
+    assert list(found) == ["Draft"] and np.array_equal(found["Draft"], edited)

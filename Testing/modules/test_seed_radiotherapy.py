@@ -1,5 +1,6 @@
 """SeedTumorDetect's radiotherapy steps: alignment, targets and their staleness, and export."""
 
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,9 +9,11 @@ import pydicom
 import pytest
 import slicer
 import vtk
+from PySide6.QtTest import QTest
 
 import multispectral
 from host import scenes, user
+from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
 from multispectral.phantom import CORE, Tissue
 from multispectral.settings.margin import TargetSettings
@@ -308,3 +311,73 @@ def test_a_script_chains_every_step_from_a_displaced_mr(app, tmp_path):
     assert exported_bounds(tmp_path / "rs.dcm") == pytest.approx(
         [*points.min(axis=0), *points.max(axis=0)], abs=4.6
     )
+
+
+@pytest.fixture
+def shifting(monkeypatch):
+    """Every alignment finds a shift of 10 mm to the right, and has a doubt."""
+    matrix = np.eye(4)
+    matrix[0, 3] = 10
+    found = SimpleNamespace(matrix=matrix, rotation_degrees=0.0, shift_mm=10.0, warnings=["A doubt."])
+    monkeypatch.setattr(multispectral, "register", lambda *images, **options: found)
+
+
+def outline(case, volumes):
+    case.panel.logic.detect(volumes, multispectral.DetectSettings(seeds=[case.phantom.seed]))
+    return case.panel.logic.accept()
+
+
+def test_lesions_of_two_scans_each_follow_their_own(case, shifting):
+    t1, t1c, t2, flair = case.sample.channels
+    first, second = outline(case, [flair, t2]), outline(case, [t1c, t1])
+    case.panel.logic.align(t1c.node, case.ct, [t1.node])
+    assert (to_world(first.node)[0, 3], to_world(second.node)[0, 3]) == (0, 10)
+
+
+def test_one_sequence_can_be_aligned_again_without_the_others(case, shifting):
+    align, nodes = case.panel.align, [channel.node for channel in case.sample.channels]
+    press(case, align.alignButton)
+    user.choose(align.moving.widget, nodes[3])
+    user.click(align.together)
+    press(case, align.alignButton)
+    assert [to_world(node)[0, 3] for node in (*nodes, case.drawn)] == [10, 10, 10, 20, 10]
+
+
+def test_aligning_keeps_the_draft_and_its_own_message(case, shifting):
+    section = case.panel.outline
+    user.click(section.windowCheck)
+    user.click(section.seedButton)
+    with Mouse() as mouse:
+        mouse.click((32, 18, 18))
+    user.wait_until(lambda: not section.busy)
+    press(case, case.panel.align.alignButton)
+    user.wait_until(lambda: not section.busy)
+    assert "A doubt." in case.panel.jobs.message.text
+    assert tuple(section.clicks.window.GetCenterWorld()) == pytest.approx((42, 18, 18))
+
+
+def test_a_running_step_is_not_dropped_for_another(case, shifting, monkeypatch):
+    register, release = multispectral.register, threading.Event()
+    monkeypatch.setattr(multispectral, "register", lambda *images, **options: release.wait(60) and register())
+    section = case.panel.outline
+    user.click(case.panel.align.alignButton)
+    assert not case.panel.targets.updateButton.enabled and "Wait" in case.panel.targets.reason.text
+    user.click(section.seedButton)
+    with Mouse() as mouse:
+        mouse.click((32, 18, 18))
+    QTest.qWait(2 * section.timer.interval)
+    release.set()
+    user.wait_until(lambda: not section.busy and not case.panel.jobs.running)
+    assert to_world(case.sample.channels[0].node)[0, 3] == 10
+    assert case.panel.logic.lesions.draft() is not None
+
+
+@pytest.mark.parametrize("harden", [False, True])
+def test_a_segment_that_its_scan_has_left_behind_is_pointed_out(case, harden):
+    motion = scenes.add_linear_transform((4, 0, 0), 2)
+    for node, warned in ((case.sample.channels[0].node, True), (case.drawn, False)):
+        node.SetAndObserveTransformNodeID(motion.GetID())
+        if harden:
+            node.HardenTransform()
+        make(case)
+        assert ("no longer lies on" in case.panel.jobs.message.text) == warned
