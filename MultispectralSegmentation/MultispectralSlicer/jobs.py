@@ -22,7 +22,7 @@ _JOIN_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
-    """`compute` works on copies, and never touches nodes, Qt or logging. `finish` writes what it returned.
+    """`compute` works on copies, and never touches nodes or Qt. `finish` writes what it returned.
 
     The task is cancelled if one of `nodes` leaves the scene.
     """
@@ -44,6 +44,7 @@ class _Worker(threading.Thread):
         self.report = (0.0, "")
         self.result: Any = None
         self.error: Exception | None = None
+        self.logged: set[logging.LogRecord] = set()
 
     def run(self) -> None:
         # A cancelled job may share prepared work with this one, and stops only at its next report.
@@ -60,6 +61,14 @@ class _Worker(threading.Thread):
         if self.cancelled.is_set():
             raise Cancelled
         self.report = (share, activity)
+
+
+def _holdBack(record: logging.LogRecord) -> bool:
+    """Slicer's log handlers call Qt, so what a library logs on a job's thread waits for the job's end."""
+    thread = threading.current_thread()
+    if isinstance(thread, _Worker) and record.levelno >= logging.WARNING:
+        thread.logged.add(record)
+    return not isinstance(thread, _Worker)
 
 
 class JobRunner:
@@ -96,6 +105,8 @@ class JobRunner:
         self.say("")
         task = self.attempt(prepare)
         if task is not None:
+            for handler in logging.root.handlers:
+                handler.addFilter(_holdBack)
             self._worker, self._done = _Worker(task, self._worker), done
             self._worker.start()
             self._timer.start()
@@ -148,6 +159,8 @@ class JobRunner:
             return
         self._timer.stop()
         self._worker = None
+        for record in sorted(worker.logged, key=lambda record: record.created):
+            logging.root.handle(record)
         if worker.cancelled.is_set():
             return
         if worker.error is not None:

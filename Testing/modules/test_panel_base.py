@@ -1,5 +1,6 @@
 """What both panels inherit, tried on a small panel of its own."""
 
+import logging
 import sys
 import threading
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from host.scenes import add_volume
 from multispectral import InputError, Volume
 from multispectral.settings.base import Settings, option
 from MultispectralSlicer.form import SettingsForm
-from MultispectralSlicer.jobs import Task
+from MultispectralSlicer.jobs import JobRunner, Task
 from MultispectralSlicer.panel import Panel
 from MultispectralSlicer.pickers import ChannelPicker, SegmentPicker
 from MultispectralSlicer.samples import loadHeadPhantom
@@ -208,3 +209,18 @@ def test_slicer_draws_the_phantom_and_its_segments_in_place(app):
     picture = app.views.render("Red", (-30, -44, 18), (100, 100), field_mm=60)
     color = sample.truth.GetSegmentation().GetSegment("Cyst").GetColor()
     assert picture.getpixel((50, 50)) == pytest.approx([255 * part for part in color], abs=2)
+
+
+def test_what_a_job_logs_reaches_slicers_handlers_on_the_main_thread_only(monkeypatch, caplog):
+    def compute(progress):
+        logging.getLogger("library").info("Chatter")
+        logging.getLogger("library").warning("A doubt")
+
+    heard, handler = [], logging.Handler()
+    handler.emit = lambda record: heard.append((record.getMessage(), threading.current_thread()))
+    monkeypatch.setattr(logging.root, "handlers", [handler])
+    caplog.set_level(logging.DEBUG)
+    jobs = JobRunner(lambda: None)
+    jobs.start(lambda: Task(compute, lambda result: result))
+    user.wait_until(lambda: not jobs.running)
+    assert heard == [("A doubt", threading.main_thread())]
