@@ -14,6 +14,8 @@ from multispectral.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, nodeGrid
 
+_MADE_FROM = "MultispectralMadeFrom"
+
 
 def readVolume(node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame, role: str | None = None) -> Volume:
     """A copy of the voxels, so that a background job is safe from changes to the scene."""
@@ -33,6 +35,7 @@ def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: F
     """Replace a node's voxels and geometry. Without a frame, the volume is in the node's own coordinates."""
     if frame is not None:
         frame.adopt(node)
+        node.SetNodeReferenceID(_MADE_FROM, frame.reference.GetID())
         volume = frame.toNode(volume, node)
     image = vtk.vtkImageData()
     # Slicer cannot draw 64-bit integers.
@@ -41,6 +44,11 @@ def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: F
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.grid.ijk_to_ras))
         node.SetAndObserveImageData(image)
     node.CreateDefaultDisplayNodes()
+
+
+def madeFrom(node: "slicer.vtkMRMLVolumeNode") -> "slicer.vtkMRMLNode | None":
+    """The volume on whose grid a job wrote this one."""
+    return node.GetNodeReference(_MADE_FROM)
 
 
 def checksum(volume: Volume) -> str:

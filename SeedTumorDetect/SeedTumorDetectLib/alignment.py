@@ -14,7 +14,7 @@ from MultispectralSlicer.changes import transformsAbove
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
 from MultispectralSlicer.segments import drawnOn
-from MultispectralSlicer.volumes import addNode, readVolume
+from MultispectralSlicer.volumes import addNode, madeFrom, readVolume
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.registration import Registration
@@ -38,7 +38,7 @@ def alignTask(
     others: Sequence["slicer.vtkMRMLTransformableNode"] = (),
     staying: Sequence["slicer.vtkMRMLScalarVolumeNode"] = (),
 ) -> Task[Alignment]:
-    """`others` move too, as do the segmentations that were drawn on any volume that moves.
+    """`others` move too, as does what was drawn on or made from any volume that moves.
 
     So does whatever shares a transform with `moving`, unless that transform also carries one of `staying`.
     """
@@ -90,7 +90,7 @@ def _apply(
         slicer.util.vtkMatrixFromArray(np.linalg.solve(_toWorld(parent), wanted))
     )
     warnings = list(registration.warnings)
-    for node in [*nodes, *_segmentationsOf(nodes)]:
+    for node in [*nodes, *(follower for follower in _followers(nodes) if follower not in still)]:
         chain = _ownChain(node, still)
         if transform not in chain and chain[-1].GetParentTransformNode() is parent:
             chain[-1].SetAndObserveTransformNodeID(transform.GetID())
@@ -106,13 +106,13 @@ def _apply(
     return Alignment(transform, moved, registration.rotation_degrees, registration.shift_mm, warnings)
 
 
-def _segmentationsOf(
-    nodes: list["slicer.vtkMRMLTransformableNode"],
-) -> list["slicer.vtkMRMLSegmentationNode"]:
+def _followers(nodes: list["slicer.vtkMRMLTransformableNode"]) -> list["slicer.vtkMRMLTransformableNode"]:
+    """The segmentations drawn on the nodes, and the labelmaps and maps that were made from them."""
     return [
         node
-        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        if node not in nodes and drawnOn(node) in nodes
+        for kind, source in (("vtkMRMLSegmentationNode", drawnOn), ("vtkMRMLVolumeNode", madeFrom))
+        for node in slicer.util.getNodesByClass(kind)
+        if node not in nodes and source(node) in nodes
     ]
 
 

@@ -32,7 +32,7 @@ class SeedTumorDetectWidget(Panel):
         self.sampleButton = button(
             _("Load the phantom"),
             _("A generated head with a glioma, its planning CT and the falx, to try every step on."),
-            lambda: self.outline.attempt(lambda: loadSample(self.store)),
+            self._loadSample,
         )
         layout.addWidget(self.sampleButton)
         self.outline.takeMessages()
@@ -55,6 +55,12 @@ class SeedTumorDetectWidget(Panel):
         self.outline.stop()
         self.logic.lesions.forget()
         self.logic.targets.forget()
+
+    def _loadSample(self) -> None:
+        question = _("The phantom will replace the chosen volumes, planning image and barriers. Load it?")
+        inUse = self.store.node("Planning") or self.outline.clicks.indices()
+        if not inUse or slicer.util.confirmOkCancelDisplay(question):
+            self.outline.attempt(lambda: loadSample(self.store))
 
     def _buildAdvanced(self, form: "qt.QFormLayout") -> None:
         labels = {

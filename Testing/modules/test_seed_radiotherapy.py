@@ -17,6 +17,7 @@ from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
 from multispectral.phantom import CORE, Tissue
 from multispectral.settings.margin import TargetSettings
+from MultispectralSegmentationLib.logic import MultispectralSegmentationLogic
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.samples import addSegmentation
 from SeedTumorDetectLib.sample import loadSample
@@ -381,3 +382,17 @@ def test_a_segment_that_its_scan_has_left_behind_is_pointed_out(case, harden):
             node.HardenTransform()
         make(case)
         assert ("no longer lies on" in case.panel.jobs.message.text) == warned
+
+
+def test_a_labelmap_of_the_other_module_is_aligned_with_its_scan(case, shifting):
+    settings = multispectral.ClusterSettings(method="kmeans", classes=3, bias="off", context="off")
+    result = MultispectralSegmentationLogic().cluster(case.sample.channels, settings)
+    press(case, case.panel.align.alignButton)
+    assert [to_world(node)[0, 3] for node in (result.segmentation, result.labelmap, case.ct)] == [10, 10, 0]
+
+
+def test_the_phantom_replaces_a_patients_choices_only_if_the_user_agrees(app, case):
+    app.answer, before = False, scenes.scene_state()
+    user.click(case.panel.sampleButton)
+    assert len(app.dialogs) == 1 and scenes.scene_state() == before
+    assert case.panel.store.node("Planning") is case.ct
