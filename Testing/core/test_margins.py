@@ -180,3 +180,20 @@ def test_a_margin_can_be_cancelled():
 
     with pytest.raises(Cancelled):
         margin(ball(centred_grid(1, 20), 3), progress=cancel)
+
+
+@pytest.mark.parametrize("mm", [0, 2.9, 7.3, 20.1, 40.1])
+def test_short_and_long_margins_are_both_euclidean(mm):
+    spacing = np.array([2.5, 0.5, 0.75])
+    source = np.zeros((12, 110, 40), bool)
+    source[[0, 4, 4, 7], [3, 20, 21, 9], [39, 8, 8, 20]] = True
+    grown = margin(Volume(source, Grid(source.shape, np.diag([*spacing[::-1], 1]))), MarginSettings(mm=mm))
+    assert np.array_equal(grown.mask.array, ndimage.distance_transform_edt(~source, spacing) <= mm)
+
+
+@pytest.mark.parametrize("spacing", [1, 0.6, (0.6, 0.6, 1.25)])
+def test_a_wall_that_touches_the_mask_casts_no_shadow_on_the_other_side(spacing):
+    grid = centred_grid(spacing, 40)
+    gtv = where(grid, lambda x, y, z: (x**2 + y**2 + z**2 <= 25) & (x < 3.1))
+    wall = where(grid, lambda x, y, z: x >= 3.1)
+    assert np.array_equal(grow(gtv, 12, barriers=[Barrier(wall)]), grow(gtv, 12) & ~wall.array)

@@ -10,6 +10,8 @@ from ..volume import Grid
 
 # Shadows blur as they travel. Their true edge is where they are half dark.
 _LIT_BELOW = 0.3
+# Each voxel needs a neighbour in an earlier shell. At a corner, that one is only 0.32 voxels nearer.
+_SHELL_VOXELS = 0.3
 _SAMPLES_PER_VOXEL = 3
 _LEAST_GAIN_VOXELS = 0.05
 
@@ -29,7 +31,7 @@ def lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, lim
 def _shadow(straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """From 0 to 1, how much of the way from the source the walls hide. It is carried outwards in shells."""
     voxels = np.flatnonzero(np.isfinite(straight) & (straight >= straight[solid].min()) & ~solid)
-    shells = (straight[voxels] * (2 / spacing.min())).astype(np.uint16)
+    shells = (straight[voxels] / (_SHELL_VOXELS * spacing.min())).astype(np.uint16)
     voxels = voxels[np.argsort(shells, kind="stable")]
     shadow = solid.astype(np.float32)
     settled = straight.copy()

@@ -11,6 +11,8 @@ from .detours import lengths_round_walls
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
 ROUNDING = 1 + 1e-5
 _RIGHT_ANGLE_COSINE = 1e-3
+# Shifting takes longer the further it goes. Past this many steps on all axes, a distance map is faster.
+_MOST_SHIFTS = 100
 
 
 def steps_within(mm: float, grid: Grid) -> np.ndarray:
@@ -42,7 +44,12 @@ def within_reach(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray 
 
 
 def _path_length(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None) -> np.ndarray:
-    straight = _sheared_distance(source, grid, mm) if is_sheared(grid) else _straight_distance(source, grid)
+    if is_sheared(grid):
+        straight = _sheared_distance(source, grid, mm)
+    elif steps_within(mm, grid).sum() <= _MOST_SHIFTS:
+        straight = _near_distance(source, grid, mm)
+    else:
+        straight = _far_distance(source, grid)
     if blocked is None or not (blocked & (straight <= mm * ROUNDING)).any():
         return straight
     return lengths_round_walls(straight, blocked, grid, mm * ROUNDING)
@@ -53,7 +60,23 @@ def is_sheared(grid: Grid) -> bool:
     return bool(np.abs(directions.T @ directions - np.eye(3)).max() > _RIGHT_ANGLE_COSINE)
 
 
-def _straight_distance(source: np.ndarray, grid: Grid) -> np.ndarray:
+def _near_distance(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
+    """Exact up to `mm`: axis by axis, the least squared distance among copies shifted by that much."""
+    box, steps = bounding_box(source), steps_within(mm, grid)
+    squared = np.where(source[box], np.float32(0), np.float32(np.inf))
+    for axis in np.argsort(-steps).tolist():  # the most shifts while the array is smallest
+        slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), grid.shape[axis]
+        spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
+        for step in range(steps[axis] + 1):
+            shifted = slab + np.float32((step * grid.spacing[axis]) ** 2)
+            for start in {box[axis].start - step, box[axis].start + step}:
+                reached = spread[max(start, 0) : max(start + len(slab), 0)]
+                np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
+        squared = np.moveaxis(spread, 0, axis)
+    return np.sqrt(squared, order="C")
+
+
+def _far_distance(source: np.ndarray, grid: Grid) -> np.ndarray:
     import SimpleITK as sitk
 
     if source.all():
@@ -70,7 +93,6 @@ def _sheared_distance(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
 
     tree = KDTree(grid.to_ras(np.argwhere(source)))
     distance = np.zeros(grid.shape, np.float32)
-    distance[~source] = tree.query(grid.to_ras(np.argwhere(~source)), distance_upper_bound=mm * ROUNDING**2)[
-        0
-    ]
+    points = grid.to_ras(np.argwhere(~source))
+    distance[~source] = tree.query(points, distance_upper_bound=mm * ROUNDING**2)[0]
     return distance
