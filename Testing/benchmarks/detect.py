@@ -213,7 +213,8 @@ def growcut(images, click):
 
     whole = images[3 if click.target == "whole" else 1]
     image = whole.crop(Window(np.array(click.seeds[0]), click.window).box(whole.grid))
-    labels = np.pad(np.zeros(np.subtract(image.grid.shape, 2)), 1, constant_values=2)
+    # Two voxels thick, as the engine grows nothing from the outermost layer.
+    labels = np.pad(np.zeros(np.subtract(image.grid.shape, 4)), 2, constant_values=2)
     offsets = image.grid.to_ras(np.moveaxis(np.indices(labels.shape), 0, -1)) - click.seeds[0]
     labels[np.linalg.norm(offsets, axis=-1) <= 3] = 1
     engine = slicer.vtkImageGrowCutSegment()
@@ -224,14 +225,17 @@ def growcut(images, click):
     return Volume(resample_labels(Volume(grown == 1, image.grid), whole.grid), whole.grid), seconds
 
 
-def peers(data):
-    scores = {}
-    for images, tasks in brats(data):
-        for target, (lesion, click) in tasks.items():
-            published = detect(images, replace(click, method="fcm-regions")).mask
-            for name, result in (("GrowCut", growcut(images, click)[0]), ("fcm-regions", published)):
-                scores.setdefault((f"{name}, click and window", target), []).append(lesion.scores(result))
-    print_scores(scores)
+def peer(name, outline):
+    """A part that scores another method on the given clicks and windows."""
+
+    def part(data):
+        scores = {}
+        for images, tasks in brats(data):
+            for target, (lesion, click) in tasks.items():
+                scores.setdefault((name, target), []).append(lesion.scores(outline(images, click)))
+        print_scores(scores)
+
+    return part
 
 
 def speed(data):
@@ -259,6 +263,9 @@ if __name__ == "__main__":
         clicks=clicks,
         sequences=sequences,
         other_scans=other_scans,
-        peers=peers,
+        growcut=peer("GrowCut", lambda images, click: growcut(images, click)[0]),
+        published=peer(
+            "fcm-regions", lambda images, click: detect(images, replace(click, method="fcm-regions")).mask
+        ),
         speed=speed,
     )
