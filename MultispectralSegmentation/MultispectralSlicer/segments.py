@@ -134,18 +134,40 @@ def drawnOn(node: "slicer.vtkMRMLSegmentationNode") -> Any:
     return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
 
 
+def liesOn(node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalarVolumeNode") -> bool:
+    """Whether a segmentation has a volume's grid, in the same place."""
+    distance = _gridDistance(node, volume)
+    return distance is not None and distance <= _SAME_PLACE_MM
+
+
 def leftBehind(node: "slicer.vtkMRMLSegmentationNode") -> bool:
-    """Whether the segmentation has the grid of the volume that it was drawn on, but in another place."""
-    volume, image = drawnOn(node), slicer.vtkOrientedImageData()
+    """Whether a segmentation has the grid of the volume that it was drawn on, but in another place."""
+    distance = _gridDistance(node, drawnOn(node))
+    return distance is not None and distance > _SAME_PLACE_MM
+
+
+def _gridDistance(
+    node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLNode | None"
+) -> float | None:
+    """In mm, at the worst corner. None unless both have grids of one shape."""
     if volume is None or not volume.IsA("vtkMRMLScalarVolumeNode") or volume.GetImageData() is None:
-        return False
-    geometry = node.GetSegmentation().GetConversionParameter(_GEOMETRY)
-    if not slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False):
-        return False
-    own, theirs = _layerGrid(image), nodeGrid(volume)
+        return None
+    image = _geometryImage(node.GetSegmentation())
+    if image is None or image.GetDimensions() != volume.GetImageData().GetDimensions():
+        return None
+    own, theirs = worldCorners(_layerGrid(image), node), worldCorners(nodeGrid(volume), volume)
     # Corners are matched by distance, as Slicer may have flipped an axis of either on loading.
-    apart = np.linalg.norm(worldCorners(own, node)[:, None] - worldCorners(theirs, volume), axis=-1)
-    return own.shape == theirs.shape and bool(apart.min(axis=1).max() > _SAME_PLACE_MM)
+    return float(np.linalg.norm(own[:, None] - theirs, axis=-1).min(axis=1).max())
+
+
+def _geometryImage(segmentation: "slicer.vtkSegmentation") -> "slicer.vtkOrientedImageData | None":
+    """Only its grid counts. Files that Slicer did not write may state no grid but that of their voxels."""
+    if geometry := segmentation.GetConversionParameter(_GEOMETRY):
+        image = slicer.vtkOrientedImageData()
+        slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False)
+        return image
+    ids = segmentation.GetSegmentIDs()
+    return segmentation.GetSegment(ids[0]).GetRepresentation(LABELMAP) if ids else None
 
 
 def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.vtkSegmentation":

@@ -10,10 +10,10 @@ from slicer.i18n import tr as _
 
 import multispectral
 from multispectral.errors import InputError
-from MultispectralSlicer.changes import transformsAbove
+from MultispectralSlicer.changes import transformsAbove, volumeState
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.segments import drawnOn
+from MultispectralSlicer.segments import drawnOn, liesOn
 from MultispectralSlicer.volumes import addNode, madeFrom, readVolume
 
 if TYPE_CHECKING:
@@ -51,10 +51,16 @@ def alignTask(
     images = readVolume(moving, frame), readVolume(fixed, frame)
     placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, still)[1:])
     initial = np.eye(4) if placedByUser else None
-    register = multispectral.register
+    register, started = multispectral.register, (volumeState(moving), volumeState(fixed))
+
+    def finish(registration: "Registration") -> Alignment:
+        if started != (volumeState(moving), volumeState(fixed)):
+            raise InputError(_("The volumes were moved or changed meanwhile. Align them again."))
+        return _apply(registration, [moving, *others], still)
+
     return Task(
         lambda progress: register(*images, initial=initial, progress=progress),
-        lambda registration: _apply(registration, [moving, *others], still),
+        finish,
         [moving, fixed, *others],
     )
 
@@ -77,6 +83,7 @@ def _apply(
     still: Sequence["slicer.vtkMRMLScalarVolumeNode"],
 ) -> Alignment:
     """Our transform goes above the user's own, whose matrices stay. A second run corrects it in place."""
+    nodes = [*nodes, *_followers(nodes, still)]
     top = _ownChain(nodes[0], still)[-1]
     parent = top.GetParentTransformNode()
     transform = top
@@ -90,7 +97,7 @@ def _apply(
         slicer.util.vtkMatrixFromArray(np.linalg.solve(_toWorld(parent), wanted))
     )
     warnings = list(registration.warnings)
-    for node in [*nodes, *(follower for follower in _followers(nodes) if follower not in still)]:
+    for node in nodes:
         chain = _ownChain(node, still)
         if transform not in chain and chain[-1].GetParentTransformNode() is parent:
             chain[-1].SetAndObserveTransformNodeID(transform.GetID())
@@ -106,14 +113,21 @@ def _apply(
     return Alignment(transform, moved, registration.rotation_degrees, registration.shift_mm, warnings)
 
 
-def _followers(nodes: list["slicer.vtkMRMLTransformableNode"]) -> list["slicer.vtkMRMLTransformableNode"]:
+def _followers(
+    nodes: list["slicer.vtkMRMLTransformableNode"], still: Sequence["slicer.vtkMRMLScalarVolumeNode"]
+) -> list["slicer.vtkMRMLTransformableNode"]:
     """The segmentations drawn on the nodes, and the labelmaps and maps that were made from them."""
-    return [
-        node
-        for kind, source in (("vtkMRMLSegmentationNode", drawnOn), ("vtkMRMLVolumeNode", madeFrom))
-        for node in slicer.util.getNodesByClass(kind)
-        if node not in nodes and source(node) in nodes
-    ]
+
+    def follows(segmentation: "slicer.vtkMRMLSegmentationNode") -> bool:
+        if drawnOn(segmentation) is not None:
+            return drawnOn(segmentation) in nodes
+        # One that was loaded from a file names no volume, but has its grid.
+        onMoving, onStill = (any(liesOn(segmentation, node) for node in group) for group in (nodes, still))
+        return onMoving and not onStill
+
+    segmentations = filter(follows, slicer.util.getNodesByClass("vtkMRMLSegmentationNode"))
+    volumes = (node for node in slicer.util.getNodesByClass("vtkMRMLVolumeNode") if madeFrom(node) in nodes)
+    return [node for node in (*segmentations, *volumes) if node not in (*nodes, *still)]
 
 
 def _toWorld(transform: "slicer.vtkMRMLTransformNode | None") -> np.ndarray:

@@ -396,3 +396,21 @@ def test_the_phantom_replaces_a_patients_choices_only_if_the_user_agrees(app, ca
     user.click(case.panel.sampleButton)
     assert len(app.dialogs) == 1 and scenes.scene_state() == before
     assert case.panel.store.node("Planning") is case.ct
+
+
+@pytest.mark.parametrize(("grid", "shift"), [("moving", 10), ("fixed", 0)])
+def test_another_tools_file_follows_the_scan_whose_grid_it_has(case, shifting, tmp_path, grid, shift):
+    other = multispectral.make_phantom(4.0)
+    mask = (other if grid == "moving" else case.phantom).mask(*CORE)
+    multispectral.write_segmentation(Segmentation.from_mask(mask, "Cavity"), tmp_path / "cavity.seg.nrrd")
+    loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "cavity.seg.nrrd"))
+    case.panel.logic.align(scenes.add_volume(other.images[0]), case.ct)
+    assert to_world(loaded)[0, 3] == shift
+
+
+def test_an_alignment_is_dropped_if_the_volume_was_moved_during_it(case, shifting):
+    user.click(case.panel.align.alignButton)
+    moving = case.sample.channels[0].node
+    moving.SetAndObserveTransformNodeID(scenes.add_linear_transform((3, 0, 0)).GetID())
+    user.wait(case.panel)
+    assert "meanwhile" in case.panel.jobs.message.text and to_world(moving)[0, 3] == 3
