@@ -54,10 +54,7 @@ class MultispectralSegmentationWidget(Panel):
         super().refresh()
         busy = self.preview.otherJobRuns
         obstacle = self.workspace.obstacle()
-        edited = (
-            _("The result does not show these classes yet. Press Apply.") if self.workspace.pending else ""
-        )
-        showText(self.reason, obstacle or edited)
+        showText(self.reason, obstacle or self.workspace.caution())
         self.applyButton.enabled = not busy and not obstacle
         self.undoButton.enabled = not busy and self.workspace.canUndo
         self.textureButton.enabled = not busy and bool(self.store.channels())

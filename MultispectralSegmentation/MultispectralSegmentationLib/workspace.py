@@ -13,7 +13,7 @@ from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from MultispectralSlicer.frame import Frame
 from MultispectralSlicer.jobs import Task
-from MultispectralSlicer.segments import segmentIds
+from MultispectralSlicer.segments import drawnOn, segmentIds
 from MultispectralSlicer.store import Store
 
 from .inputs import Inputs
@@ -109,6 +109,17 @@ class Workspace:
         if self.source == LISTED and not (self.classes and self.classes.classes):
             return _("There are no classes yet. Load or add some under Classes.")
         return ""
+
+    def caution(self) -> str:
+        """What to know before pressing Apply, or else ""."""
+        volumes = [channel.node for channel in self._store.channels()]
+        training = self._store.node("Training") if self.source == PAINTED else None
+        mask = self._store.segment("Mask")
+        for node in filter(None, (mask and mask.node, training)):
+            if drawnOn(node) not in (None, *volumes):
+                text = _("{name} was drawn on {volume}, which is not selected. Check that it fits this scan.")
+                return text.format(name=node.GetName(), volume=drawnOn(node).GetName())
+        return _("The result does not show these classes yet. Press Apply.") if self.pending else ""
 
     def forget(self) -> None:
         """Let go of the fits in memory, as the scene is closing."""

@@ -11,7 +11,7 @@ from PySide6 import QtWidgets
 
 import multispectral
 from host import pythonqt, user
-from host.scenes import add_grid_transform, add_linear_transform, labels_of, paint, scene_state
+from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint, scene_state
 from multispectral import ClassifySettings, ClusterSettings
 from multispectral.classes import Gaussian, Samples, read_classes
 from multispectral.phantom import Tissue, make_phantom
@@ -448,3 +448,11 @@ def test_unloading_the_module_during_a_run_is_safe(app, panel, monkeypatch):
     QtWidgets.QApplication.processEvents()
     release.set()
     assert not pythonqt.slot_errors
+
+
+def test_the_last_scans_mask_is_pointed_out(panel):
+    assert not panel.reason.text
+    user.choose(panel.channels.selectors[0], add_volume(PHANTOM.images[0], "Next patient"))
+    assert "Head mask was drawn on Head t1" in panel.reason.text and panel.applyButton.enabled
+    user.choose(panel.mask.widget, "Everything but air")
+    assert not panel.reason.text
