@@ -108,7 +108,7 @@ def _clearest(sketcher: Sketcher, sketch: Sketch, progress: Progress) -> tuple[O
 def _stands_out(outline: Outline, height: float, clues: Clues, seed: np.ndarray) -> bool:
     """Normal anatomy has many small bright spots, and its large bright parts are sheets."""
     shape, width = roundness(outline.mask), outline.width_mm
-    least_salience = _LEAST_SALIENCE * (1 if outline.gap_mm(seed) <= 3 else 2)
+    least_salience = _LEAST_SALIENCE * (1 if outline.gap_mm(seed) <= 4 else 1.5)
     return bool(
         height * outline.clarity * shape >= least_salience
         and height >= _LEAST_HEIGHT * np.interp(width, [4, 12], [2.5, 1])
