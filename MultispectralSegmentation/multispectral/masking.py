@@ -13,21 +13,23 @@ _NOISY_AIR_LEVEL = 0.3
 # With fewer dark voxels than this the air is already cut away, and the dark ones are fluid or bone.
 _LEAST_AIR_SHARE = 0.1
 _BRIGHTEST_AIR_HU = -900
+# How much further the values reach above their median than below: 1.48 for Rayleigh noise, 1 for tissue.
+_LOPSIDED = 1.3
 
 
 def padding_value(channel: np.ndarray) -> float | None:
     """The constant that scanners, resamplers and skull strippers wrote where they had no data, if any.
 
-    It fills most of a face of the image, and is zero or the lowest value. A positive one could be a
-    tissue without noise, and has to fill most of the whole border.
+    It fills most of a face of the image, and is zero or the lowest value. A positive one could be a tissue
+    drawn without noise, so it has to fill most of the whole border, around an image that does have noise.
     """
     faces = _faces(channel)
     for face in faces:
         value = np.partition(face, face.size // 2)[face.size // 2]
         filled = np.concatenate(faces) if value > 0 else face
-        if 2 * np.count_nonzero(filled == value) > filled.size and (
-            value == 0 or value == np.nanmin(channel)
-        ):
+        if 2 * np.count_nonzero(filled == value) <= filled.size:
+            continue
+        if value == 0 or (value == np.nanmin(channel) and (value < 0 or not _is_drawing(channel, value))):
             return float(value)
     return None
 
@@ -63,10 +65,6 @@ def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarra
     if not channels or not covered.any():
         return None
     ranges = [_air_range(channel[sparse], covered) for channel in channels]
-    for channel, (low, width) in zip(channels, ranges, strict=True):
-        # Air is as dark as the padding around it, except in CT, which is padded with less than air.
-        if low > max(float(np.nanmin(channel[sparse])) + width, _BRIGHTEST_AIR_HU):
-            return None
 
     def dark_in(box: tuple[slice, ...], widths: int = 1) -> np.ndarray:
         dark = np.ones(uncovered[box].shape, bool)
@@ -81,7 +79,32 @@ def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarra
     stands_apart = dark_in(sparse, 2)[covered].mean() < 1.5 * share
     if not (surrounds and stands_apart and _LEAST_AIR_SHARE < share < 1):
         return None
+    for channel, (_, width) in zip(channels, ranges, strict=True):
+        if width and not _has_no_signal(channel[sparse][dark & covered], np.nanmin(channel[sparse]), width):
+            return None
     return _outside_in_each_slice(_majority(dark_in((slice(None),) * 3) | uncovered))
+
+
+def _has_no_signal(dark: np.ndarray, lowest: float, width: float) -> bool:
+    """Whether these values are those of air, and not of an even tissue around something brighter."""
+    low, median, high = np.percentile(dark.astype(np.float32), [5, 50, 95])
+    if median < _BRIGHTEST_AIR_HU:  # CT, which is padded with less than air
+        return True
+    if low > lowest + width:  # brighter than the padding around it
+        return False
+    if low < max(high - low, width / 2):
+        return True
+    # The noise of a magnitude image is lopsided, which shows even when its zero has been shifted. Shading
+    # can be lopsided too, but unlike noise it hardly changes from one voxel to the next.
+    is_noise = np.abs(np.diff(dark.astype(np.float32))).mean() > 0.3 * (high - low)
+    return bool(is_noise and high - median > _LOPSIDED * (median - low))
+
+
+def _is_drawing(channel: np.ndarray, background: float) -> bool:
+    """Whether most voxels, the background apart, equal their neighbour."""
+    rows = np.moveaxis(channel, int(np.argmax(channel.shape)), 0)
+    shown = rows[1:] != background
+    return 2 * np.count_nonzero(shown & (rows[1:] == rows[:-1])) > np.count_nonzero(shown)
 
 
 def _faces(array: np.ndarray) -> list[np.ndarray]:

@@ -69,7 +69,16 @@ def test_settings_take_typed_text_and_name_what_is_wrong():
             ClusterSettings(**wrong)
 
 
-def test_a_darkest_tissue_without_noise_is_not_padding_but_a_shifted_background_is():
-    slabs = np.repeat([50, 100, 150], 8) * np.ones((24, 24, 1))
-    assert mask_of(Volume.from_array(slabs)).all()
-    assert np.count_nonzero(mask_of(Volume.from_array(np.pad(slabs, 3) + 20))) == slabs.size
+@pytest.mark.parametrize("noise", [0, 3, 10])
+def test_an_even_tissue_around_a_lesion_is_neither_air_nor_padding(noise):
+    values = np.random.default_rng(0).normal(
+        np.pad(np.full((20, 20, 20), 250), 8, constant_values=100), noise
+    )
+    assert mask_of(Volume.from_array(values)).all()
+    assert mask_of(Volume.from_array(values * (1 + np.linspace(0, 0.4, 36) ** 2))).all()
+
+
+@pytest.mark.parametrize("skull", [True, False])
+def test_the_mask_is_the_same_after_a_scale_and_a_shift(skull):
+    t1 = make_phantom(2, skull=skull).images[0]
+    assert (mask_of(replace(t1, array=t1.array * 3 + 500)) == mask_of(t1)).mean() > 0.9999
