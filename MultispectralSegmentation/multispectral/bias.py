@@ -95,7 +95,7 @@ class BiasEstimator:
         self._usable = (self._raw[self.channels] > 0).all(axis=0)
 
         output = scan.output_grid
-        shrink = min(1.0, float((output.shape * output.spacing).max()) / _HEAD_MM)
+        shrink = min(1.0, float((output.spacing * output.shape).max()) / _HEAD_MM)
         sides = zip(scan.grid.shape, scan.grid.spacing, strict=True)
         self._bases = [_smooth_functions(side, step / (_DRIFT_MM * shrink)) for side, step in sides]
         sizes = np.einsum("a,b,c->abc", *(np.linalg.norm(basis, axis=0) for basis in self._bases))

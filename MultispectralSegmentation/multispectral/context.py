@@ -43,8 +43,8 @@ class Context:
                 lines = np.moveaxis(labels, axis, 0)
                 flanked = (lines[:-2] == lines[2:]) & (lines[2:] > 0) & (lines[1:-1] > 0)
                 odd = np.count_nonzero(flanked & (lines[1:-1] != lines[2:]))
-                shares.append(odd / max(np.count_nonzero(flanked), 1))
-        return float(np.mean(shares or [0]))
+                shares.append(odd / (np.count_nonzero(flanked) or 1))
+        return float(np.mean(shares) if shares else 0)
 
     def automatic_strength(self) -> float:
         """Context mends noise but also erases thin structures, so it grows with the labels' speckle."""

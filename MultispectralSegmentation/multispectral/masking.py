@@ -104,7 +104,7 @@ def _is_drawing(channel: np.ndarray, background: float) -> bool:
     """Whether most voxels, the background apart, equal their neighbour."""
     rows = np.moveaxis(channel, int(np.argmax(channel.shape)), 0)
     shown = rows[1:] != background
-    return 2 * np.count_nonzero(shown & (rows[1:] == rows[:-1])) > np.count_nonzero(shown)
+    return bool(2 * np.count_nonzero(shown & (rows[1:] == rows[:-1])) > np.count_nonzero(shown))
 
 
 def _faces(array: np.ndarray) -> list[np.ndarray]:

@@ -78,12 +78,11 @@ def _resample_with_itk(
     # Both images get unit geometry and the transform carries the rest, since ITK images cannot be sheared.
     transform = sitk.AffineTransform(to_source[2::-1, 2::-1].ravel().tolist(), to_source[2::-1, 3].tolist())
     dtype = np.float32 if interpolate else np.uint8 if array.dtype == bool else array.dtype.newbyteorder("=")
-    resampled = sitk.Resample(
-        sitk.GetImageFromArray(np.ascontiguousarray(array, dtype)),
-        size=shape[::-1],
-        transform=transform,
-        interpolator=sitk.sitkLinear if interpolate else sitk.sitkNearestNeighbor,
-        defaultPixelValue=np.nan if interpolate else 0,
-    )
+    resampler = sitk.ResampleImageFilter()
+    resampler.SetSize(shape[::-1])
+    resampler.SetTransform(transform)
+    resampler.SetInterpolator(sitk.sitkLinear if interpolate else sitk.sitkNearestNeighbor)
+    resampler.SetDefaultPixelValue(np.nan if interpolate else 0)
+    resampled = resampler.Execute(sitk.GetImageFromArray(np.ascontiguousarray(array, dtype)))
     result = sitk.GetArrayFromImage(resampled)
     return result if interpolate else result.astype(array.dtype, copy=False)

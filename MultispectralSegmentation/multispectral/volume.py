@@ -149,12 +149,12 @@ class Volume:
 
 def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
     """The smallest box around a mask that is not empty, widened by `margin` voxels within the array."""
-    in_plane = mask.any(axis=0)
+    in_plane = np.asarray(mask.any(axis=0))
     profiles = (mask.any(axis=(1, 2)), in_plane.any(axis=1), in_plane.any(axis=0))
     box = []
     for profile, extra in zip(profiles, np.broadcast_to(margin, 3), strict=True):
-        filled = np.flatnonzero(profile)
-        box.append(slice(max(int(filled[0] - extra), 0), min(int(filled[-1] + 1 + extra), len(profile))))
+        filled, side = np.flatnonzero(profile), np.size(profile)
+        box.append(slice(max(int(filled[0] - extra), 0), min(int(filled[-1] + 1 + extra), side)))
     return tuple(box)
 
 

@@ -129,6 +129,7 @@ def test_segmentations_pass_through_slicer_and_back(tmp_path, volume, layered):
     assert storage.WriteData(node)
     again = read_segmentation(tmp_path / "cropped.seg.nrrd")
     assert again.segments[0].tags["Key"] == "a:b"
+    assert again.grid.same_as(volume.grid)
     for found, segment in zip(again.segments, segments, strict=True):
         assert found.name == segment.name
         np.testing.assert_array_equal(

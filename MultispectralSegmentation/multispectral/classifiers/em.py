@@ -110,4 +110,4 @@ class SampleEM:
 
 def _is_proper(mixtures: Mixtures) -> np.ndarray:
     narrowest = np.linalg.eigvalsh(mixtures.covariances)[..., 0]
-    return ((mixtures.weights > 0) & (narrowest > 0.999 * LEAST_VARIANCE)).all(axis=1)
+    return np.all((mixtures.weights > 0) & (narrowest > 0.999 * LEAST_VARIANCE), axis=1)

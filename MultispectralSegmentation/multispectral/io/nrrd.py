@@ -47,7 +47,10 @@ def write_nrrd(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Map
 
 def segment_fields(segmentation: Segmentation) -> dict[str, str]:
     extent = " ".join(f"0 {side - 1}" for side in segmentation.grid.shape[::-1])
+    # Without it, a segmentation that Slicer saves again, cropped, forgets the image's grid.
+    geometry = ";".join([*map(repr, segmentation.grid.ijk_to_ras.ravel().tolist()), *extent.split()])
     fields = {
+        "Segmentation_ConversionParameters": f"Reference image geometry|{geometry};|The image's grid&",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
