@@ -9,7 +9,14 @@ import slicer
 import vtk
 
 from multispectral import Grid, Segment, Segmentation, Volume
-from multispectral.io import read_segmentation, read_volume, write_segmentation, write_volume, write_volumes
+from multispectral.io import (
+    read_mask,
+    read_segmentation,
+    read_volume,
+    write_segmentation,
+    write_volume,
+    write_volumes,
+)
 from multispectral.resampling import resample_labels
 from sample_files import AXIS_ORDERS, assert_same_place, lopsided, tilted, write_series
 
@@ -129,7 +136,7 @@ def test_segmentations_pass_through_slicer_and_back(tmp_path, volume, layered):
     assert storage.WriteData(node)
     again = read_segmentation(tmp_path / "cropped.seg.nrrd")
     assert again.segments[0].tags["Key"] == "a:b"
-    assert again.grid.same_as(volume.grid)
+    assert read_mask(tmp_path / "cropped.seg.nrrd", uncropped=True).grid.same_as(volume.grid)
     for found, segment in zip(again.segments, segments, strict=True):
         assert found.name == segment.name
         np.testing.assert_array_equal(
