@@ -177,6 +177,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tumor/contrast.py
   multispectral/tumor/core.py
   multispectral/tumor/corrections.py
+  multispectral/tumor/fluid.py
   multispectral/tumor/growth.py
   multispectral/tumor/measures.py
   multispectral/tumor/outline.py

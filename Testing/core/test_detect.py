@@ -100,6 +100,8 @@ def test_any_click_in_the_tumour_gives_the_tumour(phantom, detector, target, lab
         ([3], True, "whole", WHOLE),
         ([3], False, "whole", WHOLE),
         ([1], True, "core", CORE),
+        ([2], True, "whole", WHOLE),
+        ([1, 2], True, "whole", WHOLE),
         ([2, 0, 3, 1], False, "whole", WHOLE),
         ([2, 0, 3, 1], False, "core", CORE),
     ],
@@ -117,6 +119,15 @@ def test_a_core_that_does_not_enhance_is_estimated_and_said_to_be(phantom):
     assert dice(result, phantom.mask(*CORE)) > 0.55
     assert result.volume_ml < 0.8 * phantom.mask(*WHOLE).array.sum() * t1.grid.voxel_ml
     assert "estimate" in result.warnings[0]
+
+
+def test_a_click_deep_in_the_oedema_still_gives_the_enhancing_core(phantom, detector):
+    core, inner = phantom.mask(*CORE), ndimage.binary_erosion(phantom.mask(*WHOLE).array, iterations=2)
+    farthest = (ndimage.distance_transform_edt(~core.array) * inner).argmax()
+    seed = core.grid.to_ras(np.unravel_index(farthest, inner.shape))
+    result = detector.detect(DetectSettings(seeds=[seed], target="core"))
+    assert result.mask.array[core.array].mean() > 0.9 and dice(result, core) > 0.8
+    assert not result.warnings
 
 
 def test_an_infarct_is_dark_on_adc():

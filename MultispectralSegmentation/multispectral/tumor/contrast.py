@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .fluid import without_fluid
 from .patch import Patch
 
 Roles = Sequence[str | None]
@@ -36,9 +37,13 @@ def clues_in_order(patch: Patch, roles: Roles) -> Iterator[Clues]:
     named = _by_role(patch, roles)
     outranked = set().union(*(_OUTRANKS.get(role, set()) for role in roles))
     channels = list(zip(patch.channels, roles, strict=True))
-    yield Clues(
-        [m for channel, role in channels if role not in outranked for m in _maps(channel, role, named)]
-    )
+    plain = [m for channel, role in channels if role not in outranked for m in _maps(channel, role, named)]
+    if "t2" in named and set(roles) <= {"t1", "t1c", "t2", "pd"} and patch.spans_head:
+        yield Clues([without_fluid(named["t2"], patch)])
+        # For a lesion on the midline. Normal fluid is bright here too, but is not round.
+        yield Clues(plain, True, least_roundness=0.45)
+        return
+    yield Clues(plain)
     if "flair" not in named:
         return
     # What FLAIR can miss: a tumour without oedema, a fresh infarct, and whatever an unnamed image shows.

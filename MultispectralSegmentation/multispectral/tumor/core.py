@@ -28,6 +28,7 @@ _LEAST_CLARITY = 3.0
 _NEAR_MM = 6
 # An enhancing part below this share of the whole lesion may be a mere speck.
 _SPECK = 0.03
+_MAIN_PART = 0.06
 _REACH_MM = 70
 _LEAST_ROUNDNESS = 0.3
 
@@ -40,6 +41,7 @@ def outline_core(
     core = _enhancing(whole.patch, whole.mask, allowed, roles, seed, progress)
     if core is not None and _is_speck(core, whole, seed, window):
         core = None
+    core = core or _enhancing_elsewhere(whole, allowed, roles, progress)
     if core is not None or ("flair" not in roles and "t2" not in roles):
         return core or whole
     return replace(_without_enhancement(whole, roles, allowed, seed) or whole, estimated=True)
@@ -62,6 +64,19 @@ def _is_speck(core: Outline, whole: Outline, seed: np.ndarray, window: Window) -
     if np.count_nonzero(core.mask) > _SPECK * np.count_nonzero(whole.mask):
         return False
     return core.gap_mm(seed) > core.patch.cell_mm or 0 < window.reach(core.patch.grid)[core.mask].max() < 0.25
+
+
+def _enhancing_elsewhere(
+    whole: Outline, allowed: np.ndarray, roles: Roles, progress: Progress
+) -> Outline | None:
+    """The lesion's main enhancing part, for a click in its oedema or in tumour that does not enhance."""
+    patch, uptake = whole.patch, enhancement(whole.patch, roles)
+    if uptake is None:
+        return None
+    strongest = np.where(whole.mask & allowed, blur(uptake, whole.mask, 2), -np.inf).argmax()
+    point = patch.grid.to_ras(np.unravel_index(strongest, uptake.shape))
+    core = _enhancing(patch, whole.mask, allowed, roles, point, progress)
+    return core if core and np.count_nonzero(core.mask) > _MAIN_PART * np.count_nonzero(whole.mask) else None
 
 
 def _enhancing(

@@ -66,7 +66,9 @@ def _mistake(
     clicked[cell] = True
     nearness = np.exp(-0.5 * np.square(distances / _radius(outline, clicked, depth, sign)))
     score = sign * outline.score
-    push = (max(-score[clicked].mean(), 0) + _CONVICTION) * nearness * _likeness(outline, clicked, sign)
+    # A core is only estimated where the images do not show it, so there place alone counts.
+    likeness = 1 if outline.estimated else _likeness(outline, clicked, sign)
+    push = (max(-score[clicked].mean(), 0) + _CONVICTION) * nearness * likeness
     odds = np.where(right, np.maximum(score + push, 0.5), np.minimum(score, 0) + push).astype(np.float32)
     surely = distances <= min(0.6 * depth, 2.5)
     changed = ((flatten(odds, outline.costs, 1) > 0) | surely) & free

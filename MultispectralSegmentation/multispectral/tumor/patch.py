@@ -18,6 +18,7 @@ from .shapes import Cell, deep_inside, distances_from
 _LEAST_SPREAD = 0.02
 _SKULL_MM = 14
 _BODY_PART_MM = 120
+_HEAD_WIDTH_MM = 100
 _SLAB_VOXELS = 2**22
 
 
@@ -61,6 +62,11 @@ class Patch:
     @cached_property
     def inner(self) -> np.ndarray:
         return _inner(self.tissue, self.cell_mm)
+
+    @property
+    def spans_head(self) -> bool:
+        """Whether it is wide enough, from left to right, to hold both hemispheres."""
+        return self.grid.shape[2] * self.cell_mm >= _HEAD_WIDTH_MM
 
     def width_mm(self, mask: np.ndarray) -> float:
         """The side of a cube, or in 2D a square, of the mask's size."""
