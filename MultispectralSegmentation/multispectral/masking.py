@@ -13,6 +13,8 @@ _NOISY_AIR_LEVEL = 0.3
 # With fewer dark voxels than this the air is already cut away, and the dark ones are fluid or bone.
 _LEAST_AIR_SHARE = 0.1
 _BRIGHTEST_AIR_HU = -900
+# Programs mark failed fits with the largest float. No measurement comes near this, and its square is finite.
+_LARGEST_VALUE = 1e15
 # How much further the values reach above their median than below: 1.48 for Rayleigh noise, 1 for tissue.
 _LOPSIDED = 1.3
 
@@ -37,7 +39,7 @@ def padding_value(channel: np.ndarray) -> float | None:
 def find_padding(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the voxels that no channel covers, and of those that at least one does not.
 
-    A channel covers a voxel unless it is NaN, infinite or padding there.
+    A channel covers a voxel unless it is NaN, absurdly large or padding there.
     """
     blanks = [_blank(channel) for channel in channels]
     # A constant channel is all padding by its looks, but says nothing about where the patient is.
@@ -54,7 +56,7 @@ def find_padding(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray
                 uncovered[box] |= _in_line_with_border(blank[box])
     for channel in channels:
         if channel.dtype.kind == "f":
-            uncovered |= ~np.isfinite(channel)
+            uncovered |= _unmeasured(channel)
     return empty, uncovered
 
 
@@ -116,8 +118,13 @@ def _blank(channel: np.ndarray) -> np.ndarray:
     value = padding_value(channel)
     blank = np.zeros(channel.shape, bool) if value is None else channel == channel.dtype.type(value)
     if channel.dtype.kind == "f":
-        blank |= ~np.isfinite(channel)
+        blank |= _unmeasured(channel)
     return blank
+
+
+def _unmeasured(channel: np.ndarray) -> np.ndarray:
+    largest = min(_LARGEST_VALUE, float(np.finfo(channel.dtype).max))
+    return ~((channel < largest) & (channel > -largest))
 
 
 def _in_line_with_border(blank: np.ndarray) -> np.ndarray:
@@ -136,7 +143,8 @@ def _in_line_with_border(blank: np.ndarray) -> np.ndarray:
 def _air_range(channel: np.ndarray, covered: np.ndarray) -> tuple[float, float]:
     """The lowest value that air would have, and how far above that it would reach."""
     values = channel[covered].astype(np.float32)
-    low = float(np.percentile(values, 1))
+    low, high = np.percentile(values, [1, 99.5]).tolist()
+    values = np.minimum(values, high)  # a few spikes must not pass for all the tissue
     tissue = float(np.median(values[values >= min(values.mean(), values.max())])) - low
     width = _AIR_LEVEL * tissue
     on_border = np.concatenate(_faces(covered))

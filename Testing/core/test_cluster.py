@@ -100,6 +100,15 @@ def test_a_skewed_histogram_leaves_no_class_empty(method):
     assert min(result.tables["Volumes"].column("Voxels")) > 0
 
 
+@pytest.mark.parametrize("spike", [1e6, np.finfo(np.float32).max])
+def test_a_few_wild_voxels_change_nothing_else(healthy, spike):
+    t1 = healthy.images[0]
+    wild = replace(t1, array=t1.array.copy())
+    wild.array[30, 40, 30:34] = spike
+    for mask in (None, healthy.brain):
+        assert (labels_of([wild], mask).array == labels_of([t1], mask).array).mean() > 0.99
+
+
 def test_a_drawing_is_segmented_exactly_and_more_classes_are_refused():
     truth = np.tile(np.repeat([1, 2, 3], 8), (20, 1))
     drawing = [Volume.from_array(np.pad(truth * 50, 2))]

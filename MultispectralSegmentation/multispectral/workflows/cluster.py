@@ -32,6 +32,7 @@ from .labelling import Classification, Fit
 _DESCRIPTION_SAMPLE = 100_000
 # With no more classes than fluid, grey and white matter, none is left over for a lesion.
 _NORMAL_TISSUES = 3
+_SPIKE_PERCENT = 0.02
 
 
 @one_blas_thread()
@@ -62,7 +63,8 @@ def cluster(
 
 def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
     """Unit-variance columns, without those that are constant or repeat an earlier one."""
-    standard = Normalisation.standard(voxels).apply(voxels)
+    standard = _without_spikes(voxels)
+    Normalisation.standard(standard).apply(standard, out=standard)
     sample = sample_rows(standard, _DESCRIPTION_SAMPLE)
     kept: list[int] = []
     for column in np.flatnonzero(np.ptp(standard, axis=0) > 0):
@@ -73,6 +75,15 @@ def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
             f"{', '.join(map(str, images))}: every voxel has the same value, so there are no classes."
         )
     return standard if len(kept) == standard.shape[1] else standard.T[kept].T
+
+
+def _without_spikes(voxels: np.ndarray) -> np.ndarray:
+    """A copy in which a handful of wild voxels cannot set a channel's scale, or take a class."""
+    low, high = np.percentile(
+        sample_rows(voxels, _DESCRIPTION_SAMPLE), [_SPIKE_PERCENT, 100 - _SPIKE_PERCENT], axis=0
+    )
+    room = np.where(high > low, high - low, np.inf)
+    return voxels.clip((low - room).astype(np.float32), (high + room).astype(np.float32))
 
 
 def _posteriors(
@@ -121,10 +132,10 @@ def _describe(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each class's mean, covariance and share, in the voxels' own units."""
     indices = sample_indices(len(voxels), _DESCRIPTION_SAMPLE)
-    weights = take_rows(posteriors, indices).T
+    sample, weights = _without_spikes(take_rows(voxels, indices)), take_rows(posteriors, indices).T
     if settings.method != "em":
         # Memberships are not probabilities: their long tails would widen every class.
         weights = (weights == weights.max(axis=0)) + 1e-9 * weights
-    totals, means, covariances = weighted_moments(take_rows(voxels, indices), weights)
-    least = 1e-8 * Normalisation.standard(voxels).scale ** 2
+    totals, means, covariances = weighted_moments(sample, weights)
+    least = 1e-8 * Normalisation.standard(sample).scale ** 2
     return means, floored(covariances, least), totals / totals.sum()
