@@ -30,6 +30,7 @@ class Clues:
     fallback: bool = False
     least_roundness: float = 0.13
     least_width_mm: float = 0
+    widest_unclear_mm: float = np.inf
 
 
 def clues_in_order(patch: Patch, roles: Roles) -> Iterator[Clues]:
@@ -39,9 +40,10 @@ def clues_in_order(patch: Patch, roles: Roles) -> Iterator[Clues]:
     channels = list(zip(patch.channels, roles, strict=True))
     plain = [m for channel, role in channels if role not in outranked for m in _maps(channel, role, named)]
     if "t2" in named and set(roles) <= {"t1", "t1c", "t2", "pd"} and patch.spans_head:
-        yield Clues([without_fluid(named["t2"], patch)])
+        # Grey matter is bright on T2 as well: a quarter of a brain without a clear edge is a flood.
+        yield Clues([without_fluid(named["t2"], patch)], widest_unclear_mm=70)
         # For a lesion on the midline. Normal fluid is bright here too, but is not round.
-        yield Clues(plain, True, least_roundness=0.45)
+        yield Clues(plain, True, least_roundness=0.45, widest_unclear_mm=70)
         return
     yield Clues(plain)
     if "flair" not in named:

@@ -113,8 +113,7 @@ def _stands_out(outline: Outline, height: float, clues: Clues, seed: np.ndarray)
         height * outline.clarity * shape >= least_salience
         and height >= _LEAST_HEIGHT * np.interp(width, [4, 12], [2.5, 1])
         and shape >= max(clues.least_roundness, np.interp(width, [35, 70], [0, 0.45]))
-        # What fills a third of a brain without a clear edge is a flood.
-        and outline.clarity >= np.interp(width, [60, 75], [0, _CLEAR])
+        and (width <= clues.widest_unclear_mm or outline.clarity >= _CLEAR)
         and width >= clues.least_width_mm
     )
 
