@@ -130,6 +130,13 @@ def test_a_click_deep_in_the_oedema_still_gives_the_enhancing_core(phantom, dete
     assert not result.warnings
 
 
+@pytest.mark.parametrize("random_seed", range(3))
+def test_the_scalp_is_not_taken_for_a_rim(random_seed):
+    head = make_phantom(2.0, random_seed=random_seed)
+    result = detect([head.images[1]], DetectSettings(seeds=[head.seed], target="core"))
+    assert dice(result, head.mask(*CORE)) > 0.9
+
+
 def test_an_infarct_is_dark_on_adc():
     stroke = make_stroke_phantom()
     assert (

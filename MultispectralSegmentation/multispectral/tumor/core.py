@@ -30,6 +30,8 @@ _NEAR_MM = 6
 _SPECK = 0.03
 _MAIN_PART = 0.06
 _REACH_MM = 70
+# Of the outermost tissue, this share or more outshines the brain if the scalp is still there.
+_FAT_SHARE = 0.25
 _LEAST_ROUNDNESS = 0.3
 
 
@@ -51,12 +53,21 @@ def outline_enhancing(
     patch: Patch, roles: Roles, seed: np.ndarray, window: Window, progress: Progress
 ) -> Outline | None:
     """The core, with no whole lesion to look in. Only its round shape then tells it from vessels and dura."""
-    patch = patch.crop(Window(seed, 2 * _REACH_MM).box(patch.grid))
-    allowed = patch.tissue & window.holds(patch.grid)
+    box, searched = Window(seed, 2 * _REACH_MM).box(patch.grid), _below_scalp(patch, roles, seed)
+    patch = patch.crop(box)
+    allowed = searched[box] & window.holds(patch.grid)
     core = _enhancing(patch, patch.tissue, allowed, roles, seed, progress) if allowed.any() else None
     return (
         core if core is not None and roundness(core.mask) >= _LEAST_ROUNDNESS and core.width_mm > 8 else None
     )
+
+
+def _below_scalp(patch: Patch, roles: Roles, seed: np.ndarray) -> np.ndarray:
+    """The tissue without a layer of bright fat around it, which would pass for a rim that encloses all."""
+    t1c, below = patch.channels[roles.index("t1c")], dilate(patch.inner, 1, patch.tissue)
+    outer = t1c[patch.tissue & ~below]
+    has_fat = outer.size and (outer > np.percentile(t1c[below], 90)).mean() > _FAT_SHARE
+    return below if has_fat and below[patch.cell_at(seed)] else patch.tissue
 
 
 def _is_speck(core: Outline, whole: Outline, seed: np.ndarray, window: Window) -> bool:
@@ -71,7 +82,8 @@ def _enhancing_elsewhere(
 ) -> Outline | None:
     """The lesion's main enhancing part, for a click in its oedema or in tumour that does not enhance."""
     patch, uptake = whole.patch, enhancement(whole.patch, roles)
-    if uptake is None:
+    # Without a T1 to subtract, a rim that the click misses is too often just part of a fainter one.
+    if uptake is None or "t1" not in roles:
         return None
     strongest = np.where(whole.mask & allowed, blur(uptake, whole.mask, 2), -np.inf).argmax()
     point = patch.grid.to_ras(np.unravel_index(strongest, uptake.shape))
