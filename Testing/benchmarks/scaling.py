@@ -123,7 +123,7 @@ def row(job, case):
 COLUMNS = ("Job", "Channels", "Python (s)", "Command (s)", "Module (s)", "Peak (MB)", "Budget (MB)")
 
 
-def on_grid(data, grid_for):
+def on_grid(data, grid_for, left_out=()):
     """A BraTS case on another grid. Channels 5 to 12 are noisy blends of the four sequences."""
     source = brats_cases(data)[3]
     seed = json.loads((source / "clicks.json").read_text())["whole"]["seed_ras"]
@@ -144,7 +144,9 @@ def on_grid(data, grid_for):
         for labels, file in ((strokes, "strokes.nii.gz"), (lesion, "lesion.nii.gz")):
             ms.write_volume(ms.Volume(resample_labels(labels, grid), grid), folder / file)
         case = Case(paths, seed, folder / "lesion.nii.gz", folder / "strokes.nii.gz")
-        runs = [(job, count) for job in TAKES_CHANNELS for count in (1, 4, 12)]
+        runs = [
+            (job, count) for job in TAKES_CHANNELS for count in (1, 4, 12) if (job, count) not in left_out
+        ]
         runs += [("margin", 1), ("compare", 1), *([("register", 2)] if grid.shape[0] > 1 else [])]
         print_table(COLUMNS, (row(job, replace(case, images=paths[:count])) for job, count in runs))
 
@@ -170,7 +172,7 @@ def tenfold(data):
         factor = 10 ** (1 / 3)
         return ms.Grid(np.rint(np.multiply(grid.shape, factor)), grid.ijk_to_ras / [*[factor] * 3, 1])
 
-    on_grid(data, finer)
+    on_grid(data, finer, left_out=[("features", 12)])  # its 24 maps alone take 8.6 GB
 
 
 def other_scans(data):
