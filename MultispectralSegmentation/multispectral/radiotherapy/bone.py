@@ -6,7 +6,7 @@ from ..errors import InputError
 from ..settings.margin import TargetSettings
 from ..volume import Volume, bounding_box
 
-_AIR_HU = -900
+_AIR_HU = -900.0  # a float, as numpy 2.0 crashes on comparing unsigned voxels with a negative integer
 # Smaller dense bodies are calcifications, clips or contrast, which stop no tumour.
 _LEAST_BONE_ML = 1.0
 

@@ -74,12 +74,12 @@ def write_dicom_seg(
                 device_serial_number="0",
                 series_description="Structures, for research",
                 content_label="STRUCTURES",
-                specific_character_set="ISO_IR 192",
             )
     except (AttributeError, ValueError) as error:
         raise InputError(
             f"{slices[0].path.parent}: no DICOM SEG can refer to this series: {error}"
         ) from error
+    dataset.SpecificCharacterSet = "ISO_IR 192"  # the highdicom in Slicer 5.12 has no argument for it
     progress(1, "Writing")
     with whole_file(path) as draft:
         dataset.save_as(draft)
