@@ -121,6 +121,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/limits.py
   multispectral/masking.py
   multispectral/metrics.py
+  multispectral/morphology.py
   multispectral/parallel.py
   multispectral/phantom/__init__.py
   multispectral/phantom/anatomy.py

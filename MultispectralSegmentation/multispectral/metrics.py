@@ -8,6 +8,7 @@ import numpy as np
 
 from .errors import InputError
 from .limits import MAX_CLASSES, check_voxels
+from .morphology import erode
 from .parallel import map_threads
 from .progress import Progress, silent
 from .resampling import resample_labels
@@ -153,12 +154,9 @@ def _agreement(first: Volume, second: Volume, grid: Grid, tolerance: float) -> l
 
 def _surface(mask: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     """The voxels of the mask that share a face with the outside. A 2D image has no top or bottom."""
-    interior = mask.copy()
+    interior = erode(mask)
     for axis in axes or (0,):
-        inner, whole = np.moveaxis(interior, axis, 0), np.moveaxis(mask, axis, 0)
-        inner[1:] &= whole[:-1]
-        inner[:-1] &= whole[1:]
-        inner[[0, -1]] = False
+        np.moveaxis(interior, axis, 0)[[0, -1]] = False
     return mask ^ interior
 
 

@@ -73,9 +73,12 @@ class Grid:
         """The 4x4 matrix that takes this grid's indices to those of `other`."""
         return np.linalg.solve(other.index_to_ras, self.index_to_ras)
 
+    def drift_from(self, other: Grid) -> float:
+        """The most, in voxels, by which any of this grid's indices lies elsewhere on `other`."""
+        return float((np.abs(self.index_map_to(other) - np.eye(4)) @ [*np.subtract(self.shape, 1), 1]).max())
+
     def same_as(self, other: Grid) -> bool:
-        drift = np.abs(self.index_map_to(other) - np.eye(4)) @ [*np.subtract(self.shape, 1), 1]
-        return self.shape == other.shape and bool(drift.max() < SAME_PLACE_VOXELS)
+        return self.shape == other.shape and self.drift_from(other) < SAME_PLACE_VOXELS
 
     def crop(self, box: Box) -> Grid:
         """The grid of `array[box]`. The slices may have steps."""

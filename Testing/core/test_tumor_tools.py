@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from multispectral import Grid, Volume
+from multispectral import Grid, Volume, morphology
 from multispectral.phantom import make_phantom
 from multispectral.scan import Scan
 from multispectral.tumor import shapes
@@ -32,8 +32,8 @@ def oblique_grid(shape):
 @quick
 @given(MASKS)
 def test_morphology_agrees_with_scipy(mask):
-    assert np.array_equal(shapes.dilate(mask, 2), ndimage.binary_dilation(mask, iterations=2))
-    assert np.array_equal(shapes.erode(mask), ndimage.binary_erosion(mask, border_value=1))
+    assert np.array_equal(morphology.dilate(mask, 2), ndimage.binary_dilation(mask, iterations=2))
+    assert np.array_equal(morphology.erode(mask), ndimage.binary_erosion(mask, border_value=1))
     assert np.array_equal(shapes.fill_holes(mask), ndimage.binary_fill_holes(mask))
 
 
@@ -76,7 +76,7 @@ def test_a_ball_is_round_and_a_rod_is_not(shape):
 def test_thresholds_of_the_flattened_evidence_are_minimum_cuts():
     random = np.random.default_rng(0)
     evidence = random.normal(0, 2, (2, 2, 3)).astype(np.float32)
-    pairs = shapes.neighbour_pairs(evidence.shape)
+    pairs = morphology.neighbour_pairs(evidence.shape)
     costs = [random.random(evidence[here].shape, np.float32) for here, _ in pairs]
 
     def energy(mask, level):

@@ -67,13 +67,13 @@ def _squared(grid: Grid, path: Path) -> Grid:
     matrix = grid.ijk_to_ras.copy()
     matrix[:3, :3] = left @ right * spacing
     squared = Grid(grid.shape, matrix)
-    drift = np.abs(grid.index_map_to(squared) - np.eye(4)) @ [*np.subtract(grid.shape, 1), 1]
-    if drift.max() > _SQUARING_VOXELS:
+    drift = grid.drift_from(squared)
+    if drift > _SQUARING_VOXELS:
         raise InputError(
             f"{path}: the image is sheared, as by a tilted gantry, and Slicer would misplace it as NIfTI. "
             "Write .nrrd instead."
         )
-    return grid if drift.max() < 1e-4 else squared
+    return grid if drift < 1e-4 else squared
 
 
 def _overlaps(segmentation: Segmentation) -> bool:

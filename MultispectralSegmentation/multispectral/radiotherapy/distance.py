@@ -5,6 +5,7 @@ Distances run between voxel centres, as in Slicer's Margin effect.
 
 import numpy as np
 
+from ..morphology import erode
 from ..volume import Grid, bounding_box
 from .detours import lengths_round_walls
 
@@ -23,12 +24,7 @@ def steps_within(mm: float, grid: Grid) -> np.ndarray:
 
 def surface(mask: np.ndarray) -> np.ndarray:
     """The mask's voxels that share a face with a voxel outside it. The array's border is no surface."""
-    interior = mask.copy()
-    for axis in range(3):
-        kept, planes = np.moveaxis(interior, axis, 0), np.moveaxis(mask, axis, 0)
-        kept[1:] &= planes[:-1]
-        kept[:-1] &= planes[1:]
-    return mask & ~interior
+    return mask & ~erode(mask)
 
 
 def within_reach(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None) -> np.ndarray:

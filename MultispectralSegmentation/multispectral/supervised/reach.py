@@ -10,6 +10,7 @@ import numpy as np
 from ..classes import TissueClass
 from ..classifiers.base import winners
 from ..errors import InputError
+from ..morphology import pieces_touching
 from ..sampling import sample_indices
 from .layout import NEAR_CELLS, Layout
 from .mixtures import ClassMixtures
@@ -124,10 +125,6 @@ def single_lesions(layout: Layout, posteriors: np.ndarray, strokes: Strokes, amo
 
 def joined_to(mask: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The connected parts of `mask` that hold one of the indices `places` `(n, 3)`."""
-    from scipy import ndimage
-
-    parts, count = ndimage.label(mask)
-    kept = np.zeros(count + 1, bool)
-    kept[parts[tuple(places.T)]] = True
-    kept[0] = False
-    return kept[parts]
+    marks = np.zeros(mask.shape, bool)
+    marks[tuple(places.T)] = True
+    return pieces_touching(mask, marks)

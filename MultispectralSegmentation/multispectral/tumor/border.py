@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
+from ..morphology import dilate, erode
 from ..progress import Progress
 from ..scan import Scan
 from ..volume import Box, bounding_box
 from .patch import Patch, axis_weights, rescale
-from .shapes import dilate, erode
 from .smoothing import blur
 
 # A voxel belongs to the lesion if this much of it does. Clinicians draw outside the half-way point.

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..morphology import dilate
 from ..progress import Progress
 from .appearance import CERTAIN, Appearance, squash
 from .contrast import Roles, enhancement
 from .outline import Outline
 from .patch import Patch
-from .shapes import body_of, dilate, enclosure, roundness
+from .shapes import body_of, enclosure, roundness
 from .smoothing import blur, boundary_costs, flatten
 from .window import Window
 

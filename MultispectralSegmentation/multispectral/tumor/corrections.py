@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..morphology import dilate, erode, pieces_touching
 from .appearance import squash
 from .outline import Outline
-from .shapes import Cell, dilate, distances_from, erode, gap, pieces_touching
+from .shapes import Cell, distances_from, gap
 from .smoothing import flatten
 from .window import Window
 

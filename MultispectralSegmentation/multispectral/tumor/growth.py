@@ -5,11 +5,12 @@ This is the scheme of GrabCut (Rother, Kolmogorov and Blake 2004), with the sket
 
 import numpy as np
 
+from ..morphology import dilate, erode, pieces_touching
 from ..progress import Progress
 from ..volume import Box, bounding_box
 from .appearance import CERTAIN, Appearance, squash
 from .outline import Outline
-from .shapes import body_of, dilate, erode, pieces_touching, with_enclosed
+from .shapes import body_of, with_enclosed
 from .sketch import LEVEL, Sketch, Sketcher
 from .smoothing import boundary_costs, flatten
 

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..morphology import dilate
 from .patch import Patch
-from .shapes import dilate, gap
+from .shapes import gap
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Morphology on masks of cubic cells. An axis of length one is left alone, so 2D needs no code of its own."""
+"""Bodies, hollows and distances in masks of cubic cells, in 2D and 3D."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -7,40 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from ..volume import Box, bounding_box
+from ..morphology import dilate, erode, pieces_touching, shifted
+from ..volume import bounding_box
 
 Cell = tuple[int, ...]
 
 _ENCLOSED = 0.8
-
-
-def neighbour_pairs(shape: Sequence[int]) -> list[tuple[Box, Box]]:
-    """For each long axis, the slices that line every cell up with the next."""
-    return [_shifted(np.eye(3, dtype=int)[axis]) for axis in range(3) if shape[axis] > 1]
-
-
-def dilate(mask: np.ndarray, steps: int = 1, within: np.ndarray | None = None) -> np.ndarray:
-    """Several times faster than scipy's, which is built for any neighbourhood."""
-    pairs = neighbour_pairs(mask.shape)
-    for _ in range(steps):
-        grown = mask.copy()
-        for here, there in pairs:
-            grown[here] |= mask[there]
-            grown[there] |= mask[here]
-        mask = grown if within is None else grown & within
-    return mask
-
-
-def erode(mask: np.ndarray, steps: int = 1) -> np.ndarray:
-    return ~dilate(~mask, steps)
-
-
-def pieces_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """The connected pieces of `mask` that hold a marked cell."""
-    labels, count = ndimage.label(mask)
-    kept = np.zeros(count + 1, bool)
-    kept[labels[marks & mask]] = True
-    return kept.take(labels)
 
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:
@@ -72,7 +44,7 @@ def enclosure(walls: np.ndarray, reach: int) -> np.ndarray:
     for direction in directions:
         seen = walls.copy()
         for doubling in range(reach.bit_length() - 1):
-            here, there = _shifted(np.array(direction) << doubling)
+            here, there = shifted(np.array(direction) << doubling)
             seen[here] |= seen[there]
         hits += seen
     return hits / np.float32(max(len(directions), 1))
@@ -115,10 +87,3 @@ def distances_from(cell: ArrayLike, shape: Sequence[int]) -> np.ndarray:
 def gap(mask: np.ndarray, cell: ArrayLike) -> float:
     """The distance in cells to the nearest cell of the mask, infinite if it is empty."""
     return float(distances_from(cell, mask.shape)[mask].min(initial=np.inf))
-
-
-def _shifted(step: np.ndarray) -> tuple[Box, Box]:
-    """Slices `here` and `there` such that each cell of `there` lies `step` from its cell of `here`."""
-    here = tuple(slice(max(-by, 0), -by if by > 0 else None) for by in step)
-    there = tuple(slice(max(by, 0), by if by < 0 else None) for by in step)
-    return here, there

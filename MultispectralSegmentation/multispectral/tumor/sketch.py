@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..morphology import erode
 from .patch import Patch
-from .shapes import Cell, body_of, distances_from, erode, roundness, with_enclosed
+from .shapes import Cell, body_of, distances_from, roundness, with_enclosed
 from .smoothing import blur
 
 # The threshold, as a share of the lesion's height. The edge of a blurred step lies near half its height.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from .shapes import neighbour_pairs
+from ..morphology import neighbour_pairs
 
 _STEPS = 25
 _STEP_SIZE = 0.3
