@@ -1,0 +1,101 @@
+"""Scenes that release 0.1.0 saved from each panel, on the phantom. Every later release opens them whole."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+
+from host import scenes, user
+from multispectral import ClassifySettings, ClusterSettings, DetectSettings, TargetSettings
+from MultispectralSegmentation import Extras
+
+ROLES = ["t1", "t1c", "t2", "flair"]
+CLASSES = ["CSF", "Grey matter", "White matter", "Oedema", "Tumour core", "Cyst"]
+TARGETS_ML = {
+    "GTV_4600": 36.16, "CTV_4600": 219.392, "PTV_4600": 286.784,
+    "GTV_6000": 36.16, "CTV_6000": 130.048, "PTV_6000": 179.072,
+}  # fmt: skip
+
+
+def opened(app, module, name):
+    panel = app.open(module)
+    slicer.mrmlScene.Clear(0)
+    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parent / "data" / name))
+    assert not panel.store.problem()
+    return panel
+
+
+def names(node):
+    segments = node.GetSegmentation()
+    return [segments.GetSegment(id).GetName() for id in segments.GetSegmentIDs()]
+
+
+@pytest.fixture
+def classified(app):
+    return opened(app, "MultispectralSegmentation", "classes-version-1.mrb")
+
+
+@pytest.fixture
+def planned(app):
+    return opened(app, "SeedTumorDetect", "targets-version-1.mrb")
+
+
+def test_the_segmentation_panel_has_its_inputs_and_settings(classified):
+    store = classified.store
+    assert [(node.GetName(), role) for node, role in store.channels()] == [(f"Head {r}", r) for r in ROLES]
+    assert (store.segment("Mask").name, store.node("Training").GetName()) == ("Brain", "Head strokes")
+    assert store.settings(ClusterSettings) == ClusterSettings(
+        method="fcm", classes=4, fuzziness=1.5, context=0.25
+    )
+    assert store.settings(ClassifySettings) == ClassifySettings(
+        method="bayes", bias="off", context="off", cross_validate=True
+    )
+    assert store.settings(Extras) == Extras(uncertainty=True)
+    assert classified.method.source.widget.currentText == "Painted segments"
+
+
+def test_the_segmentation_panel_has_its_classes_and_result(classified):
+    tree, output = classified.workspace.classes, classified.workspace.output
+    assert [node.name for node in tree.classes] == names(output.segmentation) == CLASSES
+    assert [leaf.name for leaf in tree[8].leaves] == ["Enhancing tumour", "Necrosis"]
+    assert tree[7].prior == pytest.approx(0.05)
+    assert sorted(classified.classes.items) == list(range(1, 9))
+    assert sorted(classified.workspace.chosenReaches()) == list(range(1, 8))
+    assert set(output.tables) == {"Classes", "Confusion", "Volumes"}
+    assert (set(output.volumes), set(output.plots)) == ({"uncertainty"}, {"Volumes", "Scatter"})
+
+
+def test_applying_again_renews_the_saved_nodes(classified):
+    nodes = scenes.scene_state().keys()
+    saved = slicer.util.arrayFromVolume(classified.workspace.output.labelmap).copy()
+    user.click(classified.applyButton)
+    user.wait(classified)
+    output = classified.workspace.output
+    assert scenes.scene_state().keys() == nodes and names(output.segmentation) == CLASSES
+    assert np.mean((slicer.util.arrayFromVolume(output.labelmap) == saved)[saved > 0]) > 0.99
+
+
+def test_seed_tumor_detect_has_its_clicks_and_outlines(planned):
+    user.wait_until(lambda: not planned.outline.busy)
+    assert [role for _, role in planned.store.channels()] == ROLES
+    assert planned.outline.clicks.settings() == DetectSettings(
+        seeds=[(-30, -44, 18)], exclusions=[(-30, -20, 18)], window=60
+    )
+    assert "11.20 mL" in planned.outline.figures.text and "29.9 mm" in planned.outline.figures.text
+    kept, _draft = names(planned.store.node("Lesions"))
+    assert kept == "Tumour"
+
+
+def test_seed_tumor_detect_has_its_targets_and_their_steps(planned):
+    def states():
+        return {state.name: state for state in planned.logic.targets.allStates()}
+
+    assert [name for name, state in states().items() if state.edited] == ["PTV_6000"]
+    assert not planned.logic.outOfDate()
+    assert planned.targets.suffix.text == "6000"
+    assert planned.targets.margins.fields["ctv_mm"].number.value == 12
+    assert planned.store.value("Plan1.TargetSettings")["bone_hu"] == 400 != TargetSettings.bone_hu
+    for _ in ("as saved", "made again"):
+        assert {name: state.volumeMl for name, state in states().items()} == pytest.approx(TARGETS_ML)
+        planned.logic.updateTargets()
