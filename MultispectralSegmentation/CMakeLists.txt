@@ -4,47 +4,56 @@ set(MODULE_NAME MultispectralSegmentation)
 set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentation.py
   MultispectralSegmentationLib/__init__.py
-  MultispectralSegmentationLib/classEditor.py
-  MultispectralSegmentationLib/classSection.py
-  MultispectralSegmentationLib/companions.py
-  MultispectralSegmentationLib/inputs.py
-  MultispectralSegmentationLib/livePreview.py
-  MultispectralSegmentationLib/logic.py
-  MultispectralSegmentationLib/methodSection.py
-  MultispectralSegmentationLib/output.py
-  MultispectralSegmentationLib/plots.py
-  MultispectralSegmentationLib/preview.py
-  MultispectralSegmentationLib/products.py
-  MultispectralSegmentationLib/resultSection.py
+  MultispectralSegmentationLib/logic/__init__.py
+  MultispectralSegmentationLib/logic/attachedNodes.py
+  MultispectralSegmentationLib/logic/inputs.py
+  MultispectralSegmentationLib/logic/logic.py
+  MultispectralSegmentationLib/logic/output.py
+  MultispectralSegmentationLib/logic/outputData.py
+  MultispectralSegmentationLib/logic/plots.py
+  MultispectralSegmentationLib/logic/preview.py
+  MultispectralSegmentationLib/logic/training.py
+  MultispectralSegmentationLib/logic/workspace.py
+  MultispectralSegmentationLib/panel/__init__.py
+  MultispectralSegmentationLib/panel/classEditor.py
+  MultispectralSegmentationLib/panel/classSection.py
+  MultispectralSegmentationLib/panel/livePreview.py
+  MultispectralSegmentationLib/panel/methodSection.py
+  MultispectralSegmentationLib/panel/resultSection.py
+  MultispectralSegmentationLib/panel/widget.py
   MultispectralSegmentationLib/selfTest.py
-  MultispectralSegmentationLib/training.py
-  MultispectralSegmentationLib/widget.py
-  MultispectralSegmentationLib/workspace.py
   MultispectralSlicer/__init__.py
-  MultispectralSlicer/changes.py
-  MultispectralSlicer/controls.py
-  MultispectralSlicer/form.py
-  MultispectralSlicer/frame.py
-  MultispectralSlicer/installation.py
-  MultispectralSlicer/jobs.py
-  MultispectralSlicer/panel.py
-  MultispectralSlicer/pickers.py
   MultispectralSlicer/samples.py
-  MultispectralSlicer/segments.py
-  MultispectralSlicer/store.py
-  MultispectralSlicer/tables.py
-  MultispectralSlicer/volumes.py
+  MultispectralSlicer/scene/__init__.py
+  MultispectralSlicer/scene/changes.py
+  MultispectralSlicer/scene/frame.py
+  MultispectralSlicer/scene/segments.py
+  MultispectralSlicer/scene/store.py
+  MultispectralSlicer/scene/tables.py
+  MultispectralSlicer/scene/tasks.py
+  MultispectralSlicer/scene/volumes.py
+  MultispectralSlicer/ui/__init__.py
+  MultispectralSlicer/ui/controls.py
+  MultispectralSlicer/ui/form.py
+  MultispectralSlicer/ui/installation.py
+  MultispectralSlicer/ui/jobs.py
+  MultispectralSlicer/ui/panel.py
+  MultispectralSlicer/ui/pickers.py
   multispectral/__init__.py
   multispectral/__main__.py
-  multispectral/bias.py
-  multispectral/blas.py
-  multispectral/class_count.py
-  multispectral/classes/__init__.py
-  multispectral/classes/channels.py
-  multispectral/classes/descriptions.py
-  multispectral/classes/files.py
-  multispectral/classes/transfer.py
-  multispectral/classes/tree.py
+  multispectral/alignment/__init__.py
+  multispectral/alignment/registration.py
+  multispectral/base/__init__.py
+  multispectral/base/errors.py
+  multispectral/base/lazy.py
+  multispectral/base/limits.py
+  multispectral/base/progress.py
+  multispectral/base/sampling.py
+  multispectral/base/tables.py
+  multispectral/base/threads.py
+  multispectral/batch/__init__.py
+  multispectral/batch/overlay.py
+  multispectral/batch/session.py
   multispectral/classifiers/__init__.py
   multispectral/classifiers/anchored.py
   multispectral/classifiers/base.py
@@ -58,7 +67,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/classifiers/neighbors.py
   multispectral/classifiers/partial_volume.py
   multispectral/classifiers/som.py
-  multispectral/classifiers/summary.py
+  multispectral/classifiers/weighted_sample.py
   multispectral/cli/__init__.py
   multispectral/cli/arguments.py
   multispectral/cli/cohort/__init__.py
@@ -86,16 +95,10 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/commands/rtstruct.py
   multispectral/cli/demo_picture.py
   multispectral/cli/display.py
-  multispectral/cli/guard.py
   multispectral/cli/labelling.py
   multispectral/cli/main.py
-  multispectral/cli/overlay.py
   multispectral/cli/parser.py
   multispectral/cli/process.py
-  multispectral/cli/session.py
-  multispectral/cli/spreadsheet.py
-  multispectral/context.py
-  multispectral/errors.py
   multispectral/features/__init__.py
   multispectral/features/derived.py
   multispectral/features/fractal.py
@@ -104,51 +107,75 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/features/multiscale.py
   multispectral/features/normalisation.py
   multispectral/features/selection.py
+  multispectral/image/__init__.py
+  multispectral/image/grid.py
+  multispectral/image/masks.py
+  multispectral/image/morphology.py
+  multispectral/image/neighbours.py
+  multispectral/image/placement.py
+  multispectral/image/resampling.py
+  multispectral/image/roles.py
+  multispectral/image/scan.py
+  multispectral/image/segmentation.py
+  multispectral/image/structures.py
+  multispectral/image/volume.py
   multispectral/io/__init__.py
   multispectral/io/atomic.py
-  multispectral/io/dicom.py
-  multispectral/io/dicom_files.py
+  multispectral/io/dicom/__init__.py
+  multispectral/io/dicom/contours.py
+  multispectral/io/dicom/export.py
+  multispectral/io/dicom/instances.py
+  multispectral/io/dicom/rtstruct.py
+  multispectral/io/dicom/seg.py
+  multispectral/io/dicom/series.py
+  multispectral/io/dicom/slices.py
+  multispectral/io/dicom/synthetic.py
+  multispectral/io/guard.py
   multispectral/io/itk.py
   multispectral/io/nifti.py
   multispectral/io/nrrd.py
   multispectral/io/paths.py
   multispectral/io/pictures.py
   multispectral/io/reading.py
+  multispectral/io/spreadsheet.py
   multispectral/io/stored.py
   multispectral/io/streams.py
+  multispectral/io/transforms.py
   multispectral/io/writing.py
-  multispectral/lazy.py
-  multispectral/limits.py
-  multispectral/masking.py
-  multispectral/metrics.py
-  multispectral/morphology.py
-  multispectral/parallel.py
+  multispectral/lesion/__init__.py
+  multispectral/lesion/appearance.py
+  multispectral/lesion/border.py
+  multispectral/lesion/contrast.py
+  multispectral/lesion/core.py
+  multispectral/lesion/corrections.py
+  multispectral/lesion/fcm_regions/__init__.py
+  multispectral/lesion/fcm_regions/hierarchy.py
+  multispectral/lesion/fcm_regions/lattice.py
+  multispectral/lesion/fcm_regions/superposition.py
+  multispectral/lesion/fcm_regions/toboggan.py
+  multispectral/lesion/fluid.py
+  multispectral/lesion/growth.py
+  multispectral/lesion/outline.py
+  multispectral/lesion/patch.py
+  multispectral/lesion/shapes.py
+  multispectral/lesion/sketch.py
+  multispectral/lesion/smoothing.py
+  multispectral/lesion/tracer.py
+  multispectral/lesion/whole.py
+  multispectral/lesion/window.py
+  multispectral/measures/__init__.py
+  multispectral/measures/agreement.py
+  multispectral/measures/diameters.py
   multispectral/phantom/__init__.py
   multispectral/phantom/anatomy.py
   multispectral/phantom/painting.py
   multispectral/phantom/scanner.py
-  multispectral/progress.py
   multispectral/radiotherapy/__init__.py
   multispectral/radiotherapy/bone.py
-  multispectral/radiotherapy/contours.py
   multispectral/radiotherapy/detours.py
-  multispectral/radiotherapy/dicom_seg.py
   multispectral/radiotherapy/distance.py
-  multispectral/radiotherapy/export.py
-  multispectral/radiotherapy/instances.py
   multispectral/radiotherapy/margins.py
-  multispectral/radiotherapy/placement.py
-  multispectral/radiotherapy/registration.py
-  multispectral/radiotherapy/rtstruct.py
-  multispectral/radiotherapy/structures.py
-  multispectral/radiotherapy/synthetic.py
   multispectral/radiotherapy/targets.py
-  multispectral/radiotherapy/transforms.py
-  multispectral/resampling.py
-  multispectral/roles.py
-  multispectral/sampling.py
-  multispectral/scan.py
-  multispectral/segmentation.py
   multispectral/settings/__init__.py
   multispectral/settings/base.py
   multispectral/settings/classify.py
@@ -157,51 +184,36 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/settings/detect.py
   multispectral/settings/labelling.py
   multispectral/settings/margin.py
-  multispectral/supervised/__init__.py
-  multispectral/supervised/decision.py
-  multispectral/supervised/geodesic.py
-  multispectral/supervised/layout.py
-  multispectral/supervised/logistic.py
-  multispectral/supervised/methods.py
-  multispectral/supervised/mixtures.py
-  multispectral/supervised/outline.py
-  multispectral/supervised/paint.py
-  multispectral/supervised/preparation.py
-  multispectral/supervised/reach.py
-  multispectral/supervised/survey.py
-  multispectral/supervised/validation.py
-  multispectral/surroundings.py
-  multispectral/table.py
-  multispectral/tumor/__init__.py
-  multispectral/tumor/appearance.py
-  multispectral/tumor/border.py
-  multispectral/tumor/contrast.py
-  multispectral/tumor/core.py
-  multispectral/tumor/corrections.py
-  multispectral/tumor/fluid.py
-  multispectral/tumor/growth.py
-  multispectral/tumor/measures.py
-  multispectral/tumor/outline.py
-  multispectral/tumor/paper/__init__.py
-  multispectral/tumor/paper/hierarchy.py
-  multispectral/tumor/paper/lattice.py
-  multispectral/tumor/paper/superposition.py
-  multispectral/tumor/paper/toboggan.py
-  multispectral/tumor/patch.py
-  multispectral/tumor/shapes.py
-  multispectral/tumor/sketch.py
-  multispectral/tumor/smoothing.py
-  multispectral/tumor/tracer.py
-  multispectral/tumor/whole.py
-  multispectral/tumor/window.py
-  multispectral/typical.py
-  multispectral/volume.py
+  multispectral/tissue/__init__.py
+  multispectral/tissue/bias.py
+  multispectral/tissue/class_count.py
+  multispectral/tissue/classes/__init__.py
+  multispectral/tissue/classes/channels.py
+  multispectral/tissue/classes/descriptions.py
+  multispectral/tissue/classes/files.py
+  multispectral/tissue/classes/nodes.py
+  multispectral/tissue/classes/tree.py
+  multispectral/tissue/context.py
+  multispectral/tissue/integrated.py
+  multispectral/tissue/interior.py
+  multispectral/tissue/labelling.py
+  multispectral/tissue/strokes/__init__.py
+  multispectral/tissue/strokes/decision.py
+  multispectral/tissue/strokes/geodesic.py
+  multispectral/tissue/strokes/logistic.py
+  multispectral/tissue/strokes/methods.py
+  multispectral/tissue/strokes/mixtures.py
+  multispectral/tissue/strokes/near_classes.py
+  multispectral/tissue/strokes/outline.py
+  multispectral/tissue/strokes/paint.py
+  multispectral/tissue/strokes/preparation.py
+  multispectral/tissue/strokes/validation.py
+  multispectral/tissue/strokes/voxels.py
+  multispectral/tissue/strokes/whole_scan.py
   multispectral/workflows/__init__.py
   multispectral/workflows/classify.py
   multispectral/workflows/cluster.py
   multispectral/workflows/detect.py
-  multispectral/workflows/integrated.py
-  multispectral/workflows/labelling.py
   multispectral/workflows/texture.py
   )
 

@@ -3,10 +3,10 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
-from MultispectralSegmentationLib.logic import MultispectralSegmentationLogic
-from MultispectralSegmentationLib.products import Extras
+from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
+from MultispectralSegmentationLib.logic.outputData import Extras
+from MultispectralSegmentationLib.panel.widget import MultispectralSegmentationWidget
 from MultispectralSegmentationLib.selfTest import MultispectralSegmentationTest
-from MultispectralSegmentationLib.widget import MultispectralSegmentationWidget
 from MultispectralSlicer.samples import registerSampleData
 
 __all__ = [

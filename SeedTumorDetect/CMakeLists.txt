@@ -4,23 +4,25 @@ set(MODULE_NAME SeedTumorDetect)
 set(MODULE_PYTHON_SCRIPTS
   SeedTumorDetect.py
   SeedTumorDetectLib/__init__.py
-  SeedTumorDetectLib/alignSection.py
-  SeedTumorDetectLib/alignment.py
-  SeedTumorDetectLib/clicks.py
-  SeedTumorDetectLib/exportSection.py
-  SeedTumorDetectLib/exporting.py
-  SeedTumorDetectLib/lesions.py
-  SeedTumorDetectLib/logic.py
+  SeedTumorDetectLib/logic/__init__.py
+  SeedTumorDetectLib/logic/alignment.py
+  SeedTumorDetectLib/logic/exporting.py
+  SeedTumorDetectLib/logic/lesions.py
+  SeedTumorDetectLib/logic/logic.py
+  SeedTumorDetectLib/logic/plans.py
+  SeedTumorDetectLib/logic/sample.py
+  SeedTumorDetectLib/logic/signatures.py
+  SeedTumorDetectLib/logic/targets.py
   SeedTumorDetectLib/missing.py
-  SeedTumorDetectLib/outlineSection.py
-  SeedTumorDetectLib/plans.py
-  SeedTumorDetectLib/sample.py
-  SeedTumorDetectLib/sections.py
+  SeedTumorDetectLib/panel/__init__.py
+  SeedTumorDetectLib/panel/alignSection.py
+  SeedTumorDetectLib/panel/clicks.py
+  SeedTumorDetectLib/panel/exportSection.py
+  SeedTumorDetectLib/panel/outlineSection.py
+  SeedTumorDetectLib/panel/sections.py
+  SeedTumorDetectLib/panel/targetSection.py
+  SeedTumorDetectLib/panel/widget.py
   SeedTumorDetectLib/selfTest.py
-  SeedTumorDetectLib/signatures.py
-  SeedTumorDetectLib/targetSection.py
-  SeedTumorDetectLib/targets.py
-  SeedTumorDetectLib/widget.py
   )
 
 set(MODULE_PYTHON_RESOURCES

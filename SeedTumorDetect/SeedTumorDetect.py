@@ -10,9 +10,9 @@ __all__ = ["SeedTumorDetect", "SeedTumorDetectWidget"]
 if find_spec("MultispectralSlicer") is None:
     from SeedTumorDetectLib.missing import SeedTumorDetectWidget
 else:
-    from SeedTumorDetectLib.logic import SeedTumorDetectLogic
+    from SeedTumorDetectLib.logic.logic import SeedTumorDetectLogic
+    from SeedTumorDetectLib.panel.widget import SeedTumorDetectWidget  # type: ignore[assignment]
     from SeedTumorDetectLib.selfTest import SeedTumorDetectTest
-    from SeedTumorDetectLib.widget import SeedTumorDetectWidget  # type: ignore[assignment]
 
     __all__ += ["SeedTumorDetectLogic", "SeedTumorDetectTest"]
 

@@ -8,7 +8,7 @@ from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, Volume
-from multispectral.resampling import resample_labels
+from multispectral.image.resampling import resample_labels
 
 AXIS_ORDERS = list(product(permutations(range(3)), product((1, -1), repeat=3)))
 

@@ -6,9 +6,9 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.settings.compare import CompareSettings
 from MultispectralSlicer.samples import addExampleStrokes, loadHeadPhantom
-from MultispectralSlicer.store import SegmentChoice
+from MultispectralSlicer.scene.store import SegmentChoice
 
-from .logic import MultispectralSegmentationLogic
+from .logic.logic import MultispectralSegmentationLogic
 
 
 class MultispectralSegmentationTest(ScriptedLoadableModuleTest):

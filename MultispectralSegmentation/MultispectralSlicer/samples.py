@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import slicer
 
-from multispectral.segmentation import Segmentation
+from multispectral.image.segmentation import Segmentation
 
-from .frame import Frame
-from .segments import writeSegments
-from .store import Channel
-from .volumes import addNode, writeVolume
+from .scene.frame import Frame
+from .scene.segments import writeSegments
+from .scene.store import Channel
+from .scene.volumes import addNode, writeVolume
 
 if TYPE_CHECKING:
     from multispectral.phantom import Phantom

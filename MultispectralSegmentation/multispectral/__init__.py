@@ -3,27 +3,28 @@
 Names load on first use, because Slicer imports this package while it starts.
 """
 
-from .lazy import lazy_exports
+from .base.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
-        "errors": "Cancelled InputError",
-        "volume": "Grid Volume",
-        "segmentation": "Segment Segmentation",
-        "table": "Table",
+        "base.errors": "Cancelled InputError",
+        "image.grid": "Grid",
+        "image.volume": "Volume",
+        "image.segmentation": "Segment Segmentation",
+        "base.tables": "Table",
         "io": "read_mask read_segmentation read_volume write_segmentation write_volume write_volumes",
         "phantom": "make_phantom",
-        "metrics": "compare",
-        "classes": "ClassTree read_classes write_classes",
+        "measures.agreement": "compare",
+        "tissue.classes": "ClassTree read_classes write_classes",
         "settings.cluster": "ClusterSettings",
         "settings.classify": "ClassifySettings",
         "settings.compare": "CompareSettings",
         "settings.detect": "DetectSettings",
         "settings.margin": "MarginSettings TargetSettings",
-        "workflows.labelling": "Classification",
+        "tissue.labelling": "Classification",
         "workflows.cluster": "cluster",
         "workflows.classify": "classify",
         "workflows.texture": "TextureMaps texture_maps",

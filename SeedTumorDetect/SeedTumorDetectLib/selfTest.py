@@ -7,14 +7,14 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from multispectral.resampling import resample_labels
+from multispectral.image.resampling import resample_labels
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.frame import Frame
-from MultispectralSlicer.segments import readSegment
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import readSegment
 
-from .logic import SeedTumorDetectLogic
-from .plans import Plan, listed
-from .sample import loadSample
+from .logic.logic import SeedTumorDetectLogic
+from .logic.plans import Plan, listed
+from .logic.sample import loadSample
 
 
 class SeedTumorDetectTest(ScriptedLoadableModuleTest):

@@ -9,9 +9,9 @@ from scipy import ndimage
 
 import multispectral
 from multispectral import DetectSettings, Grid, LesionDetector, Volume, detect
-from multispectral.resampling import resample_labels
-from multispectral.tumor.window import Window
-from multispectral.volume import bounding_box
+from multispectral.image.grid import bounding_box
+from multispectral.image.resampling import resample_labels
+from multispectral.lesion.window import Window
 
 COLUMNS = ["Input", "Target", "Mean Dice", "Median", "Worst", "Median HD95 (mm)"]
 OWN_CLICKS = 4

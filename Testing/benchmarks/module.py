@@ -28,13 +28,13 @@ def load(case):
 def same_voxels(data):
     import multispectral
     from multispectral.cli import main
-    from multispectral.resampling import resample_labels
+    from multispectral.image.resampling import resample_labels
 
     case = brats_cases(data)[0]
     volumes, strokes = load(case)
     from MultispectralSegmentation import MultispectralSegmentationLogic
-    from MultispectralSlicer.frame import Frame
-    from MultispectralSlicer.volumes import readVolume
+    from MultispectralSlicer.scene.frame import Frame
+    from MultispectralSlicer.scene.volumes import readVolume
 
     logic, rows = MultispectralSegmentationLogic(), []
     images = [f"{role}={case / stem}.nii.gz" for role, stem in BRATS_FILES.items()]
@@ -61,7 +61,7 @@ def preview(data):
     volumes, strokes = load(brats_cases(data)[0])
     import host
     from host import user
-    from MultispectralSlicer.store import Channel
+    from MultispectralSlicer.scene.store import Channel
 
     panel = host.start().open("MultispectralSegmentation")
     panel.store.setChannels([Channel.guessed(node) for node in volumes])

@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, MarginSettings, Volume, make_phantom, read_mask, read_volume
 from multispectral import radiotherapy as rt
-from multispectral.io.dicom import find_series
+from multispectral.image.resampling import resample_image, resample_labels
+from multispectral.io.dicom.series import find_series
 from multispectral.phantom import CORE, Tissue
-from multispectral.resampling import resample_image, resample_labels
 
 # BrainWeb's classes: air, CSF, grey, white, fat, muscle, skin, skull, glia, connective tissue.
 BRAINWEB_HU = np.array([-1000, 8, 38, 28, -90, 50, 40, 1000, 35, 45], np.float32)

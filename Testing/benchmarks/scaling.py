@@ -18,7 +18,7 @@ import numpy as np
 from common import BRATS_FILES, brats_cases, print_table, read_brats, run_parts, timed
 
 import multispectral as ms
-from multispectral.resampling import resample_image, resample_labels
+from multispectral.image.resampling import resample_image, resample_labels
 
 sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("Testing", "SeedTumorDetect")]
 

@@ -6,8 +6,8 @@ from common import BRATS_TARGETS, brats_cases, dice, print_table, read_brats, ru
 from multispectral import ClassifySettings, Volume, classify, compare, read_segmentation
 from multispectral.features.fractal import fractal_dimension
 from multispectral.features.hurst import hurst_exponent
+from multispectral.image.scan import Scan
 from multispectral.phantom import WHOLE, Tissue, example_strokes, make_phantom
-from multispectral.scan import Scan
 from multispectral.workflows.classify import ScanClassifier
 
 COEFFICIENTS = ["Jaccard", "Dice", "Sokal-Sneath", "Rogers-Tanimoto"]

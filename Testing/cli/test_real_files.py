@@ -19,8 +19,8 @@ from multispectral import (
     write_volume,
 )
 from multispectral.cli import main
-from multispectral.resampling import resample_labels
-from multispectral.volume import bounding_box
+from multispectral.image.grid import bounding_box
+from multispectral.image.resampling import resample_labels
 from sample_files import assert_same_place, three_tissues, write_series
 
 COMMANDS = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from multispectral import ClusterSettings, Volume, cluster, make_phantom
-from multispectral.bias import estimate_bias
+from multispectral.image.scan import Scan
 from multispectral.phantom import WHOLE
-from multispectral.scan import Scan
+from multispectral.tissue.bias import estimate_bias
 
 
 def log_gains(images, mask):

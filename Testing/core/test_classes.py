@@ -8,8 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multispectral import InputError, read_classes, write_classes
-from multispectral.classes import Channel, Channels, Gaussian, Samples, classes_from_json, classes_to_json
-from multispectral.classes.transfer import moved_to
+from multispectral.tissue.classes import (
+    Channel,
+    Channels,
+    Gaussian,
+    Samples,
+    classes_from_json,
+    classes_to_json,
+)
+from multispectral.tissue.classes.tree import moved_to
 
 STORED = Path(__file__).parent / "data" / "classes-version-1.json"
 

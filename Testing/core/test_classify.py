@@ -20,13 +20,13 @@ from multispectral import (
     classify,
     cluster,
 )
-from multispectral.classes import Gaussian, Samples
+from multispectral.image.resampling import resample_labels
 from multispectral.phantom import Tissue, example_strokes, make_phantom, make_stroke_phantom
-from multispectral.resampling import resample_labels
-from multispectral.supervised.geodesic import FAR, geodesic_distances
-from multispectral.supervised.logistic import regress
-from multispectral.supervised.mixtures import ClassMixtures
-from multispectral.supervised.validation import folds_by_place
+from multispectral.tissue.classes import Gaussian, Samples
+from multispectral.tissue.strokes.geodesic import FAR, geodesic_distances
+from multispectral.tissue.strokes.logistic import regress
+from multispectral.tissue.strokes.mixtures import ClassMixtures
+from multispectral.tissue.strokes.validation import folds_by_place
 from multispectral.workflows.classify import ScanClassifier
 
 SHAPE, SPACING = (30, 64, 72), (3, 2, 2)

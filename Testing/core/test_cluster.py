@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from multispectral import Cancelled, ClusterSettings, Grid, InputError, Volume, cluster, make_phantom
+from multispectral.image.resampling import resample_labels
 from multispectral.phantom import Tissue
-from multispectral.resampling import resample_labels
 
 METHODS = ["em", "kmeans", "fcm", "som"]
 

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from multispectral import Volume, context
-from multispectral.context import Context
+from multispectral import Volume
+from multispectral.tissue import context
+from multispectral.tissue.context import Context
 
 
 def haslett(posteriors, priors, mask, spacing, strength):

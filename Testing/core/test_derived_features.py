@@ -5,7 +5,7 @@ from scipy import ndimage
 from multispectral import InputError, Volume
 from multispectral.features.derived import feature_names, with_features
 from multispectral.features.local import local_deviation, local_mean
-from multispectral.scan import Scan
+from multispectral.image.scan import Scan
 
 NAMES, ROLES = ["3: T1-post", "flair"], ["t1c", "flair"]
 

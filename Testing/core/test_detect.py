@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from multispectral import Cancelled, DetectSettings, Grid, InputError, LesionDetector, Volume, detect
+from multispectral.image.resampling import resample_labels
 from multispectral.phantom import CORE, WHOLE, Tissue, make_phantom, make_stroke_phantom
-from multispectral.resampling import resample_labels
 
 NECROSIS = (32, 18, 18)
 CYST = (-30, -44, 18)

@@ -14,9 +14,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, InputError, Volume, read_mask, read_volume
+from multispectral.image.resampling import resample_labels
+from multispectral.io.dicom.contours import trace
 from multispectral.radiotherapy import Structure, moved, write_ct_series, write_dicom_seg, write_rtstruct
-from multispectral.radiotherapy.contours import trace
-from multispectral.resampling import resample_labels
 
 POSITIONS = {"supine": (0, 0, 0), "prone": (0, 0, 180), "feet first": (0, 180, 0), "oblique": (17, -9, 25)}
 

@@ -15,7 +15,7 @@ from pydicom.uid import (
 )
 
 from multispectral import InputError, Volume, read_volume
-from multispectral.io.dicom import find_series
+from multispectral.io.dicom.series import find_series
 from sample_files import AXIS_ORDERS, assert_same_place, lopsided, tilted, write_series
 
 

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from multispectral.lesion.fcm_regions import fcm_regions
+from multispectral.lesion.fcm_regions.hierarchy import split_regions
+from multispectral.lesion.fcm_regions.lattice import Lattice
+from multispectral.lesion.fcm_regions.superposition import superpose
+from multispectral.lesion.fcm_regions.toboggan import toboggan
 from multispectral.phantom import Tissue, make_phantom
-from multispectral.tumor.paper import fcm_regions
-from multispectral.tumor.paper.hierarchy import split_regions
-from multispectral.tumor.paper.lattice import Lattice
-from multispectral.tumor.paper.superposition import superpose
-from multispectral.tumor.paper.toboggan import toboggan
 
 ONE_MM = np.ones(3)
 

@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, InputError, Segment, Segmentation, Volume
-from multispectral.resampling import resample_image, resample_labels, resample_mask
-from multispectral.roles import guess_role, known_role
+from multispectral.image.resampling import resample_image, resample_labels, resample_mask
+from multispectral.image.roles import guess_role, known_role
 
 
 def oblique_grid(shape, spacing, degrees, centre=(0, 0, 0)):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from multispectral import Cancelled, ClassifySettings, Segmentation, Volume, classify
-from multispectral.classes import classes_from_json, classes_to_json
 from multispectral.phantom import example_strokes, make_phantom
+from multispectral.tissue.classes import classes_from_json, classes_to_json
 from textured import textured_lesion
 
 INTEGRATED = ClassifySettings(method="integrated")

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, MarginSettings, Volume
+from multispectral.image.resampling import resample_labels
 from multispectral.radiotherapy import Barrier, margin
-from multispectral.resampling import resample_labels
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
 
@@ -42,7 +42,7 @@ def grow(mask, mm, **limits):
 
 @seeded
 @given(st.integers(0, 10**6), st.floats(0, 9), st.sampled_from([0, 0.3]), st.sampled_from([1, 7]))
-def test_a_plain_margin_holds_exactly_the_voxels_within_reach(seed, mm, shear, slices):
+def test_a_plain_margin_holds_exactly_the_voxels_within_distance(seed, mm, shear, slices):
     random = np.random.default_rng(seed)
     matrix = np.diag([*random.uniform(0.7, 3, 3), 1])
     matrix[1, 2] = shear * matrix[2, 2]

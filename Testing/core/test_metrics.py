@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import distance
 
 from multispectral import InputError, Segment, Segmentation, Volume, compare
-from multispectral.resampling import resample_labels
+from multispectral.image.resampling import resample_labels
 from multispectral.settings.compare import CompareSettings
 from sample_files import AXIS_ORDERS, lopsided, three_tissues
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, Volume, make_phantom
+from multispectral.image.resampling import resample_image
 from multispectral.radiotherapy import moved, read_transform, register, resampled, write_transform
-from multispectral.resampling import resample_image
 
 
 @pytest.fixture(scope="module")

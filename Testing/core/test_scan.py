@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from multispectral import ClusterSettings, Grid, InputError, Volume, make_phantom
 from multispectral.features.normalisation import Normalisation
-from multispectral.scan import Scan
+from multispectral.image.scan import Scan
 
 
 def mask_of(*images):

@@ -8,9 +8,9 @@ from pydicom.sr.codedict import codes
 from scipy import ndimage
 
 from multispectral import InputError, Volume, make_phantom
+from multispectral.image.structures import TARGET_CATEGORY, TARGET_KINDS, target_names
 from multispectral.phantom import CORE, Tissue
 from multispectral.radiotherapy import Barrier, bone_from_ct, plan_targets, unite
-from multispectral.radiotherapy.structures import TARGET_CATEGORY, TARGET_KINDS, target_names
 from multispectral.settings.margin import TargetSettings
 
 

@@ -8,15 +8,16 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from multispectral import Grid, Volume, morphology
+from multispectral import Grid, Volume
+from multispectral.image import morphology
+from multispectral.image.scan import Scan
+from multispectral.lesion import shapes
+from multispectral.lesion.contrast import infer_roles
+from multispectral.lesion.patch import Patch
+from multispectral.lesion.smoothing import flatten
+from multispectral.lesion.window import Window
+from multispectral.measures.diameters import longest_diameter
 from multispectral.phantom import make_phantom
-from multispectral.scan import Scan
-from multispectral.tumor import shapes
-from multispectral.tumor.contrast import infer_roles
-from multispectral.tumor.measures import longest_diameter
-from multispectral.tumor.patch import Patch
-from multispectral.tumor.smoothing import flatten
-from multispectral.tumor.window import Window
 
 EVERYTHING = (slice(None),) * 3
 MASKS = arrays(bool, array_shapes(min_dims=3, max_dims=3, min_side=2, max_side=7))

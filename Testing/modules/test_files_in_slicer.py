@@ -9,6 +9,7 @@ import slicer
 import vtk
 
 from multispectral import Grid, Segment, Segmentation, Volume
+from multispectral.image.resampling import resample_labels
 from multispectral.io import (
     read_mask,
     read_segmentation,
@@ -17,7 +18,6 @@ from multispectral.io import (
     write_volume,
     write_volumes,
 )
-from multispectral.resampling import resample_labels
 from sample_files import AXIS_ORDERS, assert_same_place, lopsided, tilted, write_series
 
 

@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings, strategies
 
 from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint
 from multispectral import Grid, InputError, Segment, Segmentation, Table, Volume
-from multispectral.resampling import resample_image, resample_labels
-from MultispectralSlicer.frame import Frame
-from MultispectralSlicer.segments import (
+from multispectral.image.resampling import resample_image, resample_labels
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import (
     fingerprint,
     readSegment,
     readSegmentation,
@@ -19,8 +19,8 @@ from MultispectralSlicer.segments import (
     writeSegment,
     writeSegments,
 )
-from MultispectralSlicer.tables import writeTable
-from MultispectralSlicer.volumes import addNode, readVolume, writeVolume
+from MultispectralSlicer.scene.tables import writeTable
+from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
 
 GRID = Grid((14, 22, 30), [[0, -1.5, 0, 20], [1, 0, 0, -12], [0, 0, -3, 15], [0, 0, 0, 1]])
 SHIFT = (3, -4, 6)  # whole voxels of GRID

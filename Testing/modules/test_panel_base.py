@@ -15,11 +15,12 @@ from host import user
 from host.scenes import add_volume
 from multispectral import InputError, Volume
 from multispectral.settings.base import Settings, option
-from MultispectralSlicer.form import SettingsForm
-from MultispectralSlicer.jobs import JobRunner, Task
-from MultispectralSlicer.panel import Panel
-from MultispectralSlicer.pickers import ChannelPicker, SegmentPicker
 from MultispectralSlicer.samples import loadHeadPhantom
+from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.ui.form import SettingsForm
+from MultispectralSlicer.ui.jobs import JobRunner
+from MultispectralSlicer.ui.panel import Panel
+from MultispectralSlicer.ui.pickers import ChannelPicker, SegmentPicker
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Scenes that release 0.1.0 saved from each panel, on the phantom. Every later release opens them whole."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -99,3 +100,17 @@ def test_seed_tumor_detect_has_its_targets_and_their_steps(planned):
     for _ in ("as saved", "made again"):
         assert {name: state.volumeMl for name, state in states().items()} == pytest.approx(TARGETS_ML)
         planned.logic.updateTargets()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "MultispectralSegmentation:Extras",
+        "MultispectralSegmentation:MultispectralSegmentationLogic",
+        "MultispectralSlicer.samples:addExampleStrokes",
+        "MultispectralSlicer.samples:loadHeadPhantom",
+        "SeedTumorDetect:SeedTumorDetectLogic",
+    ],
+)
+def test_the_names_that_its_scripts_import_keep_their_paths(name):
+    assert callable(resolve_name(name))

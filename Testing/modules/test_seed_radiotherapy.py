@@ -17,10 +17,10 @@ from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
 from multispectral.phantom import CORE, Tissue
 from multispectral.settings.margin import TargetSettings
-from MultispectralSegmentationLib.logic import MultispectralSegmentationLogic
-from MultispectralSlicer.frame import Frame
+from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
 from MultispectralSlicer.samples import addSegmentation
-from SeedTumorDetectLib.sample import loadSample
+from MultispectralSlicer.scene.frame import Frame
+from SeedTumorDetectLib.logic.sample import loadSample
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from multispectral import Cancelled, ClassifySettings, ClusterSettings, InputErr
 from multispectral.cli import main
 from multispectral.phantom import example_strokes, make_phantom
 from MultispectralSegmentation import Extras, MultispectralSegmentationLogic
-from MultispectralSegmentationLib.output import Output
+from MultispectralSegmentationLib.logic.output import Output
 from MultispectralSlicer.samples import addExampleStrokes, loadPhantom
-from MultispectralSlicer.segments import segmentIds
+from MultispectralSlicer.scene.segments import segmentIds
 
 PHANTOM = make_phantom((6, 4, 4))
 QUICK = ClusterSettings(method="kmeans", classes=4, bias="off", context="off")

@@ -13,11 +13,11 @@ import multispectral
 from host import pythonqt, user
 from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint, scene_state
 from multispectral import ClassifySettings, ClusterSettings
-from multispectral.classes import Gaussian, Samples, read_classes
 from multispectral.phantom import Tissue, make_phantom
-from MultispectralSegmentationLib import widget
+from multispectral.tissue.classes import Gaussian, Samples, read_classes
+from MultispectralSegmentationLib.panel import widget
 from MultispectralSlicer.samples import loadPhantom
-from MultispectralSlicer.segments import segmentIds
+from MultispectralSlicer.scene.segments import segmentIds
 
 PHANTOM = make_phantom((6, 4, 4))
 LISTED = "The class list, saved or edited"

@@ -3,7 +3,7 @@
 `X` is `(voxels, features)` and is used as given. Ties go to the lowest label.
 """
 
-from ..lazy import lazy_exports
+from ..base.lazy import lazy_exports
 
 __all__, __getattr__ = lazy_exports(
     __name__,

@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..limits import MAX_CLASSES
-from ..parallel import map_chunks
-from ..progress import Progress, silent
+from ..base.errors import InputError
+from ..base.limits import MAX_CLASSES
+from ..base.progress import Progress, silent
+from ..base.threads import map_chunks
 
 # exp() of anything lower gives subnormal numbers, on which processors are very slow.
 LOG_FLOOR = -60.0

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.threads import one_blas_thread
 from .base import Classifier, as_voxels, check_class_count
 from .em import LEAST_VARIANCE
 from .gaussian import Gaussians, floored

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import Progress, silent
+from ..base.progress import Progress, silent
 from .base import softmax
 from .gaussian import density_coefficients, floored, needed_precision, parameters_from_sums, quadratic_terms
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 # In units of the data's own variance. It keeps a class that collapses on one value finite.
 LEAST_VARIANCE = 1e-6
@@ -56,7 +56,7 @@ def maximise(sums: np.ndarray, features: int, shared: bool) -> Mixtures:
 class SampleEM:
     """EM on a sample of about unit variance."""
 
-    def __init__(self, sample: Summary, shared: bool, momentum: float) -> None:
+    def __init__(self, sample: WeightedSample, shared: bool, momentum: float) -> None:
         self.sample, self.shared, self.momentum = sample, shared, momentum
         self._terms: dict[type, tuple[np.ndarray, np.ndarray]] = {}
 

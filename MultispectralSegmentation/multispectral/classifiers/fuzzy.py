@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..progress import Progress, part, silent
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.threads import one_blas_thread
 from .base import LOG_FLOOR, Classifier, as_voxels, centred, check_class_count, stable_order
 from .gaussian import floored
 from .kmeans import spread_centres
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 NORMS = ("euclidean", "diagonal", "mahalanobis")
 
@@ -62,10 +62,10 @@ class FuzzyCMeans(Classifier):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         self._check_parameters()
-        sample = Summary.of(as_voxels(X), _SAMPLE, self.random_state, self.n_clusters)
+        sample = WeightedSample.of(as_voxels(X), _SAMPLE, self.random_state, self.n_clusters)
         whitening = _whitening(sample, self.norm)
         self._origin, self._whitening = sample.centre, whitening.astype(np.float32)
-        unit = Summary(self._whitening @ sample.points, sample.weights, sample.centre)
+        unit = WeightedSample(self._whitening @ sample.points, sample.weights, sample.centre)
         small = unit.thinned(_START_SAMPLE, self.random_state)
 
         even = np.linspace(sample.points.min(axis=1), sample.points.max(axis=1), 2 * self.n_clusters + 1)[
@@ -110,7 +110,7 @@ class FuzzyCMeans(Classifier):
         return _squared_distances(np.dot(self._whitening, centred(block, self._origin)), self._centres)
 
     def _from_start(
-        self, sample: Summary, centres: np.ndarray, progress: Progress
+        self, sample: WeightedSample, centres: np.ndarray, progress: Progress
     ) -> tuple[np.ndarray, list[float]]:
         """Roughly converged centres, and the exponent of each iteration."""
         exponents: list[float] = []
@@ -127,7 +127,7 @@ class FuzzyCMeans(Classifier):
         return centres, exponents + [self.m] * steps
 
     def _converge(
-        self, sample: Summary, centres: np.ndarray, tol: float, progress: Progress
+        self, sample: WeightedSample, centres: np.ndarray, tol: float, progress: Progress
     ) -> tuple[np.ndarray, int]:
         for steps in range(1, self.max_iter + 1):
             progress(steps / self.max_iter, "Clustering")
@@ -137,7 +137,7 @@ class FuzzyCMeans(Classifier):
         return centres, self.max_iter
 
 
-def _whitening(sample: Summary, norm: str) -> np.ndarray:
+def _whitening(sample: WeightedSample, norm: str) -> np.ndarray:
     """The matrix after which `norm` is Euclidean and distances are about 1."""
     points = sample.points.astype(float)
     points -= points @ sample.weights[:, None]
@@ -172,7 +172,7 @@ def _power(shares: np.ndarray, exponent: float) -> np.ndarray:
     return shares if exponent == 1 else np.maximum(shares, float(np.exp(LOG_FLOOR / exponent))) ** exponent
 
 
-def _step(sample: Summary, centres: np.ndarray, m: float) -> tuple[np.ndarray, np.ndarray]:
+def _step(sample: WeightedSample, centres: np.ndarray, m: float) -> tuple[np.ndarray, np.ndarray]:
     """New centres, and the memberships that gave them."""
     memberships = _memberships(_squared_distances(sample.points, centres), m)
     pull = _power(memberships / memberships.max(axis=1, keepdims=True), m) * sample.weights
@@ -186,6 +186,6 @@ def _relative_move(before: np.ndarray, after: np.ndarray) -> float:
     return float(np.sqrt((np.square(after - before).sum(axis=1) / gaps.min(axis=1)).max()))
 
 
-def _objective(sample: Summary, centres: np.ndarray, m: float) -> float:
+def _objective(sample: WeightedSample, centres: np.ndarray, m: float) -> float:
     distances = _squared_distances(sample.points, centres)
     return float((_power(_memberships(distances, m), m) * distances * sample.weights).sum(dtype=float))

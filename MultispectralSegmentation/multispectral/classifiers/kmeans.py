@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..progress import Progress, silent
+from ..base.progress import Progress, silent
+from ..base.threads import one_blas_thread
 from .base import CentreClusterer, as_voxels, check_class_count, stable_order
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 _SAMPLE = 32768
 _START_SAMPLE = 3072
@@ -43,7 +43,7 @@ class KMeans(CentreClusterer):
         check_class_count(self.n_clusters)
         voxels = as_voxels(X)
         size = max(_SAMPLE, 256 * self.n_clusters)
-        sample = Summary.of(voxels, size, self.random_state, self.n_clusters)
+        sample = WeightedSample.of(voxels, size, self.random_state, self.n_clusters)
         small = sample.thinned(size * _START_SAMPLE // _SAMPLE, self.random_state)
         starts = spread_centres(small, self.n_clusters, self.n_init, np.random.default_rng(self.random_state))
         starts, _ = lloyd(small, starts, _START_ITERATIONS, self.tol, progress)
@@ -57,7 +57,9 @@ class KMeans(CentreClusterer):
         return self
 
 
-def spread_centres(sample: Summary, classes: int, starts: int, random: np.random.Generator) -> np.ndarray:
+def spread_centres(
+    sample: WeightedSample, classes: int, starts: int, random: np.random.Generator
+) -> np.ndarray:
     """k-means++ seeds `(starts, classes, features)`: each is drawn by its squared distance from the rest."""
     points = sample.points
     centres = np.empty((starts, classes, len(points)), np.float32)
@@ -83,7 +85,7 @@ def memberships(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np
 
 
 def lloyd(
-    sample: Summary, centres: np.ndarray, iterations: int, tol: float, progress: Progress = silent
+    sample: WeightedSample, centres: np.ndarray, iterations: int, tol: float, progress: Progress = silent
 ) -> tuple[np.ndarray, np.ndarray]:
     """Improve all starts together. Returns their centres and mean squared distances."""
     weighted = np.vstack([sample.points * sample.weights, sample.weights])

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..progress import Progress, silent
+from ..base.errors import InputError
+from ..base.progress import Progress, silent
 from .base import LOG_FLOOR
 from .bayes import SupervisedClassifier
 

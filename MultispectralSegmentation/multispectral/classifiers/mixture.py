@@ -7,15 +7,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..parallel import map_chunks
-from ..progress import Progress, part, silent
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.threads import map_chunks, one_blas_thread
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
 from .em import Mixtures, SampleEM, maximise
 from .gaussian import Gaussians, quadratic_terms
 from .kmeans import lloyd, memberships, spread_centres
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 _SAMPLE = 32768
 _START_SAMPLE = 4096
@@ -58,10 +57,12 @@ class GaussianMixture(Classifier):
         if self.covariance_type not in ("full", "shared"):
             raise InputError(f"covariance_type must be full or shared, not {self.covariance_type!r}.")
         voxels = as_voxels(X)
-        sample = Summary.of(voxels, _SAMPLE, self.random_state, self.n_components)
+        sample = WeightedSample.of(voxels, _SAMPLE, self.random_state, self.n_components)
         scale = np.sqrt(np.square(sample.points, dtype=float) @ sample.weights)
         scale[np.ptp(sample.points, axis=1) == 0] = 1
-        unit = Summary(sample.points / scale[:, None].astype(np.float32), sample.weights, sample.centre)
+        unit = WeightedSample(
+            sample.points / scale[:, None].astype(np.float32), sample.weights, sample.centre
+        )
 
         shared = self.covariance_type == "shared"
         small = unit.thinned(_START_SAMPLE, self.random_state)

@@ -16,10 +16,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..parallel import map_threads
-from ..progress import Progress, part, silent
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.threads import map_threads, one_blas_thread
 from .base import LOG_FLOOR, winners
 from .bayes import SupervisedClassifier
 

@@ -14,14 +14,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..parallel import map_chunks
-from ..progress import Progress, part, silent
+from ..base.progress import Progress, part, silent
+from ..base.threads import map_chunks
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
 from .em import LEAST_VARIANCE, SampleEM
 from .gaussian import Gaussians, floored, parameters_from_sums
 from .kmeans import lloyd, memberships, spread_centres
 from .mixture import likely_mixtures
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 _SAMPLE = 32768
 _START_SAMPLE = 4096
@@ -133,13 +133,17 @@ class PartialVolumeMixture(Classifier):
         self.random_state = random_state
 
     def fit(
-        self, X: ArrayLike, y: None = None, progress: Progress = silent, typical: Summary | None = None
+        self,
+        X: ArrayLike,
+        y: None = None,
+        progress: Progress = silent,
+        interior: WeightedSample | None = None,
     ) -> Self:
-        """With `typical` voxels, tissues are sought among those and then only adjusted to `X`."""
+        """With `interior` voxels, tissues are sought among those and then only adjusted to `X`."""
         check_class_count(self.n_components)
         voxels = as_voxels(X)
-        everything = Summary.of(voxels, _SAMPLE, self.random_state, self.n_components)
-        sample = everything if typical is None else typical.thinned(_SAMPLE, self.random_state)
+        everything = WeightedSample.of(voxels, _SAMPLE, self.random_state, self.n_components)
+        sample = everything if interior is None else interior.thinned(_SAMPLE, self.random_state)
         small = sample.thinned(_START_SAMPLE, self.random_state)
         runs = [
             self._run(start, small, _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5))
@@ -148,7 +152,7 @@ class PartialVolumeMixture(Classifier):
         best, _ = max(runs, key=lambda run: run[1][-1])
         tissues, history = self._run(best, sample, _ITERATIONS, part(progress, 0.6, 0.9))
         self.log_likelihoods_ = np.array(history)
-        if typical is not None:
+        if interior is not None:
             means = tissues.means + sample.centre
             sample = everything
             tissues = Tissues.start(tissues.shares(), means - sample.centre, tissues.covariances)
@@ -177,7 +181,7 @@ class PartialVolumeMixture(Classifier):
         self.means_, self.covariances_ = tissues.means[order] + centre, tissues.covariances[order]
         self.classes_, self.n_features_in_ = np.arange(len(order)), len(centre)
 
-    def _starts(self, sample: Summary, progress: Progress) -> list[Tissues]:
+    def _starts(self, sample: WeightedSample, progress: Progress) -> list[Tissues]:
         """Each finds what the others miss: small odd tissues, compact ones, and large ones close together."""
         count, points = self.n_components, sample.points.T
         em = SampleEM(sample, False, self.momentum)
@@ -197,7 +201,7 @@ class PartialVolumeMixture(Classifier):
         ]
 
     def _run(
-        self, tissues: Tissues, sample: Summary, iterations: int, progress: Progress
+        self, tissues: Tissues, sample: WeightedSample, iterations: int, progress: Progress
     ) -> tuple[Tissues, list[float]]:
         history: list[float] = []
         previous = tissues
@@ -214,7 +218,7 @@ class PartialVolumeMixture(Classifier):
         return tissues, history
 
 
-def _step(tissues: Tissues, sample: Summary) -> tuple[Tissues, float]:
+def _step(tissues: Tissues, sample: WeightedSample) -> tuple[Tissues, float]:
     """One round of EM, and the mean log-likelihood before it."""
     gaussians = Gaussians(*tissues.components())
 

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..progress import Progress, silent
-from ..sampling import sample_rows
+from ..base.errors import InputError
+from ..base.progress import Progress, silent
+from ..base.sampling import sample_rows
+from ..base.threads import one_blas_thread
 from .base import CentreClusterer, Classifier, as_voxels, centred, check_class_count, stable_order
 from .kmeans import lloyd, memberships, spread_centres
-from .summary import Summary
+from .weighted_sample import WeightedSample
 
 _SAMPLE = 65536
 _BATCHES = 160
@@ -81,7 +81,7 @@ class SelfOrganizingMap(CentreClusterer):
             )
         origin = self.weights_ @ self.cluster_centers_
         points = centred(self.cluster_centers_.T, origin, np.float64)
-        nodes = Summary(points[:, used], self.weights_[used], origin)
+        nodes = WeightedSample(points[:, used], self.weights_[used], origin)
         starts = spread_centres(nodes, n_tissues, _MERGE_STARTS, np.random.default_rng(self.random_state))
         rivals, errors = lloyd(nodes, starts, 100, 0)
         best = rivals[errors.argmin()]

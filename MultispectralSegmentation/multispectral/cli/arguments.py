@@ -5,49 +5,17 @@ Paths are parsed into `Input` and `Output`, by which `session.run_command` knows
 
 import math
 import os
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Iterator
-from dataclasses import dataclass
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..image.roles import ROLES
+from ..io.guard import Input, Output, OutputKind
 from ..io.paths import split_choice
-from ..roles import ROLES
 from ..settings.base import Option, Settings
 
-Kind = TypeVar("Kind")
-OutputKind = Literal["volume", "file", "folder"]
 NAMES = "NAME,..."
-
-
-@dataclass(frozen=True)
-class Input(os.PathLike[str]):
-    """`PATH` or `PATH#CHOICE`, and the name that stood before `=`. Use the class as an argparse type."""
-
-    path: str
-    name: str = ""
-
-    def __fspath__(self) -> str:
-        return os.path.expanduser(self.path)
-
-    def __str__(self) -> str:
-        return self.path
-
-
-@dataclass(frozen=True)
-class Output(os.PathLike[str]):
-    """A volume is a file in an image format. A file must end in one of `extensions`, if there are any."""
-
-    path: str
-    kind: OutputKind
-    extensions: tuple[str, ...] = ()
-
-    def __fspath__(self) -> str:
-        return os.path.expanduser(self.path)
-
-    def __str__(self) -> str:
-        return self.path
 
 
 def named_input(text: str) -> Input:
@@ -119,15 +87,6 @@ def add_settings(parser: ArgumentParser, settings: type[Settings], **metavars: s
         else:
             metavar = metavars.get(name, _metavar(accepts))
             parser.add_argument(flag, type=partial(_checked, accepts), metavar=metavar, help=help)
-
-
-def values_of(kind: type[Kind], parsed: object) -> Iterator[Kind]:
-    """Every value of this type among the parsed arguments, however deep in lists or tuples."""
-    if isinstance(parsed, kind):
-        yield parsed
-    elif isinstance(parsed, Namespace | list | tuple):
-        for item in vars(parsed).values() if isinstance(parsed, Namespace) else parsed:
-            yield from values_of(kind, item)
 
 
 def _coordinate(text: str) -> float:

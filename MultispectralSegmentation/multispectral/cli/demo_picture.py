@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..batch.overlay import draw_slice
+from ..image.segmentation import Segmentation
 from ..io.atomic import whole_file
 from ..phantom import Phantom
-from ..segmentation import Segmentation
-from .overlay import draw_slice
 
 
 def write_demo_picture(phantom: Phantom, tissues: Segmentation, targets: Segmentation, path: Path) -> None:

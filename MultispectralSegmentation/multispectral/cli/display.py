@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ..progress import Progress, silent
-from ..table import Table
+from ..base.progress import Progress, silent
+from ..base.tables import Table
 
 if TYPE_CHECKING:
-    from .session import Session
+    from ..batch.session import Session
 
 _QUIET_SECONDS = 0.5
 

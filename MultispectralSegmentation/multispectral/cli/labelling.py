@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import io
+from ..io.guard import Input
 from ..io.paths import file_name
-from .arguments import Input, add_images, add_output
+from .arguments import add_images, add_output
 
 if TYPE_CHECKING:
-    from ..volume import Volume
-    from ..workflows.labelling import Classification
-    from .session import Session
+    from ..batch.session import Session
+    from ..image.volume import Volume
+    from ..tissue.labelling import Classification
 
 
 def add_labelling_arguments(parser: ArgumentParser) -> None:
@@ -57,7 +58,7 @@ def write_classification(result: Classification, arguments: Namespace, session: 
     if arguments.uncertainty:
         io.write_volume(result.uncertainty(), arguments.uncertainty)
     if arguments.save_classes:
-        from ..classes import write_classes
+        from ..tissue.classes import write_classes
 
         write_classes(result.classes, Path(arguments.save_classes))
     if arguments.bias_fields:

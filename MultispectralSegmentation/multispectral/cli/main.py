@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .. import __version__
-from ..errors import InputError
+from ..base.errors import InputError
 from .commands import SUMMARIES
 from .display import print_report, terminal_progress
 from .parser import Parser, command_parser
@@ -44,7 +44,7 @@ def _run(words: list[str]) -> int:
     if command is None:
         raise InputError(f"give a command.\n\n{_program_parser().format_help()}")
     arguments = command_parser(command).parse(words[1:])
-    from .session import run_command
+    from ..batch.session import run_command
 
     with terminal_progress() as progress:
         session = run_command(arguments, progress)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 
 class Parser(argparse.ArgumentParser):

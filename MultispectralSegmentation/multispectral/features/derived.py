@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..limits import MAX_CHANNELS
-from ..progress import Progress, part, silent
-from ..roles import known_role
-from ..scan import Scan
+from ..base.errors import InputError
+from ..base.limits import MAX_CHANNELS
+from ..base.progress import Progress, part, silent
+from ..image.roles import known_role
+from ..image.scan import Scan
 from .local import local_deviation, local_mean
 from .normalisation import Normalisation
 

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..progress import Progress, silent
+from ..base.progress import Progress, silent
 from .multiscale import SCALES, along, log_slope, map_tiles, texture_axes, window
 
 # Area mixes intensity with length. Unless relief dominates, every surface has a dimension of nearly 2.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..progress import Progress, silent
+from ..base.progress import Progress, silent
 from .multiscale import SCALES, blur, log_slope, map_tiles, texture_axes, window
 
 _REACH = sum(SCALES)

@@ -8,10 +8,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..errors import InputError
-from ..parallel import map_threads
-from ..progress import Progress
-from ..sampling import sample_indices
+from ..base.errors import InputError
+from ..base.progress import Progress
+from ..base.sampling import sample_indices
+from ..base.threads import map_threads
 from .normalisation import Normalisation
 
 SCALES = (1, 2, 4)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..sampling import sample_rows
+from ..base.sampling import sample_rows
 
 _SAMPLE = 100_000
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..table import Table
+from ..base.tables import Table
 
 # As a share of a feature's variance over all classes. It keeps a class of one value finite.
 _LEAST_VARIANCE = 1e-3

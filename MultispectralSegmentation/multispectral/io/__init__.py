@@ -1,6 +1,6 @@
 """Files in and out: NIfTI, NRRD, MetaImage, PNG, TIFF and DICOM, with the geometry that Slicer reads."""
 
-from ..lazy import lazy_exports
+from ..base.lazy import lazy_exports
 
 __all__, __getattr__ = lazy_exports(
     __name__,

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .paths import PathLike, extension
 
 DRAFT_PREFIX = ".unfinished-"

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
-from ..limits import check_voxels
-from ..volume import Grid
+from ..base.errors import InputError
+from ..base.limits import check_voxels
+from ..image.grid import Grid
 from .stored import Stored, grid_from_lps, ijk_to_lps
 
 # Named, because ITK does not recognise every extension in upper case.

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from .. import __version__
-from ..errors import InputError
-from ..limits import check_voxels
-from ..volume import Grid
+from ..base.errors import InputError
+from ..base.limits import check_voxels
+from ..image.grid import Grid
 from .stored import SWAP_LPS_RAS, Stored, checked_grid
 from .streams import write_voxels
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from .. import __version__
-from ..errors import InputError
-from ..segmentation import Segment, Segmentation, default_color
-from ..volume import Grid
+from ..base.errors import InputError
+from ..image.grid import Grid
+from ..image.segmentation import Segment, Segmentation, default_color
 from .stored import ijk_to_lps
 from .streams import write_voxels
 

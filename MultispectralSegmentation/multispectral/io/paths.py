@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
-from ..errors import InputError
-from ..limits import check_voxels
-from ..volume import Volume
+from ..base.errors import InputError
+from ..base.limits import check_voxels
+from ..image.volume import Volume
 from .itk import read_grid, read_with_itk
 from .stored import Stored
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..limits import check_voxels
-from ..resampling import nonzero, resample_labels
-from ..roles import guess_role, known_role
-from ..segmentation import Segment, Segmentation, whole_numbers
-from ..volume import Volume
+from ..base.errors import InputError
+from ..base.limits import check_voxels
+from ..image.resampling import nonzero, resample_labels
+from ..image.roles import guess_role, known_role
+from ..image.segmentation import Segment, Segmentation, whole_numbers
+from ..image.volume import Volume
 from .nifti import read_nifti
 from .nrrd import described_segments, uncropped_grid
 from .paths import PathLike, existing, format_of, looks_like_dicom, stem
@@ -32,7 +32,7 @@ def read_volume(path: PathLike, name: str = "", role: str | None = None) -> Volu
         if _is_dicom(file):
             if file.is_file() and not looks_like_dicom(file):
                 raise InputError(f"{file}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, TIFF or DICOM.")
-            from .dicom import find_series
+            from .dicom.series import find_series
 
             series = find_series(path)
             array, grid, implied = series.read_voxels(), series.grid, series.role or implied

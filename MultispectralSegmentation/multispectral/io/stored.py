@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..volume import Grid
+from ..base.errors import InputError
+from ..image.grid import Grid
 
 SWAP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..segmentation import Segmentation
-from ..volume import Grid, Volume
+from ..base.errors import InputError
+from ..image.grid import Grid
+from ..image.segmentation import Segmentation
+from ..image.volume import Volume
 from .atomic import whole_file
 from .nifti import MAX_SIDE, write_nifti
 from .nrrd import segment_fields, write_nrrd

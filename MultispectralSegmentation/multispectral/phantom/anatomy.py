@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..volume import Grid
+from ..image.grid import Grid
 
 Point = tuple[float, float, float]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..segmentation import Segmentation
+from ..image.segmentation import Segmentation
 from .anatomy import Tissue
 from .scanner import Phantom
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..segmentation import Segment, Segmentation
-from ..volume import Volume
+from ..base.errors import InputError
+from ..image.segmentation import Segment, Segmentation
+from ..image.volume import Volume
 from .anatomy import INFARCT_CENTRE, TUMOUR_CENTRE, Point, Space, Tissue, falx, tissue_shares
 
 _ROLES = ("t1", "t1c", "t2", "flair", "ct", "adc", "mtt")

@@ -1,19 +1,23 @@
-"""From an outlined tumour to target volumes on the planning CT: alignment, margins and DICOM export."""
+"""From an outlined tumour to target volumes on the planning CT.
 
-from ..lazy import lazy_exports
+Alignment and DICOM export lie in other folders, and are offered here too as steps of the same path.
+"""
+
+from ..base.lazy import lazy_exports
 
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
         "bone": "bone_from_ct",
-        "dicom_seg": "write_dicom_seg",
+        ".io.dicom.seg": "write_dicom_seg",
         "margins": "Barrier Margin margin",
-        "registration": "Registration register",
-        "rtstruct": "write_rtstruct",
-        "structures": "Structure as_segmentation structures_of",
-        "export": "Export",
-        "synthetic": "write_ct_series",
+        ".alignment.registration": "Registration register",
+        ".io.dicom.rtstruct": "write_rtstruct",
+        ".image.structures": "Structure as_segmentation structures_of",
+        ".io.dicom.export": "Export",
+        ".io.dicom.synthetic": "write_ct_series",
         "targets": "Targets bone_barriers plan_targets unite",
-        "transforms": "moved read_transform resampled write_transform",
+        ".io.transforms": "read_transform write_transform",
+        ".image.resampling": "moved resampled",
     },
 )

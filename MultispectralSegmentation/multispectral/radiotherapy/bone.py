@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..image.grid import bounding_box
+from ..image.volume import Volume
 from ..settings.margin import TargetSettings
-from ..volume import Volume, bounding_box
 
 _AIR_HU = -900.0  # a float, as numpy 2.0 crashes on comparing unsigned voxels with a negative integer
 # Smaller dense bodies are calcifications, clips or contrast, which stop no tumour.

@@ -6,7 +6,7 @@ wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed of
 
 import numpy as np
 
-from ..volume import Grid
+from ..image.grid import Grid
 
 # Shadows blur as they travel. Their true edge is where they are half dark.
 _LIT_BELOW = 0.3

@@ -5,13 +5,11 @@ Distances run between voxel centres, as in Slicer's Margin effect.
 
 import numpy as np
 
-from ..morphology import erode
-from ..volume import Grid, bounding_box
+from ..image.grid import Grid, bounding_box, is_sheared
 from .detours import lengths_round_walls
 
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
 ROUNDING = 1 + 1e-5
-_RIGHT_ANGLE_COSINE = 1e-3
 # Shifting takes longer the further it goes. Past this many steps on all axes, a distance map is faster.
 _MOST_SHIFTS = 100
 
@@ -22,12 +20,9 @@ def steps_within(mm: float, grid: Grid) -> np.ndarray:
     return np.floor(mm * ROUNDING * planes_per_mm).astype(int)
 
 
-def surface(mask: np.ndarray) -> np.ndarray:
-    """The mask's voxels that share a face with a voxel outside it. The array's border is no surface."""
-    return mask & ~erode(mask)
-
-
-def within_reach(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None) -> np.ndarray:
+def within_distance(
+    source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None
+) -> np.ndarray:
     """The voxels that a path of at most `mm` joins to `source` without touching a blocked voxel."""
     reached = np.zeros(grid.shape, bool)
     if blocked is not None:
@@ -49,11 +44,6 @@ def _path_length(source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray 
     if blocked is None or not (blocked & (straight <= mm * ROUNDING)).any():
         return straight
     return lengths_round_walls(straight, blocked, grid, mm * ROUNDING)
-
-
-def is_sheared(grid: Grid) -> bool:
-    directions = grid.index_to_ras[:3, :3] / grid.spacing
-    return bool(np.abs(directions.T @ directions - np.eye(3)).max() > _RIGHT_ANGLE_COSINE)
 
 
 def _near_distance(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:

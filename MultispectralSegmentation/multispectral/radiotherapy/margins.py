@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..limits import check_voxels
-from ..progress import Progress, silent
-from ..resampling import resample_labels
+from ..base.errors import InputError
+from ..base.limits import check_voxels
+from ..base.progress import Progress, silent
+from ..base.threads import one_blas_thread
+from ..image.grid import Box, Grid, bounding_box
+from ..image.placement import blocked_voxels, covering_box, trimmed
+from ..image.resampling import resample_labels
+from ..image.volume import Volume
 from ..settings.margin import MarginSettings
-from ..volume import Box, Grid, Volume, bounding_box
-from .distance import ROUNDING, steps_within, within_reach
-from .placement import blocked_voxels, covering_box, trimmed
+from .distance import ROUNDING, steps_within, within_distance
 
 _DIRECTIONS = ("superior-inferior", "anterior-posterior", "left-right")
 # A margin falls notably short when it loses more than either of these.
@@ -60,14 +61,14 @@ def margin(
     progress(0, "Growing the margin")
     whole = mask.grid.canonical()
     core = trimmed(mask)
-    box = reach_box(core.grid, whole, mm)
+    box = margin_box(core.grid, whole, mm)
     grid = whole.crop(box)
     source = resample_labels(core, grid)
 
     walls = [(_wall(barrier.mask, grid, mask), barrier.allowed_mm) for barrier in barriers]
     places = [f"in the barrier {barrier.mask}" for barrier in barriers]
     if inside is not None:
-        walls.append((_surroundings(inside, grid, source, mask), 0.0))
+        walls.append((_outside(inside, grid, source, mask), 0.0))
         places.append(f"outside {inside}")
     warnings = [
         f"{overlap * grid.voxel_ml:.3g} mL of {mask} lie {place}. They are kept."
@@ -87,7 +88,7 @@ def margin(
     return Margin(Volume(placed, mask.grid), int(np.count_nonzero(grown)) * grid.voxel_ml, achieved, warnings)
 
 
-def reach_box(core: Grid, grid: Grid, mm: float) -> Box:
+def margin_box(core: Grid, grid: Grid, mm: float) -> Box:
     """The box of `grid` that holds everything within `mm` of `core`, which is a part of it."""
     ends = np.rint(grid.to_index(core.to_ras(np.outer([0, 1], np.subtract(core.shape, 1))))).astype(int)
     steps = steps_within(mm, grid)
@@ -103,7 +104,7 @@ def _wall(barrier: Volume, grid: Grid, mask: Volume) -> np.ndarray:
     return blocked
 
 
-def _surroundings(inside: Volume, grid: Grid, source: np.ndarray, mask: Volume) -> np.ndarray:
+def _outside(inside: Volume, grid: Grid, source: np.ndarray, mask: Volume) -> np.ndarray:
     blocked = blocked_voxels(inside, grid, outside=True)
     if blocked[source].all():
         raise InputError(f"{mask} lies wholly outside {trimmed(inside)}, to which its margin is limited.")
@@ -122,16 +123,18 @@ def _grow(
         closed = [wall for wall, allowed in walls if allowed < depth]
         return np.logical_or.reduce(closed) if closed else None
 
-    stopped = within_reach(source, grid, mm, closed_to(np.inf))
+    stopped = within_distance(source, grid, mm, closed_to(np.inf))
     grown = stopped | source
     depths = sorted({allowed for wall, allowed in walls if allowed > 0 and wall.any()})
     for number, depth in enumerate(depths, 1):
         progress(number / (len(depths) + 1), "Growing into barriers")
         closed = closed_to(depth)
-        further = within_reach(source, grid, mm, closed) & ~grown
+        further = within_distance(source, grid, mm, closed) & ~grown
         if further.any():
             box = bounding_box(further, steps_within(depth, grid))
-            near = within_reach(stopped[box], grid.crop(box), depth, None if closed is None else closed[box])
+            near = within_distance(
+                stopped[box], grid.crop(box), depth, None if closed is None else closed[box]
+            )
             grown[box] |= further[box] & near
     return grown
 
@@ -153,6 +156,6 @@ def _voxels_beyond_edge(
         return 0
     shape = tuple(np.add(grid.shape, widths.sum(axis=1)))
     check_voxels(shape, f"A margin of {mm:g} mm")
-    reached = within_reach(np.pad(source, widths), Grid(shape, grid.ijk_to_ras), mm)
+    reached = within_distance(np.pad(source, widths), Grid(shape, grid.ijk_to_ras), mm)
     reached &= np.pad(grown, widths, mode="edge") & np.pad(np.zeros_like(grown), widths, constant_values=True)
     return int(np.count_nonzero(reached))

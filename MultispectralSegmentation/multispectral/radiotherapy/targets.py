@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
-from ..progress import Progress, part, silent
-from ..segmentation import Segmentation
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.tables import Table
+from ..image.placement import place_structure, trimmed
+from ..image.segmentation import Segmentation
+from ..image.structures import Structure, as_segmentation, target_names, volume_table
+from ..image.volume import Volume
 from ..settings.margin import MarginSettings, TargetSettings
-from ..table import Table
-from ..volume import Volume
 from .bone import bone_from_ct, check_ct, is_ct
-from .margins import Barrier, margin, reach_box
-from .placement import place_structure, trimmed
-from .structures import Structure, as_segmentation, target_names, volume_table
+from .margins import Barrier, margin, margin_box
 
 # Bone is sought this far past the margin, so that a corner of the skull is not taken for a small body.
 _BONE_CONTEXT_MM = 15
@@ -113,6 +113,6 @@ def _clinical(
 def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Barrier]:
     """The bone that the CTV could reach, if there is any. The GTV lies on the CT's grid."""
     check_ct(ct)
-    near = ct.crop(reach_box(trimmed(gtv).grid, ct.grid, settings.ctv_mm + _BONE_CONTEXT_MM))
+    near = ct.crop(margin_box(trimmed(gtv).grid, ct.grid, settings.ctv_mm + _BONE_CONTEXT_MM))
     bone = bone_from_ct(replace(near, role="ct"), settings.bone_hu)
     return [Barrier(bone, settings.bone_allowed_mm)] if bone.array.any() else []

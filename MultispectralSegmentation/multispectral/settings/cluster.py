@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..limits import MAX_CLASSES
+from ..base.limits import MAX_CLASSES
 from .base import option
 from .labelling import LabellingSettings
 

@@ -7,22 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..blas import one_blas_thread
-from ..classes import ClassTree
-from ..classes.transfer import is_unlike, moved_to
-from ..errors import InputError
-from ..progress import Progress, part, silent
-from ..segmentation import Segmentation
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.tables import Table
+from ..base.threads import one_blas_thread
+from ..image.segmentation import Segmentation
+from ..image.volume import Volume
 from ..settings.classify import ClassifySettings
-from ..supervised.decision import confine, decide
-from ..supervised.methods import predict
-from ..supervised.paint import NO_PAINT, Paint, Strokes, follows_paint
-from ..supervised.preparation import Preparation, Prepared
-from ..supervised.validation import confusion_table
-from ..table import Table
-from ..volume import Volume
-from .integrated import integrated_em
-from .labelling import Classification, Fit
+from ..tissue.classes import ClassTree
+from ..tissue.classes.channels import is_unlike
+from ..tissue.classes.tree import moved_to
+from ..tissue.integrated import integrated_em
+from ..tissue.labelling import Classification, Fit
+from ..tissue.strokes.decision import confine, decide
+from ..tissue.strokes.methods import predict
+from ..tissue.strokes.paint import NO_PAINT, Paint, Strokes, follows_paint
+from ..tissue.strokes.preparation import Preparation, Prepared
+from ..tissue.strokes.validation import confusion_table
 
 
 def classify(
@@ -73,7 +74,7 @@ class ScanClassifier:
         fit = _with_priors(fit, tree)
         tables = [*fit.tables, _class_table(fit.classes, strokes, near)]
         if settings.cross_validate and training is not None:
-            tables.append(confusion_table(prepared.layout, tree, strokes, settings, part(progress, 0.8, 0.9)))
+            tables.append(confusion_table(prepared.voxels, tree, strokes, settings, part(progress, 0.8, 0.9)))
         fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings])
         context = "off" if _has_own_context(settings, strokes) else settings.context
         return fit.labelled(context, part(progress, 0.9, 1))
@@ -109,7 +110,7 @@ class ScanClassifier:
                     "their roles and the mask are the same, and look at the result."
                 )
         if training is not None:
-            tree = paint.sampled(tree, prepared.layout.voxels)
+            tree = paint.sampled(tree, prepared.voxels.values)
         _check_two_classes(tree, paint)
         return prepared, paint, _with_reaches(tree, settings), warnings
 
@@ -150,20 +151,20 @@ def _fit(
     prepared: Prepared, tree: ClassTree, strokes: Strokes, settings: ClassifySettings, progress: Progress
 ) -> tuple[Fit, np.ndarray]:
     """The method's result, and a mask of the leaves that were kept near their strokes."""
-    layout = prepared.layout
+    voxels = prepared.voxels
     if settings.method == "integrated":
-        return integrated_em(layout, tree, strokes, settings, progress)
+        return integrated_em(voxels, tree, strokes, settings, progress)
     if settings.method == "auto":
-        decision = decide(layout, tree, strokes, _has_own_context(settings, strokes), progress)
+        decision = decide(voxels, tree, strokes, _has_own_context(settings, strokes), progress)
     else:
         descriptions, priors = (
             [leaf.description for leaf in tree.leaves],
             np.array(list(tree.priors().values())),
         )
-        posteriors = predict(descriptions, priors, layout.voxels, settings, part(progress, 0, 0.7))
-        decision = confine(layout, tree, strokes, posteriors, part(progress, 0.7, 1))
+        posteriors = predict(descriptions, priors, voxels.values, settings, part(progress, 0, 0.7))
+        decision = confine(voxels, tree, strokes, posteriors, part(progress, 0.7, 1))
     return Fit(
-        layout.scan, layout.voxels, decision.classes, decision.posteriors.T, prepared.bias
+        voxels.scan, voxels.values, decision.classes, decision.posteriors.T, prepared.bias
     ), decision.near
 
 

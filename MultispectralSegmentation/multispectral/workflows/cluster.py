@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..bias import estimate_bias
-from ..blas import one_blas_thread
-from ..class_count import description_lengths, shortest
-from ..classes import ClassTree
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.sampling import sample_indices, sample_rows, take_rows
+from ..base.tables import Table
+from ..base.threads import one_blas_thread
 from ..classifiers.base import Classifier
 from ..classifiers.fuzzy import FuzzyCMeans
 from ..classifiers.gaussian import floored, weighted_moments
@@ -17,17 +18,16 @@ from ..classifiers.kmeans import KMeans
 from ..classifiers.mixture import GaussianMixture
 from ..classifiers.partial_volume import PartialVolumeMixture
 from ..classifiers.som import SelfOrganizingMap
-from ..errors import InputError
 from ..features.derived import feature_names, with_features
 from ..features.normalisation import Normalisation
-from ..progress import Progress, part, silent
-from ..sampling import sample_indices, sample_rows, take_rows
-from ..scan import Scan
+from ..image.scan import Scan
+from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
-from ..table import Table
-from ..typical import typical_voxels
-from ..volume import Volume
-from .labelling import Classification, Fit
+from ..tissue.bias import estimate_bias
+from ..tissue.class_count import description_lengths, shortest
+from ..tissue.classes import ClassTree
+from ..tissue.interior import interior_sample
+from ..tissue.labelling import Classification, Fit
 
 _DESCRIPTION_SAMPLE = 100_000
 # With no more classes than fluid, grey and white matter, none is left over for a lesion.
@@ -120,11 +120,13 @@ def _fitted(
             count, covariance_type=settings.covariance, momentum=settings.momentum, random_state=seed
         )
         return mixture.fit(voxels, progress=progress)
-    typical = (
-        typical_voxels(scan, voxels, count, seed, part(progress, 0, 0.1)) if count > _NORMAL_TISSUES else None
+    interior = (
+        interior_sample(scan, voxels, count, seed, part(progress, 0, 0.1))
+        if count > _NORMAL_TISSUES
+        else None
     )
     tissues = PartialVolumeMixture(count, momentum=settings.momentum, random_state=seed)
-    return tissues.fit(voxels, progress=part(progress, 0.1, 1), typical=typical)
+    return tissues.fit(voxels, progress=part(progress, 0.1, 1), interior=interior)
 
 
 def _describe(

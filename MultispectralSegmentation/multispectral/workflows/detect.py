@@ -8,18 +8,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ..blas import one_blas_thread
-from ..errors import InputError
-from ..progress import Progress, part, silent
-from ..resampling import resample_image, resample_labels
-from ..scan import Scan
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.tables import Table
+from ..base.threads import one_blas_thread
+from ..image.grid import Grid, bounding_box
+from ..image.resampling import resample_image, resample_labels
+from ..image.scan import Scan
+from ..image.volume import Volume
+from ..lesion.shapes import fill_holes
+from ..lesion.tracer import Clicks, Trace, Tracer
+from ..lesion.window import Window
+from ..measures.diameters import longest_diameter
 from ..settings.detect import DetectSettings
-from ..table import Table
-from ..tumor.measures import longest_diameter
-from ..tumor.shapes import fill_holes
-from ..tumor.tracer import Clicks, Trace, Tracer
-from ..tumor.window import Window
-from ..volume import Grid, Volume, bounding_box
 
 # A click this close to tissue is not in air: masks and skull stripping fray at the surface.
 _SURFACE_MM = 2
@@ -130,7 +131,7 @@ class LesionDetector:
 def _published_method(
     scan: Scan, clicks: Clicks, settings: DetectSettings, progress: Progress
 ) -> tuple[Trace, dict[str, Volume]]:
-    from ..tumor.paper import fcm_regions
+    from ..lesion.fcm_regions import fcm_regions
 
     last = np.subtract(scan.grid.shape, 1)
     seeds, exclusions = _voxels(scan.grid, clicks.seeds).clip(0, last), _voxels(scan.grid, clicks.exclusions)

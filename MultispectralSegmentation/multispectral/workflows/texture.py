@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blas import one_blas_thread
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.progress import Progress, part, silent
+from ..base.sampling import take_rows
+from ..base.tables import Table
+from ..base.threads import one_blas_thread
 from ..features.derived import feature_names, with_features
 from ..features.selection import Divergences
-from ..progress import Progress, part, silent
-from ..sampling import take_rows
-from ..scan import Scan
-from ..segmentation import Segmentation
-from ..supervised.paint import NO_PAINT, Paint
-from ..table import Table
-from ..volume import Volume
+from ..image.scan import Scan
+from ..image.segmentation import Segmentation
+from ..image.volume import Volume
+from ..tissue.strokes.paint import NO_PAINT, Paint
 
 _TEXTURES = ("fractal", "hurst")
 

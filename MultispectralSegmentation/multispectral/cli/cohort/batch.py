@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from concurrent.futures import as_completed
 from pathlib import Path
 
-from ...progress import Progress
-from ...table import Table
-from ..session import Session
-from ..spreadsheet import write_csv
+from ...base.progress import Progress
+from ...base.tables import Table
+from ...batch.session import Session
+from ...io.spreadsheet import write_csv
 from .cases import Case, read_cases
 from .executors import Submit, dask_cluster, local_processes
 from .outcomes import Outcome, judge, results_table

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+from ...base.errors import InputError
+from ...io.guard import Input, Output
 from ...io.paths import file_name, format_of, split_choice
-from ..arguments import Input, Output
 from ..parser import Parser, command_parser
 from .columns import Column, column_of, located, words_of
 from .jobs import JOBS

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...errors import InputError
+from ...base.errors import InputError
+from ...batch.session import values_of
+from ...image.roles import known_role
+from ...io.guard import Input
 from ...io.paths import split_choice
-from ...roles import known_role
-from ..arguments import NAMES, Input, values_of
+from ..arguments import NAMES
 from ..parser import Parser
 
 _CASE = re.compile(r"(case|subject|patient|participant)( ?(id|name|number|no))?|id|name")

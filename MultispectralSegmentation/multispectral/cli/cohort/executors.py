@@ -14,8 +14,8 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from ...errors import Cancelled, InputError
-from ...progress import Progress
+from ...base.errors import Cancelled, InputError
+from ...base.progress import Progress
 from ..process import prepare_process
 
 Work = Callable[[Any, Progress], Any]

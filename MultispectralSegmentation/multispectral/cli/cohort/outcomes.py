@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from ...table import Table
+from ...base.tables import Table
 from .cases import Case
 from .records import Record
 

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex
 
+from ...base.tables import Table
+from ...batch.overlay import three_views
+from ...batch.session import Session
+from ...image.grid import Grid
+from ...image.resampling import resample_labels
+from ...image.segmentation import Segmentation
+from ...image.volume import Volume
 from ...io import read_mask, read_segmentation, read_volume
 from ...io.atomic import drafts, whole_file
-from ...metrics import COLUMNS, compare
+from ...io.guard import Input
+from ...measures.agreement import COLUMNS, compare
 from ...radiotherapy import as_segmentation
-from ...resampling import resample_labels
-from ...segmentation import Segmentation
 from ...settings.compare import CompareSettings
-from ...table import Table
-from ...volume import Grid, Volume
-from ..arguments import Input
 from ..commands import rtstruct
-from ..overlay import three_views
-from ..session import Session
 from .cases import Case
 from .jobs import JOBS
 

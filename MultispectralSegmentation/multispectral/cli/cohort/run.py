@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
-from ...errors import Cancelled, InputError
+from ...base.errors import Cancelled, InputError
+from ...base.progress import Progress, silent
+from ...batch.session import Session, new_folders, run_command
 from ...io.atomic import DRAFT_PREFIX
+from ...io.guard import Input, Output
 from ...io.paths import existing, source_files
-from ...progress import Progress, silent
-from ..arguments import Input, Output
-from ..session import Session, new_folders, run_command
 from .cases import Case
 from .records import Record, checksum, fingerprint, read_record, write_record
 

@@ -15,10 +15,11 @@ examples:
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from ...errors import InputError
-from ..arguments import Input, add_output
+from ...base.errors import InputError
+from ...batch.session import Session
+from ...io.guard import Input
+from ..arguments import add_output
 from ..cohort.jobs import JOBS
-from ..session import Session
 
 # Each case uses several threads and may take gigabytes.
 _MOST_DEFAULT_WORKERS = 4

@@ -10,10 +10,11 @@ from functools import reduce
 
 import multispectral
 
+from ...batch.session import Session
+from ...io.guard import Input
 from ...settings.classify import ClassifySettings
-from ..arguments import Input, add_settings
+from ..arguments import add_settings
 from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification
-from ..session import Session
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,10 +8,10 @@ from argparse import ArgumentParser, Namespace
 
 import multispectral
 
+from ...batch.session import Session
 from ...settings.cluster import ClusterSettings
 from ..arguments import add_settings
 from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification
-from ..session import Session
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,9 +11,10 @@ from argparse import ArgumentParser, Namespace
 
 import multispectral
 
+from ...batch.session import Session
+from ...io.guard import Input
 from ...settings.compare import CompareSettings
-from ..arguments import Input, add_settings
-from ..session import Session
+from ..arguments import add_settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    from ...metrics import COLUMNS
+    from ...measures.agreement import COLUMNS
 
     settings = session.settings(CompareSettings)
     first, second = map(multispectral.read_segmentation, (arguments.first, arguments.second))

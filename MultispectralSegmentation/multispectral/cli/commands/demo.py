@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING
 import multispectral
 
 from ... import radiotherapy
+from ...base.progress import part
+from ...base.tables import Table
+from ...batch.session import Session
 from ...io.atomic import drafts
-from ...progress import part
-from ...table import Table
 from ..arguments import add_output
-from ..session import Session
 
 if TYPE_CHECKING:
+    from ...image.segmentation import Segmentation
     from ...phantom import Phantom
     from ...radiotherapy.targets import Targets
-    from ...segmentation import Segmentation
 
 _TISSUES = 7
 

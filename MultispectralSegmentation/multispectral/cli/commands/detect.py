@@ -9,10 +9,10 @@ from argparse import ArgumentParser, Namespace
 
 import multispectral
 
-from ...errors import InputError
+from ...base.errors import InputError
+from ...batch.session import Session
 from ...settings.detect import DetectSettings
 from ..arguments import add_images, add_output, add_points, add_settings
-from ..session import Session
 
 
 def add_arguments(parser: ArgumentParser) -> None:

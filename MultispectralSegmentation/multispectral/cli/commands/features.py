@@ -12,10 +12,11 @@ from pathlib import Path
 import multispectral
 
 from ... import io
-from ..arguments import Input, add_images, add_output
+from ...batch.session import Session
+from ...io.guard import Input
+from ...io.spreadsheet import write_csv
+from ..arguments import add_images, add_output
 from ..labelling import write_into
-from ..session import Session
-from ..spreadsheet import write_csv
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,15 +17,16 @@ from typing import TYPE_CHECKING
 import multispectral
 
 from ... import radiotherapy
-from ...errors import InputError
+from ...base.errors import InputError
+from ...base.tables import Table
+from ...batch.session import Session
+from ...io.guard import Input
 from ...io.paths import stem
 from ...settings.margin import MarginSettings, TargetSettings
-from ...table import Table
-from ..arguments import Input, add_output
-from ..session import Session
+from ..arguments import add_output
 
 if TYPE_CHECKING:
-    from ...volume import Volume
+    from ...image.volume import Volume
 
 
 def add_arguments(parser: ArgumentParser) -> None:

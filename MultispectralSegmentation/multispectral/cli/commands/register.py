@@ -9,9 +9,10 @@ from argparse import ArgumentParser, Namespace
 import multispectral
 
 from ... import radiotherapy
-from ...table import Table
-from ..arguments import Input, add_output, named_input
-from ..session import Session
+from ...base.tables import Table
+from ...batch.session import Session
+from ...io.guard import Input
+from ..arguments import add_output, named_input
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 import multispectral
 
 from ... import radiotherapy
+from ...batch.session import Session
+from ...io.guard import Input
 from ...io.paths import extension, split_choice
-from ..arguments import Input, add_output, named_input
-from ..session import Session
+from ..arguments import add_output, named_input
 
 if TYPE_CHECKING:
-    from ...radiotherapy.structures import Structure
+    from ...image.structures import Structure
 
 
 def add_arguments(parser: ArgumentParser) -> None:

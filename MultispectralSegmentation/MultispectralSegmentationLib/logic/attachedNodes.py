@@ -1,0 +1,100 @@
+"""Nodes that are made from another node's result, and are made again with it."""
+
+from collections.abc import Collection, Sequence
+
+import slicer
+
+from multispectral.base.tables import Table
+from multispectral.image.volume import Volume
+from MultispectralSlicer.scene.frame import Frame, imageArray, nodeGrid
+from MultispectralSlicer.scene.tables import writeTable
+from MultispectralSlicer.scene.volumes import addNode, checksum, writeVolume
+
+SCALAR = "vtkMRMLScalarVolumeNode"
+LABELMAP = "vtkMRMLLabelMapVolumeNode"
+TABLE = "vtkMRMLTableNode"
+
+_REFERENCE = "MultispectralCompanion"
+_KEY = "Multispectral.Key"
+_WRITTEN = "Multispectral.Written"
+
+
+class AttachedNodes:
+    """The nodes that `owner` refers to, each known by its class and a key, and named `prefix` and key."""
+
+    def __init__(self, owner: "slicer.vtkMRMLNode", prefix: str) -> None:
+        self._owner, self._prefix = owner, prefix
+        self._obtained: list[slicer.vtkMRMLNode] = []
+
+    def nodes(self, className: str) -> dict[str, "slicer.vtkMRMLNode"]:
+        return {node.GetAttribute(_KEY): node for node in self._all() if node.GetClassName() == className}
+
+    def obtain(self, className: str, key: str) -> "slicer.vtkMRMLNode":
+        node = self.nodes(className).get(key)
+        if node is None:
+            folder = self._folder()
+            node = addNode(className, f"{self._prefix} {key}")
+            node.SetAttribute(_KEY, key)
+            node.SetHideFromEditors(False)  # the Save dialog leaves hidden nodes out
+            self._owner.AddNodeReferenceID(_REFERENCE, node.GetID())
+            slicer.mrmlScene.GetSubjectHierarchyNode().CreateItem(folder, node)
+        self._obtained.append(node)
+        return node
+
+    def writeVolume(
+        self, key: str, volume: Volume, frame: Frame, className: str = SCALAR
+    ) -> "slicer.vtkMRMLNode":
+        node = self.obtain(className, key)
+        writeVolume(volume, node, frame)
+        node.SetAttribute(_WRITTEN, _state(node))
+        return node
+
+    def writeTable(self, table: Table) -> "slicer.vtkMRMLTableNode":
+        node = self.obtain(TABLE, table.title)
+        writeTable(table, node)
+        return node
+
+    def releaseClaimed(self, inputs: Collection["slicer.vtkMRMLNode"]) -> None:
+        """Leave to the user the volumes that they renamed, changed or now use as inputs."""
+        for index, node in reversed(self._references().items()):
+            if node.IsA(SCALAR) and (node in inputs or node.GetAttribute(_WRITTEN) != _state(node)):
+                self._owner.RemoveNthNodeReferenceID(_REFERENCE, index)
+
+    def removeStale(self) -> None:
+        """Delete what was not obtained through this object: it describes an earlier result."""
+        hierarchy, folder = slicer.mrmlScene.GetSubjectHierarchyNode(), self._existingFolder()
+        for node in self._all():
+            if node not in self._obtained:
+                slicer.mrmlScene.RemoveNode(node)
+        if folder and not hierarchy.GetNumberOfItemChildren(folder):
+            hierarchy.RemoveItem(folder)
+
+    def _all(self) -> Sequence["slicer.vtkMRMLNode"]:
+        return list(self._references().values())
+
+    def _references(self) -> dict[int, "slicer.vtkMRMLNode"]:
+        indices = range(self._owner.GetNumberOfNodeReferences(_REFERENCE))
+        nodes = {index: self._owner.GetNthNodeReference(_REFERENCE, index) for index in indices}
+        return {index: node for index, node in nodes.items() if node and node.GetScene()}
+
+    def _existingFolder(self) -> int | None:
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        items = filter(None, map(hierarchy.GetItemByDataNode, self._all()))
+        return next(
+            (f for f in map(hierarchy.GetItemParent, items) if hierarchy.HasItemAttribute(f, _KEY)), None
+        )
+
+    def _folder(self) -> int:
+        """One folder in the Data module keeps the many tables and plots out of the way."""
+        hierarchy, folder = slicer.mrmlScene.GetSubjectHierarchyNode(), self._existingFolder()
+        if folder is None:
+            folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), f"{self._prefix} details")
+            hierarchy.SetItemAttribute(folder, _KEY, "details")
+            hierarchy.SetItemExpanded(folder, False)
+        return folder
+
+
+def _state(node: "slicer.vtkMRMLScalarVolumeNode") -> str:
+    if node.GetImageData() is None:
+        return ""
+    return f"{checksum(Volume(imageArray(node.GetImageData()), nodeGrid(node)))} {node.GetName()}"

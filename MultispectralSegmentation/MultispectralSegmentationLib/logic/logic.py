@@ -1,0 +1,256 @@
+"""Nodes in, nodes out. Scripts call the plain methods; the panel runs their tasks in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+import multispectral
+from multispectral.base.errors import InputError
+from multispectral.base.progress import Progress, part, silent
+from multispectral.image.segmentation import Segmentation
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.cluster import ClusterSettings
+from multispectral.settings.compare import CompareSettings
+from multispectral.tissue.classes import ClassTree
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import readSegmentation
+from MultispectralSlicer.scene.store import AnySegment, Volumes
+from MultispectralSlicer.scene.tasks import Task
+
+from .attachedNodes import SCALAR, TABLE, AttachedNodes
+from .inputs import Inputs
+from .output import Output
+from .outputData import Extras, OutputData
+from .training import Painted, paintedSegments
+
+if TYPE_CHECKING:
+    from multispectral.tissue.labelling import Classification
+    from multispectral.workflows.texture import TextureMaps
+
+
+class Result(Output):
+    """A run's nodes, and the core's `classification` with its `classes` and `warnings`."""
+
+    def __init__(self, output: Output, classification: Classification, frame: Frame, extras: Extras) -> None:
+        super().__init__(output.segmentation)
+        self.classification, self.frame, self.extras = classification, frame, extras
+
+    @property
+    def classes(self) -> ClassTree:
+        return self.classification.classes
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.classification.warnings
+
+
+@dataclass(frozen=True)
+class Textures:
+    volumes: dict[str, slicer.vtkMRMLScalarVolumeNode]
+    tables: dict[str, slicer.vtkMRMLTableNode]
+    warnings: list[str]
+
+
+class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
+    """A mask or a reference tissue is (segmentation node, ID or name). Refusals raise `InputError`."""
+
+    def cluster(
+        self,
+        volumes: Volumes,
+        settings: ClusterSettings | None = None,
+        *,
+        mask: AnySegment | None = None,
+        output: slicer.vtkMRMLSegmentationNode | None = None,
+        extras: Extras | None = None,
+        progress: Progress = silent,
+    ) -> Result:
+        """Find the classes without examples."""
+        return self.clusterTask(Inputs(volumes, mask), settings, output, extras).run(progress)
+
+    def classify(
+        self,
+        volumes: Volumes,
+        settings: ClassifySettings | None = None,
+        *,
+        training: slicer.vtkMRMLSegmentationNode | None = None,
+        classes: ClassTree | None = None,
+        mask: AnySegment | None = None,
+        reference: AnySegment | None = None,
+        output: slicer.vtkMRMLSegmentationNode | None = None,
+        extras: Extras | None = None,
+        progress: Progress = silent,
+    ) -> Result:
+        """Learn the classes from painted segments, take them from a class tree, or both."""
+        inputs = Inputs(volumes, mask)
+        strokes = readTraining(inputs, training)
+        return self.classifyTask(inputs, settings, strokes, classes, reference, output, extras).run(progress)
+
+    def regroup(
+        self, result: Result, classes: ClassTree, *, extras: Extras | None = None, progress: Progress = silent
+    ) -> Result:
+        """Update a result's nodes with other groups, names, colours or priors, without fitting again."""
+        return self.regroupTask(result, classes, extras).run(progress)
+
+    def compare(
+        self,
+        result: slicer.vtkMRMLSegmentationNode,
+        reference: slicer.vtkMRMLSegmentationNode,
+        settings: CompareSettings | None = None,
+        *,
+        volume: slicer.vtkMRMLScalarVolumeNode | None = None,
+        progress: Progress = silent,
+    ) -> slicer.vtkMRMLTableNode:
+        """Overlap and distances for each segment, on the grid of `volume`: by default the result's own."""
+        return self.compareTask(result, reference, settings, volume).run(progress)
+
+    def textureMaps(
+        self,
+        volumes: Volumes,
+        *,
+        training: slicer.vtkMRMLSegmentationNode | None = None,
+        mask: AnySegment | None = None,
+        progress: Progress = silent,
+    ) -> Textures:
+        """Each channel's texture maps and, given training segments, how well each input separates them."""
+        inputs = Inputs(volumes, mask)
+        return self.textureTask(inputs, readTraining(inputs, training)).run(progress)
+
+    def clusterTask(
+        self,
+        inputs: Inputs,
+        settings: ClusterSettings | None,
+        output: slicer.vtkMRMLSegmentationNode | None,
+        extras: Extras | None,
+        edited: ClassTree | None = None,
+    ) -> Task[Result]:
+        """The names, groups and priors of `edited` are kept if the same clusters are found again."""
+
+        def job(progress: Progress) -> Classification:
+            found = multispectral.cluster(inputs.images, settings, mask=inputs.mask, progress=progress)
+            if edited is None or not _sameClusters(edited, found.classes):
+                return found
+            return found.regrouped(edited, part(progress, 1, 1))
+
+        return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
+
+    def classifyTask(
+        self,
+        inputs: Inputs,
+        settings: ClassifySettings | None,
+        strokes: Segmentation | None,
+        classes: ClassTree | None,
+        reference: AnySegment | None,
+        output: slicer.vtkMRMLSegmentationNode | None,
+        extras: Extras | None,
+    ) -> Task[Result]:
+        tissue = inputs.segment(reference)
+
+        def job(progress: Progress) -> Classification:
+            return multispectral.classify(
+                inputs.images,
+                settings,
+                training=strokes,
+                classes=classes,
+                mask=inputs.mask,
+                reference=tissue,
+                progress=progress,
+            )
+
+        return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
+
+    def regroupTask(self, result: Result, classes: ClassTree, extras: Extras | None) -> Task[Result]:
+        def job(progress: Progress) -> Classification:
+            return result.classification.regrouped(classes, progress)
+
+        return _labellingTask(
+            job, result.frame, [result.frame.reference], result.segmentation, extras or result.extras
+        )
+
+    def compareTask(
+        self,
+        result: slicer.vtkMRMLSegmentationNode,
+        reference: slicer.vtkMRMLSegmentationNode,
+        settings: CompareSettings | None,
+        volume: slicer.vtkMRMLScalarVolumeNode | None = None,
+    ) -> Task[slicer.vtkMRMLTableNode]:
+        volume = volume or Output(result).source
+        if volume is None:
+            raise InputError(_("The volume that {name} was made from is gone.").format(name=result.GetName()))
+        first, second = (readSegmentation(node, Frame(volume)) for node in (result, reference))
+        return Task(
+            lambda progress: multispectral.compare(first, second, settings, progress=progress),
+            Output(result).addTable,
+            [result, reference],
+        )
+
+    def textureTask(self, inputs: Inputs, strokes: Segmentation | None) -> Task[Textures]:
+        def compute(progress: Progress) -> TextureMaps:
+            return multispectral.texture_maps(
+                inputs.images, training=strokes, mask=inputs.mask, progress=progress
+            )
+
+        def finish(found: TextureMaps) -> Textures:
+            attached = self._textureNodes()
+            attached.releaseClaimed(inputs.nodes)
+            for volume in found.maps:
+                attached.writeVolume(volume.name, volume, inputs.frame)
+            for table in found.tables.values():
+                attached.writeTable(table)
+            attached.removeStale()
+            return Textures(attached.nodes(SCALAR), attached.nodes(TABLE), found.warnings)
+
+        return Task(compute, finish, inputs.nodes)
+
+    def textureTables(self) -> dict[str, slicer.vtkMRMLTableNode]:
+        return self._textureNodes().nodes(TABLE)
+
+    def _textureNodes(self) -> AttachedNodes:
+        return AttachedNodes(self.getParameterNode(), _("Texture"))
+
+
+def readTraining(
+    inputs: Inputs, node: slicer.vtkMRMLSegmentationNode | None, painted: Mapping[str, Painted] | None = None
+) -> Segmentation | None:
+    if node is None:
+        return None
+    inputs.uses(node)
+    labels = {id: segment.label for id, segment in (painted or paintedSegments(node)).items()}
+    return readSegmentation(node, inputs.frame, labels)
+
+
+def _sameClusters(edited: ClassTree, found: ClassTree) -> bool:
+    means = {leaf.label: leaf.description.as_gaussian().mean for leaf in found.leaves}
+    return (bool(edited.leaves) and edited.columns == found.columns) and all(
+        leaf.label in means and np.allclose(leaf.description.as_gaussian().mean, means[leaf.label], atol=0)
+        for leaf in edited.leaves
+    )
+
+
+def _labellingTask(
+    job: Callable[[Progress], Classification],
+    frame: Frame,
+    inputs: list[slicer.vtkMRMLNode],
+    node: slicer.vtkMRMLSegmentationNode | None,
+    extras: Extras | None,
+) -> Task[Result]:
+    wanted = extras or Extras()
+
+    def compute(progress: Progress) -> tuple[Classification, OutputData]:
+        classification = job(part(progress, 0, 0.95))
+        progress(0.95, "Preparing the outputs")
+        return classification, OutputData.of(classification, wanted)
+
+    def finish(computed: tuple[Classification, OutputData]) -> Result:
+        frame.check()
+        output = Output.forRun(node, inputs)
+        output.write(computed[1], frame, inputs)
+        return Result(output, computed[0], frame, wanted)
+
+    return Task(compute, finish, [*inputs, node])

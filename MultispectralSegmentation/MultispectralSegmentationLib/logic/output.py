@@ -1,0 +1,192 @@
+"""A segmentation node that holds a result, with the labelmap, tables, plots and volumes that go with it."""
+
+import zlib
+from collections.abc import Collection, Sequence
+
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from multispectral.base.tables import Table
+from multispectral.image.segmentation import Segment, Segmentation
+from MultispectralSlicer.scene import segments
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import fingerprint, segmentIds
+from MultispectralSlicer.scene.volumes import addNode
+
+from .attachedNodes import LABELMAP, SCALAR, TABLE, AttachedNodes
+from .outputData import UNCERTAINTY, OutputData
+from .plots import CHART, SCATTER, restyleScatter, writePlot, writeScatter
+
+# A tag on each segment that a run wrote: its label, then a checksum of its voxels, name and colour.
+_WRITTEN = "Multispectral.Written"
+_SOURCE = "MultispectralSource"
+_COLORS = "vtkMRMLColorTableNode"
+_MOST_COLORS = 2**16
+
+
+class Output:
+    """A run replaces the segments that an earlier run wrote, unless the user has changed them since."""
+
+    def __init__(self, segmentation: "slicer.vtkMRMLSegmentationNode") -> None:
+        self.segmentation = segmentation
+
+    @classmethod
+    def forRun(
+        cls, node: "slicer.vtkMRMLSegmentationNode | None", inputs: Sequence["slicer.vtkMRMLNode"]
+    ) -> "Output":
+        """`node`, unless it is an input, holds surfaces or holds another scan's result: then a new one."""
+        if node is not None and node.GetScene() and node not in inputs:
+            output = cls(node)
+            editable = node.GetSegmentation().GetSourceRepresentationName() == segments.LABELMAP
+            if editable and (output.source in inputs or not output._written()):
+                return output
+        name = _("{volume} classes").format(volume=inputs[0].GetName())
+        return cls(addNode("vtkMRMLSegmentationNode", name))
+
+    @property
+    def source(self) -> "slicer.vtkMRMLScalarVolumeNode | None":
+        """The volume on whose grid the result lies."""
+        return self.segmentation.GetNodeReference(_SOURCE)
+
+    @property
+    def labelmap(self) -> "slicer.vtkMRMLLabelMapVolumeNode | None":
+        return self._attached().nodes(LABELMAP).get("labels")
+
+    @property
+    def volumes(self) -> dict[str, "slicer.vtkMRMLScalarVolumeNode"]:
+        return self._attached().nodes(SCALAR)
+
+    @property
+    def tables(self) -> dict[str, "slicer.vtkMRMLTableNode"]:
+        return {key: node for key, node in self._attached().nodes(TABLE).items() if key != SCATTER}
+
+    @property
+    def plots(self) -> dict[str, "slicer.vtkMRMLPlotChartNode"]:
+        return {key.removesuffix(" plot"): node for key, node in self._attached().nodes(CHART).items()}
+
+    def write(self, data: OutputData, frame: Frame, inputs: Collection["slicer.vtkMRMLNode"] = ()) -> None:
+        self._writeSegments(data.segmentation, frame)
+        self.segmentation.SetNodeReferenceID(_SOURCE, frame.reference.GetID())
+        attached = self._attached()
+        attached.releaseClaimed(inputs)
+        if data.segmentation.segments:
+            _writeLabelmap(attached, data.segmentation, frame)
+        for key, volume in data.volumes.items():
+            node = attached.writeVolume(key, volume, frame)
+            if key == UNCERTAINTY:
+                styleUncertainty(node)
+        for table in data.tables:
+            writePlot(attached, table, attached.writeTable(table))
+        if data.scatter is not None:
+            writeScatter(attached, data.scatter, data.segmentation.segments)
+        attached.removeStale()
+
+    def restyle(self, styles: Sequence[Segment]) -> None:
+        """Give new names and colours to the segments with these labels, and to what shows them."""
+        if SCATTER in self.plots:
+            restyleScatter(self.plots[SCATTER], styles)
+        if table := self.tables.get("Volumes"):
+            names = {str(style.label): style.name for style in styles}
+            for row in range(table.GetNumberOfRows()):
+                table.SetCellText(row, 1, names.get(table.GetCellText(row, 0), table.GetCellText(row, 1)))
+        ids = {label: id for id, label in self._written().items() if not self._edited(id)}
+        colors = self._attached().nodes(_COLORS).get("colors")
+        for style in styles:
+            if style.label in ids:
+                self._segment(ids[style.label]).SetName(style.name)
+                self._segment(ids[style.label]).SetColor(style.color)
+                self._mark(ids[style.label], style.label)
+            if colors is not None and style.label < colors.GetNumberOfColors():
+                colors.SetColor(style.label, style.name, *style.color, 1)
+
+    def addTable(self, table: Table) -> "slicer.vtkMRMLTableNode":
+        """It stays until the next run."""
+        return self._attached().writeTable(table)
+
+    def snapshot(self) -> tuple[OutputData, Frame] | None:
+        """The segments that the next run would replace, with their volumes, and their frame."""
+        if self.source is None:
+            return None
+        labels = {id: label for id, label in self._written().items() if not self._edited(id)}
+        frame = Frame(self.source)
+        held = segments.readSegmentation(self.segmentation, frame, labels)
+        return OutputData(held, [held.volumes()] if labels else []), frame
+
+    def _attached(self) -> AttachedNodes:
+        return AttachedNodes(self.segmentation, self.segmentation.GetName())
+
+    def _writeSegments(self, result: Segmentation, frame: Frame) -> None:
+        node = self.segmentation
+        with slicer.util.NodeModify(node):
+            for id in filter(self._edited, self._written()):
+                self._release(id, [segment.name for segment in result.segments])
+            previous = {label: id for id, label in self._written().items()}
+            ids = [previous.get(segment.label) or self._freeId(segment) for segment in result.segments]
+            segments.writeSegments(result, node, ids, frame, obsolete=list(previous.values()))
+            for id, segment in zip(ids, result.segments, strict=True):
+                self._mark(id, segment.label)
+
+    def _mark(self, id: str, label: int) -> None:
+        self._segment(id).SetTag(_WRITTEN, f"{label} {self._state(id)}")
+
+    def _release(self, id: str, newNames: Collection[str]) -> None:
+        segment = self._segment(id)
+        segment.RemoveTag(_WRITTEN)
+        if segment.GetName() in newNames:
+            segment.SetName(_("{name} (edited)").format(name=segment.GetName()))
+
+    def _freeId(self, segment: Segment) -> str:
+        id = f"Class_{segment.label}"
+        while self._segment(id):
+            id += "_"
+        return id
+
+    def _segment(self, id: str) -> "slicer.vtkSegment":
+        return self.segmentation.GetSegmentation().GetSegment(id)
+
+    def _tag(self, id: str) -> list[str]:
+        value = vtk.reference("")
+        self._segment(id).GetTag(_WRITTEN, value)
+        return str(value).split(" ", 1)
+
+    def _written(self) -> dict[str, int]:
+        """The label of each segment that a run wrote, by ID."""
+        tags = {id: self._tag(id)[0] for id in segmentIds(self.segmentation)}
+        return {id: int(label) for id, label in tags.items() if label}
+
+    def _edited(self, id: str) -> bool:
+        return self._tag(id)[1] != self._state(id)
+
+    def _state(self, id: str) -> str:
+        segment = self._segment(id)
+        looks = f"{segment.GetName()} {[round(255 * part + 0.01) for part in segment.GetColor()]}"
+        return f"{fingerprint(self.segmentation, id)}-{zlib.crc32(looks.encode()):08x}"
+
+
+def styleUncertainty(node: "slicer.vtkMRMLScalarVolumeNode") -> None:
+    """Red where the class is in doubt, and clear elsewhere."""
+    display = node.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRed")
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(-0.5, 0.5)
+        display.SetInterpolate(False)
+        display.SetThreshold(0.1, 1)
+        display.SetApplyThreshold(True)
+
+
+def _writeLabelmap(attached: AttachedNodes, result: Segmentation, frame: Frame) -> None:
+    node = attached.writeVolume("labels", result.labels, frame, LABELMAP)
+    count = max(segment.label for segment in result.segments) + 1
+    if count > _MOST_COLORS:
+        return
+    colors = attached.obtain(_COLORS, "colors")
+    with slicer.util.NodeModify(colors):
+        colors.SetTypeToUser()
+        colors.SetNumberOfColors(0)
+        colors.SetNumberOfColors(count)
+        colors.SetColor(0, "Background", 0, 0, 0, 0)
+        for segment in result.segments:
+            colors.SetColor(segment.label, segment.name, *segment.color, 1)
+    node.GetDisplayNode().SetAndObserveColorNodeID(colors.GetID())

@@ -1,0 +1,255 @@
+"""What the panel is working on: the stored choices and classes, the last result, and the way back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.cluster import ClusterSettings
+from multispectral.tissue.classes import ClassTree, classes_from_json, classes_to_json
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import drawnOn, segmentIds
+from MultispectralSlicer.scene.store import Store
+from MultispectralSlicer.scene.tasks import Task
+
+from .inputs import Inputs
+from .logic import MultispectralSegmentationLogic, Result, readTraining
+from .output import Output
+from .outputData import Extras, OutputData
+from .training import Painted, followed, paintedSegments
+
+# Where the classes come from. Scenes store these words.
+AUTOMATIC, PAINTED, LISTED = "automatic", "painted", "listed"
+
+_UNDO_STEPS = 20
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """The class list. `painted` describes the segments of `trainedOn` that its classes follow.
+
+    `shownIn` holds their result, and they are `pending` if they have edits that it does not show.
+    """
+
+    tree: ClassTree | None = None
+    origin: str = LISTED
+    trainedOn: slicer.vtkMRMLSegmentationNode | None = None
+    painted: dict[str, Painted] | None = None
+    shownIn: slicer.vtkMRMLSegmentationNode | None = None
+    pending: bool = False
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The state before a change. `shown` is what the output held, if the change rewrote it."""
+
+    classes: ClassList
+    source: str
+    result: Result | None
+    output: Output | None = None
+    shown: tuple[OutputData, Frame] | None = None
+
+
+class Workspace:
+    def __init__(self, logic: MultispectralSegmentationLogic, store: Store) -> None:
+        self._logic, self._store = logic, store
+        self._parsed: tuple[str, ClassTree | None] = ("", None)
+        self._result: Result | None = None
+        self._steps: list[_Step] = []
+
+    @property
+    def source(self) -> str:
+        return self._store.value("Source", AUTOMATIC)
+
+    @property
+    def classes(self) -> ClassTree | None:
+        text = self._store.parameterNode().GetParameter("Classes")
+        if text != self._parsed[0]:
+            self._parsed = (text, classes_from_json(text, _("The scene's classes")) if text else None)
+        return self._parsed[1]
+
+    @property
+    def pending(self) -> bool:
+        return self._store.value("ClassState", {}).get("pending", False)
+
+    @property
+    def output(self) -> Output | None:
+        node = self._store.node("Output")
+        return Output(node) if node else None
+
+    @property
+    def canUndo(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def hasVolumes(self) -> bool:
+        return bool(self._store.channels())
+
+    def chosenReaches(self) -> dict[int, str]:
+        """What the last run made of each class's reach, by label."""
+        node = self._store.node("ShownIn")
+        table = Output(node).tables.get("Classes") if node else None
+        if table is None:
+            return {}
+        label, reach = table.GetColumnIndex("Label"), table.GetColumnIndex("Reach")
+        rows = range(table.GetNumberOfRows())
+        return {int(table.GetCellText(row, label)): table.GetCellText(row, reach) for row in rows}
+
+    def obstacle(self) -> str:
+        """Why Apply cannot run, or else ""."""
+        training = self._store.node("Training")
+        if not self.hasVolumes:
+            return _("Select at least one volume.")
+        if self.source == PAINTED and not (training and segmentIds(training)):
+            return _("Press Paint, then add a segment for each tissue and paint a few strokes of it.")
+        if self.source == LISTED and not (self.classes and self.classes.classes):
+            return _("There are no classes yet. Load or add some under Classes.")
+        return ""
+
+    def caution(self) -> str:
+        """What to know before pressing Apply, or else ""."""
+        volumes = [channel.node for channel in self._store.channels()]
+        training = self._store.node("Training") if self.source == PAINTED else None
+        mask = self._store.segment("Mask")
+        for node in filter(None, (mask and mask.node, training)):
+            if drawnOn(node) not in (None, *volumes):
+                text = _("{name} was drawn on {volume}, which is not selected. Check that it fits this scan.")
+                return text.format(name=node.GetName(), volume=drawnOn(node).GetName())
+        return _("The result does not show these classes yet. Press Apply.") if self.pending else ""
+
+    def forget(self) -> None:
+        """Let go of the fits in memory, as the scene is closing."""
+        self._result, self._steps = None, []
+
+    def inputs(self) -> Inputs:
+        return Inputs(self._store.channels(), self._store.segment("Mask"))
+
+    def startingClasses(self) -> ClassList:
+        """The classes that painted segments start from: not those of a clustering or of other strokes."""
+        stored, training = self._load(), self._store.node("Training")
+        if stored.tree is None or stored.trainedOn is not training:
+            tree = stored.tree if stored.origin == LISTED else None
+            return ClassList(tree, PAINTED, training, paintedSegments(training))
+        painted = paintedSegments(training, stored.painted)
+        return ClassList(followed(stored.tree, stored.painted or {}, painted), PAINTED, training, painted)
+
+    def applyTask(self) -> Task[Result]:
+        store, inputs = self._store, self.inputs()
+        output, extras = store.node("Output"), store.settings(Extras)
+        if self.source == AUTOMATIC:
+            task = self._logic.clusterTask(
+                inputs, store.settings(ClusterSettings), output, extras, self.classes
+            )
+            return self._recorded(task, ClassList(origin=AUTOMATIC))
+        classes = self.startingClasses() if self.source == PAINTED else self._load()
+        strokes = readTraining(inputs, classes.trainedOn, classes.painted) if self.source == PAINTED else None
+        settings, reference = store.settings(ClassifySettings), store.segment("ReferenceTissue")
+        task = self._logic.classifyTask(inputs, settings, strokes, classes.tree, reference, output, extras)
+        return self._recorded(task, classes)
+
+    def restyle(self, tree: ClassTree) -> None:
+        """Take classes that differ in names or colours alone."""
+        self._remember()
+        self._save(replace(self._load(), tree=tree))
+        self._showStyles()
+
+    def regroupTask(self, tree: ClassTree) -> Task[Result] | None:
+        """Take classes with other groups or priors. Without their fit at hand, they wait for Apply."""
+        if self._result is None or self.pending or not self._isShowing(self._result):
+            self._keepForApply(tree)
+            return None
+        task = self._logic.regroupTask(self._result, tree, self._store.settings(Extras))
+        return self._recorded(task, self._load(), refits=False)
+
+    def redescribe(self, tree: ClassTree) -> None:
+        """Take classes that only classifying again can show."""
+        self._keepForApply(tree)
+        if self.source == AUTOMATIC:
+            self._store.setValue("Source", LISTED)
+
+    def replaceClasses(self, tree: ClassTree | None) -> None:
+        """Take classes that have nothing to do with the present ones."""
+        self._remember()
+        self._result = None
+        self._save(ClassList(tree, pending=tree is not None))
+        if tree is not None:
+            self._store.setValue("Source", LISTED)
+
+    def undo(self) -> None:
+        step = self._steps.pop()
+        result = step.result
+        if step.output is not None and step.shown is not None:
+            self._restore(step.output, *step.shown, result)
+        self._result = result
+        if result is not None and result.segmentation.GetScene():
+            self._store.setNode("Output", result.segmentation)
+        self._save(step.classes)
+        self._store.setValue("Source", step.source)
+        self._showStyles()
+
+    def _restore(self, output: Output, data: OutputData, frame: Frame, result: Result | None) -> None:
+        """With the earlier `result` at hand, its tables, plots and volumes come back too."""
+        if result is not None and result.segmentation is output.segmentation:
+            data, frame = OutputData.of(result.classification, result.extras), result.frame
+        if output.segmentation.GetScene() and frame.reference.GetScene():
+            frame.check()
+            output.write(data, frame, [node for node, _role in self._store.channels()])
+            if not segmentIds(output.segmentation):
+                slicer.mrmlScene.RemoveNode(output.segmentation)
+
+    def _recorded(self, task: Task[Result], classes: ClassList, refits: bool = True) -> Task[Result]:
+        """The task, made to remember the way back and to store its classes."""
+
+        def finish(computed: Any) -> Result:
+            before = self.output
+            shown = before.snapshot() if before else None
+            step = _Step(self._load(), self.source, self._result)
+            result = task.finish(computed)
+            if before is None or shown is None or before.segmentation is not result.segmentation:
+                shown = OutputData(replace(result.classification.segmentation, segments=[])), result.frame
+            # A fit takes much memory, so undo reaches back to the one before and no further.
+            earlier = [] if refits else self._steps[1 - _UNDO_STEPS :]
+            self._steps = [*earlier, replace(step, output=result, shown=shown)]
+            self._result = result
+            with slicer.util.NodeModify(self._store.parameterNode()):
+                self._store.setNode("Output", result.segmentation)
+                self._save(replace(classes, tree=result.classes, shownIn=result.segmentation, pending=False))
+            return result
+
+        return replace(task, finish=finish)
+
+    def _keepForApply(self, tree: ClassTree) -> None:
+        self._remember()
+        self._save(replace(self._load(), tree=tree, pending=True))
+
+    def _remember(self) -> None:
+        self._steps = [*self._steps[1 - _UNDO_STEPS :], _Step(self._load(), self.source, self._result)]
+
+    def _isShowing(self, result: Result) -> bool:
+        shown = result.segmentation is self._store.node("Output")
+        return shown and result.source is not None and result.frame.usable
+
+    def _showStyles(self) -> None:
+        classes = self._load()
+        if classes.tree and classes.shownIn and not classes.pending:
+            Output(classes.shownIn).restyle(classes.tree.segments())
+
+    def _load(self) -> ClassList:
+        state = self._store.value("ClassState", {})
+        painted = {id: Painted(*values) for id, values in (state.get("painted") or {}).items()}
+        trainedOn, shownIn = self._store.node("TrainedOn"), self._store.node("ShownIn")
+        return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, shownIn, self.pending)
+
+    def _save(self, classes: ClassList) -> None:
+        text = classes_to_json(classes.tree) if classes.tree else ""
+        self._parsed = (text, classes.tree)
+        state = {"origin": classes.origin, "painted": classes.painted, "pending": classes.pending}
+        with slicer.util.NodeModify(self._store.parameterNode()) as node:
+            node.SetParameter("Classes", text)
+            self._store.setValue("ClassState", state)
+            self._store.setNode("TrainedOn", classes.trainedOn)
+            self._store.setNode("ShownIn", classes.shownIn)

@@ -1,0 +1,178 @@
+"""The selected class: its name, colour, prior, reach, mean and covariance."""
+
+from collections.abc import Callable
+
+import numpy as np
+import qt
+from slicer.i18n import tr as _
+
+from multispectral.base.errors import InputError
+from multispectral.image.segmentation import Color
+from multispectral.tissue.classes import ClassTree, TissueClass
+from multispectral.tissue.classes.nodes import Node
+from MultispectralSlicer.ui.controls import Choice, button, fitRows, row, showNumber
+from MultispectralSlicer.ui.jobs import JobRunner
+
+from ..logic.workspace import Workspace
+
+Edit = Callable[[ClassTree], ClassTree]
+
+
+class Edits:
+    """The three kinds of edit, by what they need: nothing, the fit, or classifying again."""
+
+    def __init__(self, workspace: Workspace, jobs: JobRunner, refused: Callable[[], None]) -> None:
+        self._workspace, self._jobs, self._refused = workspace, jobs, refused
+
+    def restyle(self, edit: Edit) -> None:
+        self._make(edit, self._workspace.restyle)
+
+    def regroup(self, edit: Edit) -> None:
+        self._make(edit, lambda tree: self._jobs.start(lambda: self._workspace.regroupTask(tree)))
+
+    def redescribe(self, edit: Edit) -> None:
+        self._make(edit, self._workspace.redescribe)
+
+    def _make(self, edit: Edit, take: Callable[[ClassTree], None]) -> None:
+        classes = self._workspace.classes
+        assert classes is not None
+        self._jobs.say("")
+        edited = self._jobs.attempt(lambda: edit(classes))
+        if edited is None:
+            self._refused()
+        else:
+            take(edited)
+
+
+class ClassEditor:
+    def __init__(self, edits: Edits) -> None:
+        self._edits = edits
+        self._node: Node | None = None
+        self._cells: dict[tuple[int, int], qt.QTableWidgetItem] = {}
+        self.name = qt.QLineEdit()
+        self.name.connect("editingFinished()", self._rename)
+        self.colorButton = button("", _("Choose the colour."), self._recolor)
+        self.prior = qt.QDoubleSpinBox()
+        self.prior.decimals = 3
+        self.prior.setRange(0, 1)
+        self.prior.singleStep = 0.01
+        self.prior.specialValueText = _("As in the scan")
+        self.prior.keyboardTracking = False
+        self.prior.toolTip = _("The share of the voxels expected in this class. A higher one makes it grow.")
+        self.prior.connect("valueChanged(double)", self._setPrior)
+        self.reach = Choice(
+            list(reachNames().items()),
+            _("Keep a lesion near its strokes, so that similar tissue elsewhere is left out."),
+            lambda reach: edits.redescribe(lambda tree: tree.with_reach(self._label, reach)),
+        )
+        self.numbers = qt.QTableWidget()
+        self.numbers.toolTip = _("The mean, then the covariance, in the volumes' own intensities.")
+        self.numbers.connect("cellChanged(int,int)", self._setNumber)
+        self.widget = qt.QWidget()
+        layout = qt.QFormLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+        layout.addRow(_("Name:"), row(self.name, self.colorButton))
+        layout.addRow(_("Prior:"), self.prior)
+        layout.addRow(_("Occurs:"), self.reach.widget)
+        layout.addRow(self.numbers)
+
+    @property
+    def _label(self) -> int:
+        assert self._node is not None
+        return self._node.label
+
+    def show(self, classes: ClassTree | None, node: Node | None) -> None:
+        self._node = node
+        self.widget.visible = node is not None
+        if classes is None or node is None:
+            return
+        self.name.text = node.name
+        self.colorButton.setIcon(swatch(node.color))
+        priors = classes.priors()
+        isSet = all(leaf.prior for leaf in node.leaves)
+        showNumber(self.prior, sum(priors[leaf.label] for leaf in node.leaves) if isSet else 0)
+        self.reach.show(node.leaves[0].reach)
+        self.reach.widget.enabled = any(leaf.segment is not None for leaf in node.leaves)
+        self.numbers.visible = isinstance(node, TissueClass)
+        if isinstance(node, TissueClass):
+            self._showNumbers(classes.columns, _numbers(node))
+
+    def _showNumbers(self, columns: list[str], numbers: np.ndarray) -> None:
+        self.numbers.blockSignals(True)
+        # Cells are kept while the size is, since one of them may be in the middle of its own signal.
+        if len(self._cells) != numbers.size:
+            self._cells = {
+                (line, column): qt.QTableWidgetItem() for line, column in np.ndindex(numbers.shape)
+            }
+            self.numbers.rowCount, self.numbers.columnCount = numbers.shape
+            for (line, column), cell in self._cells.items():
+                self.numbers.setItem(line, column, cell)
+        self.numbers.setHorizontalHeaderLabels(columns)
+        self.numbers.setVerticalHeaderLabels([_("Mean"), *(_("Cov. {name}").format(name=n) for n in columns)])
+        for place, cell in self._cells.items():
+            cell.setText(f"{numbers[place]:.6g}")
+        self.numbers.resizeColumnsToContents()
+        fitRows(self.numbers, min(len(numbers), 8))
+        self.numbers.blockSignals(False)
+
+    def _rename(self) -> None:
+        if self._node is not None and self.name.text != self._node.name:
+            self._edits.restyle(lambda tree: tree.renamed(self._label, self.name.text))
+
+    def _recolor(self) -> None:
+        assert self._node is not None
+        label = self._label
+        color = qt.QColorDialog.getColor(_qtColor(self._node.color), self.widget)
+        if color.isValid():
+            chosen = (color.red() / 255, color.green() / 255, color.blue() / 255)
+            self._edits.restyle(lambda tree: tree.recolored(label, chosen))
+
+    def _setPrior(self, prior: float) -> None:
+        self._edits.regroup(lambda tree: tree.with_prior(self._label, prior or None))
+
+    def _setNumber(self, line: int, column: int) -> None:
+        def edited(tree: ClassTree) -> ClassTree:
+            numbers = _numbers(tree[self._label].leaves[0])
+            _enter(numbers, line, column, _number(self._cells[line, column].text()))
+            return tree.with_gaussian(self._label, numbers[0], numbers[1:])
+
+        self._edits.redescribe(edited)
+
+
+def reachNames() -> dict[str, str]:
+    return {"auto": _("Automatic"), "near": _("Near strokes"), "everywhere": _("Everywhere")}
+
+
+def swatch(color: Color) -> "qt.QIcon":
+    square = qt.QPixmap(14, 14)
+    square.fill(_qtColor(color))
+    return qt.QIcon(square)
+
+
+def _qtColor(color: Color) -> "qt.QColor":
+    return qt.QColor(*(round(255 * part) for part in color))
+
+
+def _numbers(leaf: TissueClass) -> np.ndarray:
+    gaussian = leaf.description.as_gaussian()
+    return np.vstack([gaussian.mean, gaussian.covariance])
+
+
+def _enter(numbers: np.ndarray, line: int, column: int, value: float) -> None:
+    """The covariance stays symmetric. A new variance keeps the correlations, or few would be valid."""
+    covariance = numbers[1:]
+    if line - 1 == column and value > 0 and covariance[column, column] > 0:
+        factor = np.sqrt(value / covariance[column, column])
+        covariance[column] *= factor
+        covariance[:, column] *= factor
+    numbers[line, column] = value
+    if line > 0:
+        covariance[column, line - 1] = value
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(_("{text} is not a number. Write it like 1250.5.").format(text=repr(text))) from None

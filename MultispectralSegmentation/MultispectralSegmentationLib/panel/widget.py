@@ -1,0 +1,206 @@
+"""The panel: the common path on top, and the rest folded away."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.base.errors import InputError
+from multispectral.settings.classify import ClassifySettings
+from multispectral.settings.compare import CompareSettings
+from MultispectralSlicer.samples import Sample, addExampleStrokes, loadHeadPhantom, loadStrokePhantom
+from MultispectralSlicer.scene.store import SegmentChoice
+from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.ui.controls import button, label, row, section, showText
+from MultispectralSlicer.ui.form import SettingsForm
+from MultispectralSlicer.ui.panel import Panel
+from MultispectralSlicer.ui.pickers import ChannelPicker, NodePicker, SegmentPicker
+
+from ..logic.logic import MultispectralSegmentationLogic, Result, Textures, readTraining
+from ..logic.outputData import UNCERTAINTY, Extras
+from ..logic.preview import showUncertainty
+from ..logic.workspace import AUTOMATIC, PAINTED, Workspace
+from .classSection import ClassSection
+from .livePreview import LivePreview
+from .methodSection import MethodSection
+from .resultSection import ResultSection, textureTitle
+
+_SEGMENTATION = "vtkMRMLSegmentationNode"
+
+
+class MultispectralSegmentationWidget(Panel):
+    logicClass = MultispectralSegmentationLogic
+
+    def build(self, layout: "qt.QVBoxLayout") -> None:
+        self.workspace = Workspace(self.logic, self.store)
+        self.preview = self.follow(LivePreview(self.workspace, self.store, self.jobs))
+        self._buildInputs(section(layout, _("Inputs")))
+        common, advanced = section(layout, _("Method")), section(layout, _("Advanced"), collapsed=True)
+        self.method = self.follow(
+            MethodSection(self.store, self.workspace, self.jobs, common, advanced, self.preview.box)
+        )
+        self._buildApply(layout)
+        self.results = self.follow(ResultSection(self.logic, self.workspace, section(layout, _("Results"))))
+        self.classes = self.follow(
+            ClassSection(self.workspace, self.jobs, section(layout, _("Classes"), collapsed=True))
+        )
+        self._buildOutputs(section(layout, _("Outputs"), collapsed=True))
+        self._buildComparison(section(layout, _("Compare"), collapsed=True))
+
+    def refresh(self) -> None:
+        super().refresh()
+        busy = self.preview.otherJobRuns
+        obstacle = self.workspace.obstacle()
+        showText(self.reason, obstacle or self.workspace.caution())
+        self.applyButton.enabled = not busy and not obstacle
+        self.undoButton.enabled = not busy and self.workspace.canUndo
+        self.textureButton.enabled = not busy and bool(self.store.channels())
+        comparable = bool(self.store.node("Output") and self.store.node("Reference"))
+        self.compareButton.enabled = not busy and comparable
+        self.compareReason.visible = not comparable
+        for widget in self.classes.widgets:
+            widget.enabled = not busy
+
+    def segmentsEdited(self, node: "slicer.vtkMRMLSegmentationNode") -> None:
+        self.preview.segmentsEdited(node)
+
+    def sceneClosing(self) -> None:
+        self.preview.stop()
+        super().sceneClosing()
+        self.workspace.forget()
+
+    def _buildInputs(self, layout: "qt.QFormLayout") -> None:
+        self.channels = self.follow(ChannelPicker(self.store))
+        self.mask = self.follow(
+            SegmentPicker(
+                self.store, "Mask", _("Everything but air"), _("Only voxels in this segment count.")
+            )
+        )
+        self.headButton = button(
+            _("Head with a tumour"),
+            _("Load a generated T1, T1c, T2 and FLAIR."),
+            self._loader(loadHeadPhantom),
+        )
+        self.strokeButton = button(
+            _("Stroke"), _("Load a generated ADC and MTT."), self._loader(loadStrokePhantom)
+        )
+        layout.addRow(_("Volumes:"), self.channels.widget)
+        layout.addRow(_("Mask:"), self.mask.widget)
+        layout.addRow(_("Load a phantom:"), row(self.headButton, self.strokeButton))
+
+    def _buildApply(self, layout: "qt.QVBoxLayout") -> None:
+        self.applyButton = button(_("Apply"), _("Segment the volumes. Your own edits are kept."), self._apply)
+        self.undoButton = button(_("Undo"), _("Take back the last Apply or class edit."), self._undo)
+        self.reason = label()
+        buttons = row(self.applyButton, self.undoButton)
+        buttons.layout().setStretch(0, 1)
+        for widget in (buttons, self.reason, self.jobs.widget):
+            layout.addWidget(widget)
+
+    def _buildOutputs(self, layout: "qt.QFormLayout") -> None:
+        toolTip = _("Apply replaces the segments that it made here, unless you have changed them.")
+        self.output = self.follow(
+            NodePicker(self.store, "Output", _SEGMENTATION, _("New segmentation"), toolTip)
+        )
+        layout.addRow(_("Segmentation:"), self.output.widget)
+        labels = {
+            "posteriors": _("Class probabilities:"),
+            "uncertainty": _("Uncertainty map:"),
+            "bias": _("Bias fields:"),
+            "corrected": _("Corrected volumes:"),
+            "features": _("Further inputs:"),
+        }
+        self.extras = self.follow(SettingsForm(self.store, Extras, labels, self.jobs.attempt))
+        self.extras.addTo(layout)
+        self.textureButton = button(
+            _("Make texture maps"),
+            _("Fractal dimension and Hurst exponent of each volume, ranked by KLD if segments are painted."),
+            lambda: self.jobs.start(self._textureTask, self._showTextures),
+        )
+        layout.addRow(self.textureButton)
+
+    def _buildComparison(self, layout: "qt.QFormLayout") -> None:
+        toolTip = _("The segmentation to measure the result against.")
+        self.reference = self.follow(NodePicker(self.store, "Reference", _SEGMENTATION, _("None"), toolTip))
+        layout.addRow(_("Reference:"), self.reference.widget)
+        labels = {"pairing": _("Pair segments by:"), "tolerance": _("Surface tolerance (mm):")}
+        words = {"labels": _("Name or label"), "overlap": _("Best overlap"), "merged": _("All as one")}
+        self.comparison = self.follow(
+            SettingsForm(self.store, CompareSettings, labels, self.jobs.attempt, words)
+        )
+        self.comparison.addTo(layout)
+        self.compareButton = button(
+            _("Compare"), _("Overlap, distances in mm and volumes in mL."), self._compare
+        )
+        self.compareReason = label(_("Comparing needs a result and a reference."))
+        layout.addRow(self.compareButton)
+        layout.addRow(self.compareReason)
+
+    def _loader(self, load: Callable[[], Sample]) -> Callable[[], None]:
+        def loadAndSelect() -> None:
+            sample = load()
+            strokes = addExampleStrokes(sample)
+            with slicer.util.NodeModify(self.store.parameterNode()):
+                self.store.setChannels(sample.channels)
+                self.store.setSegment("Mask", SegmentChoice(sample.brain, "Brain"))
+                self.store.setNode("Training", strokes)
+                self.store.setNode("Reference", sample.truth)
+
+        return loadAndSelect
+
+    def _apply(self) -> None:
+        def prepare() -> Task[Result]:
+            self._ensurePackages()
+            return self.workspace.applyTask()
+
+        self.preview.stop()
+        self.jobs.start(prepare, self._showResult)
+
+    def _undo(self) -> None:
+        self.jobs.say("")
+        self.jobs.attempt(self.workspace.undo)
+
+    def _compare(self) -> None:
+        nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
+        self.jobs.start(
+            lambda: self.logic.compareTask(*nodes, settings),
+            lambda node: self.results.showTable("Comparison"),
+        )
+
+    def _textureTask(self) -> Task[Textures]:
+        inputs = self.workspace.inputs()
+        training = self.store.node("Training") if self.workspace.source == PAINTED else None
+        return self.logic.textureTask(inputs, readTraining(inputs, training))
+
+    def _showTextures(self, textures: Textures) -> None:
+        slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
+        self.jobs.report(textures.warnings)
+        if textures.tables:
+            self.results.showTable(textureTitle("KLD ranking"))
+
+    def _showResult(self, result: Result) -> None:
+        result.segmentation.SetDisplayVisibility(True)
+        if UNCERTAINTY in result.volumes:
+            showUncertainty(result.volumes[UNCERTAINTY])
+        comparison = self.store.settings(CompareSettings)
+        if self.workspace.source == AUTOMATIC and comparison.pairing == "labels":
+            self.store.setSettings(replace(comparison, pairing="overlap"))  # a cluster's label means nothing
+        self.jobs.report(result.warnings)
+
+    def _ensurePackages(self) -> None:
+        settings = self.store.settings(ClassifySettings)
+        needed = settings.method in ("forest", "network") or settings.cross_validate
+        if self.workspace.source == AUTOMATIC or not needed or find_spec("sklearn"):
+            return
+        from slicer.packaging import pip_ensure
+
+        try:
+            pip_ensure("scikit-learn", requester=_("Multispectral Segmentation"))
+        except Exception as error:  # declined, or pip failed, as it does without a network
+            problem = _(
+                "This needs scikit-learn, which was not installed ({error}). The other methods do not."
+            )
+            raise InputError(problem.format(error=error)) from error

@@ -1,0 +1,234 @@
+"""Segmentation nodes as the core's masks and segmentations, and back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from multispectral.base.errors import InputError
+from multispectral.image.grid import Grid, bounding_box
+from multispectral.image.resampling import resample_labels
+from multispectral.image.segmentation import Segment, Segmentation
+from multispectral.image.volume import Volume
+
+from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, worldCorners
+from .store import SegmentChoice
+from .volumes import checksum
+
+LABELMAP = "Binary labelmap"
+_SURFACE = "Closed surface"
+_GEOMETRY = "Reference image geometry"
+_SAME_PLACE_MM = 0.5
+
+
+def segmentIds(node: "slicer.vtkMRMLSegmentationNode") -> list[str]:
+    return list(node.GetSegmentation().GetSegmentIDs())
+
+
+def readSegment(node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame) -> Volume:
+    """A boolean mask on the segment's own grid, which may be cropped. It may be empty."""
+    segment = _labelmaps(node, frame).GetSegment(segmentId)
+    if segment is None:
+        raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
+    layer = _readLayer(segment.GetRepresentation(LABELMAP), node, frame)
+    source = f"{node.GetName()}, {segment.GetName()}"
+    return Volume(layer.array == segment.GetLabelValue(), layer.grid, segment.GetName(), source=source)
+
+
+def readSegmentation(
+    node: "slicer.vtkMRMLSegmentationNode", frame: Frame, labels: Mapping[str, int] | None = None
+) -> Segmentation:
+    """Segments on `frame.grid`: all, with their own label values, or those that `labels` gives a value."""
+    source = _labelmaps(node, frame)
+    if labels is None:
+        labels = {id: source.GetSegment(id).GetLabelValue() for id in segmentIds(node)}
+    layerNumbers = sorted({source.GetLayerIndex(id, LABELMAP) for id in labels})
+    layers, segments = [], {}
+    for position, number in enumerate(layerNumbers):
+        stored = _readLayer(source.GetLayerDataObject(number, LABELMAP), node, frame)
+        values = np.zeros(stored.grid.shape, np.min_scalar_type(max(labels.values())))
+        for id in labels.keys() & source.GetSegmentIDsForLayer(number, LABELMAP):
+            segment = source.GetSegment(id)
+            values[stored.array == segment.GetLabelValue()] = labels[id]
+            segments[id] = Segment(labels[id], segment.GetName(), segment.GetColor(), position)
+        layers.append(resample_labels(Volume(values, stored.grid), frame.grid))
+    layers = layers or [np.zeros(frame.grid.shape, np.uint8)]
+    return Segmentation(layers, frame.grid, [segments[id] for id in labels], node.GetName())
+
+
+def writeSegments(
+    segmentation: Segmentation,
+    node: "slicer.vtkMRMLSegmentationNode",
+    ids: Sequence[str],
+    frame: Frame,
+    obsolete: Sequence[str] = (),
+) -> None:
+    """Add the segments under `ids`, in place of those with the same IDs, and remove the `obsolete` ones.
+
+    Others are never touched. A node without others takes the reference's geometry and parent transform.
+    """
+    target = node.GetSegmentation()
+    hadSurfaces = target.ContainsRepresentation(_SURFACE)
+    if set(segmentIds(node)) <= {*ids, *obsolete}:
+        frame.adopt(node)
+        node.SetReferenceImageGeometryParameterFromVolumeNode(frame.reference)
+    elif target.GetSourceRepresentationName() != LABELMAP:
+        problem = _("{name} holds surfaces or contours. Choose another segmentation for the result.")
+        raise InputError(problem.format(name=node.GetName()))
+    images = [_orientedImage(frame.toNode(Volume(a, segmentation.grid), node)) for a in segmentation.layers]
+    node.CreateDefaultDisplayNodes()
+    with slicer.util.NodeModify(node):
+        order = [id for id in segmentIds(node) if id not in obsolete]
+        removeSegments(node, [*ids, *obsolete])
+        target.SetSourceRepresentationName(LABELMAP)
+        for id, segment in zip(ids, segmentation.segments, strict=True):
+            following = order[order.index(id) :] if id in order else []
+            before = next((other for other in following if target.GetSegment(other)), "")
+            target.AddSegment(_newSegment(segment, images[segment.layer]), id, before)
+        if hadSurfaces:
+            node.CreateClosedSurfaceRepresentation()
+
+
+def writeSegment(
+    mask: Volume, segment: Segment, node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame
+) -> None:
+    """One mask in a layer of its own, with the name, colour and tags of `segment`."""
+    alone = Segmentation.from_mask(mask, segment.name)
+    writeSegments(replace(alone, segments=[replace(segment, label=1, layer=0)]), node, [segmentId], frame)
+
+
+def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -> None:
+    target = node.GetSegmentation()
+    doomed = [id for id in segmentIds(node) if id in ids]
+    # Slicer erases each segment from its shared layer, which is slow, and needless if the layer goes too.
+    wholeLayers = [
+        id
+        for id in doomed
+        if target.GetSegment(id).GetRepresentation(LABELMAP)
+        and set(target.GetSegmentIDsForLayer(target.GetLayerIndex(id, LABELMAP), LABELMAP)) <= set(doomed)
+    ]
+    for id in wholeLayers:
+        target.GetSegment(id).AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+    for id in doomed:
+        target.RemoveSegment(id)
+
+
+def ownMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volume | None:
+    """The box around a segment's voxels, in the node's own coordinates. None if it has none."""
+    segment = node.GetSegmentation().GetSegment(segmentId)
+    image = segment.GetRepresentation(LABELMAP)
+    inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
+    return Volume(inside, _layerGrid(image)).crop(bounding_box(inside)) if inside.any() else None
+
+
+def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
+    """Changes with a segment's voxels, but not when the scene is saved and reopened."""
+    mask = ownMask(node, segmentId)
+    return "empty" if mask is None else checksum(mask)
+
+
+def drawnOn(node: "slicer.vtkMRMLSegmentationNode") -> Any:
+    """The node that gave a segmentation its grid, nearly always a volume, or None."""
+    return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+
+
+def liesOn(node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalarVolumeNode") -> bool:
+    """Whether a segmentation has a volume's grid, in the same place."""
+    distance = _gridDistance(node, volume)
+    return distance is not None and distance <= _SAME_PLACE_MM
+
+
+def leftBehind(node: "slicer.vtkMRMLSegmentationNode") -> bool:
+    """Whether a segmentation has the grid of the volume that it was drawn on, but in another place."""
+    distance = _gridDistance(node, drawnOn(node))
+    return distance is not None and distance > _SAME_PLACE_MM
+
+
+def _gridDistance(
+    node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLNode | None"
+) -> float | None:
+    """In mm, at the worst corner. None unless both have grids of one shape."""
+    if volume is None or not volume.IsA("vtkMRMLScalarVolumeNode") or volume.GetImageData() is None:
+        return None
+    image = _geometryImage(node.GetSegmentation())
+    if image is None or image.GetDimensions() != volume.GetImageData().GetDimensions():
+        return None
+    own, theirs = worldCorners(_layerGrid(image), node), worldCorners(nodeGrid(volume), volume)
+    # Corners are matched by distance, as Slicer may have flipped an axis of either on loading.
+    return float(np.linalg.norm(own[:, None] - theirs, axis=-1).min(axis=1).max())
+
+
+def _geometryImage(segmentation: "slicer.vtkSegmentation") -> "slicer.vtkOrientedImageData | None":
+    """Only its grid counts. Files that Slicer did not write may state no grid but that of their voxels."""
+    if geometry := segmentation.GetConversionParameter(_GEOMETRY):
+        image = slicer.vtkOrientedImageData()
+        slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False)
+        return image
+    ids = segmentation.GetSegmentIDs()
+    return segmentation.GetSegment(ids[0]).GetRepresentation(LABELMAP) if ids else None
+
+
+def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.vtkSegmentation":
+    """Surfaces and contours are converted in a copy, as inputs never change."""
+    segmentation = node.GetSegmentation()
+    if segmentation.ContainsRepresentation(LABELMAP) or not segmentIds(node):
+        return segmentation
+    copy = slicer.vtkSegmentation()
+    copy.DeepCopy(segmentation)
+    grid = frame.toNode(Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid), node)
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(_orientedImage(grid))
+    copy.SetConversionParameter(_GEOMETRY, geometry)
+    if not copy.CreateRepresentation(LABELMAP):
+        raise InputError(_("{name} cannot be converted to a labelmap.").format(name=node.GetName()))
+    return copy
+
+
+def _isEmpty(image: "slicer.vtkOrientedImageData | None") -> bool:
+    return image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None
+
+
+def _readLayer(
+    image: "slicer.vtkOrientedImageData", node: "slicer.vtkMRMLSegmentationNode", frame: Frame
+) -> Volume:
+    """May be a view of the node's voxels."""
+    if _isEmpty(image):
+        return Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid)
+    return frame.fromNode(Volume(imageArray(image), _layerGrid(image)), node, interpolate=False)
+
+
+def _layerGrid(image: "slicer.vtkOrientedImageData") -> Grid:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    return imageGrid(image, matrix)
+
+
+def _orientedImage(labels: Volume) -> "slicer.vtkOrientedImageData":
+    image = slicer.vtkOrientedImageData()
+    fillImage(image, labels.array.astype(np.min_scalar_type(int(labels.array.max())), copy=False))
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.grid.ijk_to_ras))
+    return image
+
+
+def _newSegment(segment: Segment, image: "slicer.vtkOrientedImageData") -> "slicer.vtkSegment":
+    made = slicer.vtkSegment()
+    made.SetName(segment.name)
+    made.SetColor(segment.color)
+    made.SetLabelValue(segment.label)
+    for key, value in segment.tags.items():
+        made.SetTag(key, value)
+    made.AddRepresentation(LABELMAP, image)
+    return made
+
+
+def sceneSegments() -> list[tuple[SegmentChoice, str]]:
+    """Every segment that a user can choose, with its text: "Brain (Segmentation)"."""
+    return [
+        (SegmentChoice(node, id), f"{node.GetSegmentation().GetSegment(id).GetName()} ({node.GetName()})")
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        if node.GetSaveWithScene() and not node.GetHideFromEditors()
+        for id in segmentIds(node)
+    ]

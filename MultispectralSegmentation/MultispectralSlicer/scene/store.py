@@ -1,0 +1,126 @@
+"""A module's choices, kept in its parameter node so that they are saved with the scene."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.base.errors import InputError
+from multispectral.base.limits import check_channels
+from multispectral.image.roles import guess_role
+from multispectral.settings.base import Settings
+
+S = TypeVar("S", bound=Settings)
+
+FORMAT_VERSION = 1
+
+Volumes = Sequence["slicer.vtkMRMLScalarVolumeNode | tuple[slicer.vtkMRMLScalarVolumeNode, str | None]"]
+"""Nodes, whose roles are guessed from their names, or (node, role) pairs."""
+
+AnySegment = tuple["slicer.vtkMRMLSegmentationNode", str]
+"""A segmentation node, and the ID or name of one of its segments."""
+
+
+class Channel(NamedTuple):
+    """A volume node and what kind of image it is: one of `multispectral.roles.ROLES`, or None."""
+
+    node: "slicer.vtkMRMLScalarVolumeNode"
+    role: str | None
+
+    @classmethod
+    def guessed(cls, node: "slicer.vtkMRMLScalarVolumeNode") -> "Channel":
+        return cls(node, guess_role(node.GetName()))
+
+
+def asChannels(volumes: Volumes) -> list[Channel]:
+    check_channels(len(volumes))
+    if any((item[0] if isinstance(item, tuple) else item) is None for item in volumes):
+        raise InputError(_("One of the volumes is None."))
+    return [Channel(*item) if isinstance(item, tuple) else Channel.guessed(item) for item in volumes]
+
+
+class SegmentChoice(NamedTuple):
+    node: "slicer.vtkMRMLSegmentationNode"
+    segmentId: str
+
+    @classmethod
+    def existing(cls, node: "slicer.vtkMRMLSegmentationNode | None", id: str) -> "SegmentChoice | None":
+        return cls(node, id) if node and node.GetSegmentation().GetSegment(id) else None
+
+    @property
+    def segment(self) -> "slicer.vtkSegment":
+        return self.node.GetSegmentation().GetSegment(self.segmentId)
+
+    @property
+    def name(self) -> str:
+        return self.segment.GetName()
+
+
+def asSegment(item: AnySegment) -> SegmentChoice:
+    node, text = item
+    for id in (text, node.GetSegmentation().GetSegmentIdBySegmentName(text)):
+        if choice := SegmentChoice.existing(node, id):
+            return choice
+    raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=text))
+
+
+class Store:
+    """Values are JSON, and nodes are references, which Slicer keeps right when it changes their IDs."""
+
+    def __init__(self, getParameterNode: Callable[[], "slicer.vtkMRMLScriptedModuleNode"]) -> None:
+        self.parameterNode = getParameterNode
+
+    def problem(self) -> str:
+        """A message if a later release wrote these choices, or else ""."""
+        if self.value("FormatVersion", FORMAT_VERSION) <= FORMAT_VERSION:
+            return ""
+        return _("This scene was saved by a later release of the extension. Update the extension to use it.")
+
+    def value(self, key: str, default: Any = None) -> Any:
+        text = self.parameterNode().GetParameter(key)
+        return json.loads(text) if text else default
+
+    def setValue(self, key: str, value: Any) -> None:
+        with slicer.util.NodeModify(self.parameterNode()) as node:
+            self._stampVersion()
+            node.SetParameter(key, json.dumps(value))
+
+    def node(self, key: str) -> Any:
+        return self.parameterNode().GetNodeReference(key)
+
+    def setNode(self, key: str, node: "slicer.vtkMRMLNode | None") -> None:
+        with slicer.util.NodeModify(self.parameterNode()) as parameters:
+            self._stampVersion()
+            parameters.SetNodeReferenceID(key, node.GetID() if node else None)
+
+    def settings(self, kind: type[S]) -> S:
+        return kind.from_dict(self.value(kind.__name__, {}))
+
+    def setSettings(self, settings: Settings) -> None:
+        self.setValue(type(settings).__name__, settings.to_dict())
+
+    def segment(self, key: str) -> SegmentChoice | None:
+        """None if nothing was chosen, or if it has been deleted."""
+        return SegmentChoice.existing(self.node(key), self.value(key, ""))
+
+    def setSegment(self, key: str, choice: SegmentChoice | None) -> None:
+        with slicer.util.NodeModify(self.parameterNode()):
+            self.setNode(key, choice.node if choice else None)
+            self.setValue(key, choice.segmentId if choice else "")
+
+    def channels(self) -> list[Channel]:
+        # Each channel has a reference of its own, as deleting a node shifts those that share one.
+        slots = [Channel(self.node(f"Channel{n}"), role) for n, role in enumerate(self.value("Roles", []))]
+        return [channel for channel in slots if channel.node]
+
+    def setChannels(self, channels: Sequence[Channel]) -> None:
+        with slicer.util.NodeModify(self.parameterNode()):
+            for slot in range(max(len(channels), len(self.value("Roles", [])))):
+                self.setNode(f"Channel{slot}", channels[slot].node if slot < len(channels) else None)
+            self.setValue("Roles", [channel.role for channel in channels])
+
+    def _stampVersion(self) -> None:
+        if not self.problem():
+            self.parameterNode().SetParameter("FormatVersion", str(FORMAT_VERSION))

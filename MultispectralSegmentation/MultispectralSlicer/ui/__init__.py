@@ -1,0 +1,1 @@
+"""The panels' base, their controls, and background jobs."""

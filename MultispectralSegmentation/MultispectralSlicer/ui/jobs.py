@@ -1,0 +1,171 @@
+"""Work on a thread, with progress and cancel, that changes the scene only once it has succeeded."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral.base.errors import Cancelled, InputError
+
+from ..scene.tasks import Task
+from .controls import PROBLEM_COLOR, button, column, label, row, showText
+
+T = TypeVar("T")
+
+_JOIN_SECONDS = 0.02
+
+
+class _Worker(threading.Thread):
+    def __init__(self, task: Task, previous: "_Worker | None") -> None:
+        super().__init__(daemon=True)
+        self.task, self._previous = task, previous
+        self.cancelled = threading.Event()
+        self.report = (0.0, "")
+        self.result: Any = None
+        self.error: Exception | None = None
+        self.logged: set[logging.LogRecord] = set()
+
+    def run(self) -> None:
+        # A cancelled job may share prepared work with this one, and stops only at its next report.
+        if self._previous is not None:
+            self._previous.join()
+            self._previous = None
+        try:
+            self._progress(0, "")
+            self.result = self.task.compute(self._progress)
+        except Exception as error:
+            self.error = error
+
+    def _progress(self, share: float, activity: str) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
+        self.report = (share, activity)
+
+
+def _holdBack(record: logging.LogRecord) -> bool:
+    """Slicer's log handlers call Qt, so what a library logs on a job's thread waits for the job's end."""
+    thread = threading.current_thread()
+    if isinstance(thread, _Worker) and record.levelno >= logging.WARNING:
+        thread.logged.add(record)
+    return not isinstance(thread, _Worker)
+
+
+class JobRunner:
+    """One job at a time. `widget` shows its progress, a Cancel button and the last message."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._worker: _Worker | None = None
+        self._done: Callable[[Any], None] | None = None
+        # Slicer's idle event loop holds the interpreter lock: a thread runs only while Python code waits.
+        self._timer = qt.QTimer()
+        self._timer.setInterval(0)
+        self._timer.connect("timeout()", self._poll)
+        self.progressBar = qt.QProgressBar()
+        self.cancelButton = button(_("Cancel"), _("Stop, and leave the scene as it is."), self._cancelByUser)
+        self.message = label()
+        self._progressRow = row(self.progressBar, self.cancelButton)
+        self.widget = column(self._progressRow, self.message)
+        self._progressRow.visible = False
+        self.say("")
+
+    @property
+    def task(self) -> Task | None:
+        """The one that is running."""
+        return None if self._worker is None or self._worker.cancelled.is_set() else self._worker.task
+
+    @property
+    def running(self) -> bool:
+        return self.task is not None
+
+    def start(self, prepare: Callable[[], Task[T] | None], done: Callable[[T], None] | None = None) -> None:
+        """Replace any running job. `done` gets what the task's `finish` returns. Failures are shown."""
+        self.cancel()
+        self.say("")
+        task = self.attempt(prepare)
+        if task is not None:
+            for handler in logging.root.handlers:
+                handler.addFilter(_holdBack)
+            self._worker, self._done = _Worker(task, self._worker), done
+            self._worker.start()
+            self._timer.start()
+            self.progressBar.value = 0
+            self._showState()
+
+    def cancel(self) -> None:
+        """Frees the panel at once; the thread ends at its next report, and its result is dropped."""
+        if self._worker is not None and self.running:
+            self._worker.cancelled.set()
+            self._showState()
+
+    def close(self) -> None:
+        """Before the widgets are destroyed, as a cancelled thread may outlive them."""
+        self.cancel()
+        self._timer.stop()
+
+    def cancelIfItUses(self, node: "slicer.vtkMRMLNode") -> None:
+        if self.task is not None and node in self.task.nodes:
+            self.cancel()
+            self.say(_("Stopped, because {name} was deleted.").format(name=node.GetName()), problem=True)
+
+    def attempt(self, action: Callable[[], T]) -> T | None:
+        """Do something quick on the main thread. If it fails, show why and return None."""
+        try:
+            return action()
+        except Exception as error:
+            self._fail(error)
+            return None
+
+    def say(self, text: str, problem: bool = False) -> None:
+        showText(self.message, text)
+        self.message.styleSheet = f"color: {PROBLEM_COLOR}" if problem else ""
+
+    def report(self, warnings: Sequence[str], outcome: str = "") -> None:
+        self.say("\n".join(filter(None, [outcome, *warnings])), problem=bool(warnings))
+
+    def _cancelByUser(self) -> None:
+        self.cancel()
+        self.say(_("Cancelled."))
+
+    def _poll(self) -> None:
+        worker = self._worker
+        assert worker is not None
+        worker.join(_JOIN_SECONDS)
+        if worker.is_alive():
+            share, activity = worker.report
+            self.progressBar.value = round(100 * share)
+            self.progressBar.format = f"{activity} %p%".strip()
+            return
+        self._timer.stop()
+        self._worker = None
+        for record in sorted(worker.logged, key=lambda record: record.created):
+            logging.root.handle(record)
+        if worker.cancelled.is_set():
+            return
+        if worker.error is not None:
+            self._fail(worker.error)
+        else:
+            self.attempt(lambda: self._finish(worker))
+        self._showState()
+
+    def _finish(self, worker: _Worker) -> None:
+        result = worker.task.finish(worker.result)
+        if self._done is not None:
+            self._done(result)
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, InputError | OSError):
+            self.say(str(error), problem=True)
+        elif isinstance(error, MemoryError):
+            self.say(_("There is not enough memory. Crop the volumes first."), problem=True)
+        else:
+            logging.error("A job failed", exc_info=error)
+            self.say(_("It failed: {error}. The log has details.").format(error=repr(error)), problem=True)
+
+    def _showState(self) -> None:
+        self._progressRow.visible = self.running
+        self._changed()

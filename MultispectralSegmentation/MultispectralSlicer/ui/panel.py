@@ -1,0 +1,148 @@
+"""The life of a module's panel: following the scene, and running one job at a time."""
+
+from typing import Any, Protocol, TypeVar
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from multispectral.base.errors import InputError
+
+from ..scene.store import Store
+from .controls import column, label, showText
+from .installation import shadowingProblem
+from .jobs import JobRunner
+
+
+class Refreshable(Protocol):
+    def refresh(self) -> None: ...
+
+
+Part = TypeVar("Part", bound=Refreshable)
+
+
+class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    """Subclasses set `logicClass`, add their controls to `layout` in `build`, and may extend the rest.
+
+    Controls write to `store`; `refresh` then shows the store, and must not write to it.
+    """
+
+    logicClass: type
+
+    def __init__(self, parent: "qt.QWidget | None" = None) -> None:
+        # In this order, because without a parent Slicer's class calls `setup` at once.
+        VTKObservationMixin.__init__(self)
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def build(self, layout: "qt.QVBoxLayout") -> None:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Called when the store, the scene's nodes, their segments or the job's state have changed."""
+        for part in self._parts:
+            part.refresh()
+
+    def segmentsEdited(self, node: "slicer.vtkMRMLSegmentationNode") -> None:
+        """Called when any segmentation's voxels or segments change, whichever module is showing."""
+
+    def sceneClosing(self) -> None:
+        """The place to let go of nodes and prepared work."""
+        self.jobs.cancel()
+        self.jobs.say("")
+
+    def follow(self, part: Part) -> Part:
+        """Have `refresh` reach a picker, a form or anything else with that method."""
+        self._parts.append(part)
+        return part
+
+    def setup(self) -> None:
+        super().setup()
+        self.logic = self.logicClass()
+        self.store = Store(self.logic.getParameterNode)
+        self.jobs = JobRunner(self._update)
+        self._parts: list[Refreshable] = []
+        self._shadowing = shadowingProblem()
+        self._updating = True
+        self._closed = False
+        self.problemLabel, self.body = label(), column()
+        self.layout.addWidget(self.problemLabel)
+        self.layout.addWidget(self.body)
+        self.build(self.body.layout())
+        self.layout.addStretch(1)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._onChange)
+        self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            self._watchSegments(node, self.addObserver)
+        self._updating = False
+        self._update()
+
+    def enter(self) -> None:
+        self._update()
+
+    def cleanup(self) -> None:
+        self._closed = True
+        self.removeObservers()
+        self.sceneClosing()
+        self.jobs.close()
+
+    def _update(self) -> None:
+        if self._updating or self._closed or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._updating = True
+        try:
+            parameters = self.store.parameterNode()
+            if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange):
+                self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange)
+            problem = self._shadowing or self.store.problem() or self._tryRefresh()
+            showText(self.problemLabel, problem)
+            self.body.enabled = not problem
+        finally:
+            self._updating = False
+
+    def _tryRefresh(self) -> str:
+        try:
+            self.refresh()
+        except InputError as error:
+            return _("The choices saved in this scene cannot be used. {error}").format(error=error)
+        return ""
+
+    def _onChange(self, caller: Any, event: str) -> None:
+        self._update()
+
+    def _onSceneClosing(self, caller: Any, event: str) -> None:
+        self.sceneClosing()
+
+    def _onSegmentsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
+        if node.GetSaveWithScene():  # no picker lists a preview's segments
+            self._update()
+        self._onVoxelsChanged(node, event)
+
+    def _onVoxelsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.segmentsEdited(node)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _onNodeAdded(self, scene: Any, event: str, node: "slicer.vtkMRMLNode") -> None:
+        if node.IsA("vtkMRMLSegmentationNode"):
+            self._watchSegments(node, self.addObserver)
+        if node.IsA("vtkMRMLStorableNode"):
+            self._update()
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _onNodeRemoved(self, scene: Any, event: str, node: "slicer.vtkMRMLNode") -> None:
+        if node.IsA("vtkMRMLSegmentationNode"):
+            self._watchSegments(node, self.removeObserver)
+        self.jobs.cancelIfItUses(node)
+        self._update()
+
+    def _watchSegments(self, node: "slicer.vtkMRMLSegmentationNode", change: Any) -> None:
+        kind = slicer.vtkSegmentation
+        for event in (kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified):
+            change(node, event, self._onSegmentsChanged)
+        change(node, kind.SourceRepresentationModified, self._onVoxelsChanged)

@@ -1,0 +1,1 @@
+"""Running a job on files, for one case or a whole cohort."""

@@ -1,0 +1,126 @@
+"""One run of one command: what it reads, writes and reports. `batch` runs each case through here too."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..base.errors import InputError
+from ..base.limits import check_channels
+from ..base.progress import Progress, silent
+from ..base.tables import Table
+from ..base.threads import map_threads
+from ..io.atomic import all_or_nothing
+from ..io.guard import Guard, Input, Output
+from ..settings.base import Settings
+
+if TYPE_CHECKING:
+    from ..image.grid import Grid
+    from ..image.volume import Volume
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+Kind = TypeVar("Kind")
+
+
+@dataclass
+class Session:
+    """Commands print nothing themselves: the report is shown once every file is in place."""
+
+    arguments: Namespace
+    guard: Guard
+    progress: Progress = silent
+    images: list[Volume] = field(default_factory=list)
+    used_settings: dict[str, Any] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    status: int = 0
+
+    def settings(self, settings: type[AnySettings], **further: Any) -> AnySettings:
+        """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
+        given = {name: getattr(self.arguments, name) for name in settings.options()}
+        made = settings(**{name: value for name, value in given.items() if value is not None}, **further)
+        self.used_settings |= made.to_dict()
+        return made
+
+    def read_images(self, inputs: Sequence[Input], *, result_grid: int = 0) -> list[Volume]:
+        """Read on threads, report the roles, and check that the outputs can hold that image's grid."""
+        from ..io import read_volume
+
+        check_channels(len(inputs))
+        self.images = map_threads(lambda item: read_volume(item, item.name), inputs)
+        self.check_grid(self.images[result_grid].grid)
+        rows = [
+            (str(item), image.role or "-", _by(image.grid.shape), _by(image.grid.spacing))
+            for item, image in zip(inputs, self.images, strict=True)
+        ]
+        self.tables.append(Table("Images", ("File", "Role", "Size", "Spacing (mm)"), rows))
+        return self.images
+
+    def check_grid(self, grid: Grid) -> None:
+        """Refuse, before the work, an output format that cannot hold this grid."""
+        from ..io.writing import storable_grid
+
+        for output in values_of(Output, self.arguments):
+            if output.kind == "volume":
+                storable_grid(grid, Path(output))
+
+    def report(self, tables: Iterable[Table] = (), warnings: Iterable[str] = ()) -> None:
+        self.tables += tables
+        self.warnings += warnings
+
+    def say(self, line: str) -> None:
+        """A line for standard output, shown after the tables."""
+        self.lines.append(line)
+
+
+def run_command(
+    arguments: Namespace, progress: Progress = silent, replaceable: Collection[Path] = ()
+) -> Session:
+    """Check the paths, then run. The files written appear together, or none does."""
+    inputs, outputs = list(values_of(Input, arguments)), list(values_of(Output, arguments))
+    session = Session(arguments, Guard(inputs, arguments.force, replaceable), progress)
+    try:
+        with new_folders(Path(output) for output in outputs if output.kind == "folder"):
+            session.guard.check_outputs(outputs)
+            with all_or_nothing(session.guard.check_file):
+                arguments.run(arguments, session)
+    except MemoryError as error:
+        names = ", ".join(map(str, inputs))
+        raise InputError(f"there is not enough memory for {names}. Crop or mask the images.") from error
+    return session
+
+
+@contextmanager
+def new_folders(paths: Iterable[Path]) -> Iterator[None]:
+    """Make these folders, and afterwards remove the new ones that stayed empty."""
+    made: list[Path] = []
+    try:
+        for path in paths:
+            if missing := [folder for folder in (path, *path.parents) if not folder.exists()]:
+                made = missing + made
+                path.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for folder in made:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _by(values: Iterable[float]) -> str:
+    """Array order reversed, since users count i, j, k."""
+    return " x ".join(f"{value:.4g}" for value in reversed(list(values)))
+
+
+def values_of(kind: type[Kind], parsed: object) -> Iterator[Kind]:
+    """Every value of this type among the parsed arguments, however deep in lists or tuples."""
+    if isinstance(parsed, kind):
+        yield parsed
+    elif isinstance(parsed, Namespace | list | tuple):
+        for item in vars(parsed).values() if isinstance(parsed, Namespace) else parsed:
+            yield from values_of(kind, item)

@@ -1,0 +1,1 @@
+"""DICOM: reading image series, and writing structures that refer to them."""

@@ -1,0 +1,62 @@
+"""Linear transforms. In memory they are 4x4 RAS matrices from the moving image to the fixed one.
+
+ITK's files, which Slicer reads and writes, hold the opposite: fixed points to moving points, in LPS.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..base.errors import InputError
+from ..image.resampling import checked_matrix
+from .atomic import whole_file
+from .paths import PathLike, existing
+from .stored import SWAP_LPS_RAS
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+_WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
+
+
+def matrix_of(transform: sitk.Transform) -> np.ndarray:
+    """The 4x4 matrix that moves points as a linear ITK transform does."""
+    matrix = np.eye(4)
+    matrix[:3, 3] = transform.TransformPoint((0.0, 0.0, 0.0))
+    matrix[:3, :3] = np.transpose(
+        [transform.TransformPoint(axis) - matrix[:3, 3] for axis in np.eye(3).tolist()]
+    )
+    return matrix
+
+
+def write_transform(matrix: np.ndarray, path: PathLike) -> None:
+    """An ITK text transform (`.tfm`), which Slicer loads and applies to the moving image."""
+    stored = _other_convention(checked_matrix(matrix))
+    numbers = " ".join(f"{value:.17g}" for value in (*stored[:3, :3].ravel(), *stored[:3, 3]))
+    lines = ["#Insight Transform File V1.0", "#Transform 0", "Transform: AffineTransform_double_3_3"]
+    with whole_file(path) as draft:
+        draft.write_text("\n".join([*lines, f"Parameters: {numbers}", "FixedParameters: 0 0 0", ""]))
+
+
+def read_transform(path: PathLike) -> np.ndarray:
+    """The matrix of a linear ITK transform file: `.tfm`, `.txt`, `.h5` or `.mat`."""
+    import SimpleITK as sitk
+
+    file = existing(path)[0]
+    try:
+        # ITK reads a text file that ends early as the identity.
+        if file.suffix in (".tfm", ".txt") and not _WHOLE_TEXT.search(file.read_bytes()):
+            raise EOFError
+        transform = sitk.ReadTransform(str(file))
+    except (EOFError, OSError, RuntimeError) as error:
+        raise InputError(f"{file}: this is truncated, or not an ITK transform (.tfm, .h5, .mat).") from error
+    if transform.GetDimension() != 3 or not transform.IsLinear():
+        raise InputError(f"{file}: only linear 3D transforms can be used. Resample the image with it first.")
+    return _other_convention(checked_matrix(matrix_of(transform), str(file)))
+
+
+def _other_convention(matrix: np.ndarray) -> np.ndarray:
+    return SWAP_LPS_RAS @ np.linalg.inv(matrix) @ SWAP_LPS_RAS

@@ -1,0 +1,1 @@
+"""Figures of segmentations: their size, and how well two agree."""

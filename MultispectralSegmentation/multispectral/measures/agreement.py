@@ -1,0 +1,186 @@
+"""How well two segmentations agree: overlap, surface distances and volumes, for each label."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from ..base.errors import InputError
+from ..base.limits import MAX_CLASSES, check_voxels
+from ..base.progress import Progress, silent
+from ..base.tables import Table
+from ..base.threads import map_threads
+from ..image.grid import Grid, bounding_box
+from ..image.morphology import erode
+from ..image.resampling import resample_labels
+from ..image.segmentation import Segment, Segmentation
+from ..image.volume import Volume
+from ..settings.compare import CompareSettings
+
+COLUMNS = {
+    "label": "Label",
+    "name": "Name",
+    "dice": "Dice",
+    "jaccard": "Jaccard",
+    "sokal_sneath": "Sokal-Sneath",
+    "rogers_tanimoto": "Rogers-Tanimoto",
+    "hausdorff95_mm": "Hausdorff 95% (mm)",
+    "surface_dice": "Surface Dice",
+    "first_ml": "First (mL)",
+    "second_ml": "Second (mL)",
+}
+"""The table's headings, by the keys that JSON uses."""
+
+_Pair = tuple[Segment | None, Segment | None]
+
+
+def compare(
+    first: Segmentation | Volume,
+    second: Segmentation | Volume,
+    settings: CompareSettings | None = None,
+    *,
+    progress: Progress = silent,
+) -> Table:
+    """One row for each pair of segments, and for each segment without a partner.
+
+    Overlap is counted on the first one's grid, extended where the second reaches past it. Each volume is
+    measured on its own grid. A figure that is undefined, such as the distance to nothing, is NaN.
+    """
+    settings = settings or CompareSettings()
+    ours, theirs = (_prepared(labels, settings.pairing == "merged") for labels in (first, second))
+    low, high = _covered_indices(theirs.grid, ours.grid)
+    if (high <= 0).any() or (low >= ours.grid.shape).any():
+        raise InputError(f"{theirs} does not overlap {ours}. Are they of the same scan?")
+
+    def row(pair: _Pair) -> list[str | int | float]:
+        masks = _cropped(ours, pair[0]), _cropped(theirs, pair[1])
+        segments = [segment for segment in pair if segment]
+        name = " / ".join(dict.fromkeys(segment.name for segment in segments))
+        volumes = [int(np.count_nonzero(mask.array)) * mask.grid.voxel_ml for mask in masks]
+        return [segments[0].label, name, *_agreement(*masks, ours.grid, settings.tolerance), *volumes]
+
+    pairs = (
+        _pairs_by_overlap(ours, theirs) if settings.pairing == "overlap" else _pairs_by_label(ours, theirs)
+    )
+    return Table("Comparison", tuple(COLUMNS.values()), map_threads(row, pairs, progress, "Comparing"))
+
+
+def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:
+    if merge:
+        return Segmentation.from_mask(labels.labels if isinstance(labels, Segmentation) else labels, "All")
+    segmentation = labels if isinstance(labels, Segmentation) else Segmentation.from_labels(labels)
+    if (count := len(segmentation.segments)) > MAX_CLASSES:
+        raise InputError(f"{labels}: {count} labels is more than the limit of {MAX_CLASSES}. Is it an image?")
+    return segmentation
+
+
+def _pairs_by_label(first: Segmentation, second: Segmentation) -> list[_Pair]:
+    # Masks are saved with 1 by some tools and with 255 by others.
+    values = sorted([segment.label for segment in labels.segments] for labels in (first, second))
+    if values in ([[1], [255]], [[1], [65535]]):
+        return [(first.segments[0], second.segments[0])]
+    partners: dict[int, int] = {}
+    keys: list[Callable[[Segment], object]] = [lambda item: item.name.casefold(), lambda item: item.label]
+    for key in keys:
+        for (index, ours), (other, theirs) in product(enumerate(first.segments), enumerate(second.segments)):
+            if key(ours) == key(theirs) and index not in partners and other not in partners.values():
+                partners[index] = other
+    return _with_leftovers(first, second, partners)
+
+
+def _pairs_by_overlap(first: Segmentation, second: Segmentation) -> list[_Pair]:
+    """The pairing with the highest sum of Dice coefficients."""
+    from scipy.optimize import linear_sum_assignment
+
+    layers = [resample_labels(Volume(layer, second.grid), first.grid) for layer in second.layers]
+    sizes = [np.count_nonzero(layers[theirs.layer] == theirs.label) for theirs in second.segments]
+    dice = np.zeros((len(first.segments), len(second.segments)))
+    for scores, ours in zip(dice, first.segments, strict=True):
+        mask = first.mask(ours).array
+        under = [layer[mask] for layer in layers]
+        shared = [np.count_nonzero(under[theirs.layer] == theirs.label) for theirs in second.segments]
+        scores[:] = 2 * np.array(shared) / np.maximum(np.add(sizes, len(under[0])), 1)
+    best = zip(*linear_sum_assignment(dice, maximize=True), strict=True)
+    return _with_leftovers(first, second, {index: other for index, other in best if dice[index, other] > 0})
+
+
+def _with_leftovers(first: Segmentation, second: Segmentation, partners: dict[int, int]) -> list[_Pair]:
+    left = dict(enumerate(second.segments))
+    pairs: list[_Pair] = [
+        (ours, left.pop(partners.get(index, -1), None)) for index, ours in enumerate(first.segments)
+    ]
+    return pairs + [(None, theirs) for theirs in left.values()]
+
+
+def _cropped(segmentation: Segmentation, segment: Segment | None) -> Volume:
+    """The segment within its bounding box; one empty voxel if it has none."""
+    if segment is not None and (mask := segmentation.mask(segment)).array.any():
+        return mask.crop(bounding_box(mask.array))
+    return Volume(np.zeros((1, 1, 1), bool), segmentation.grid.crop((slice(1),) * 3))
+
+
+def _covered_indices(grid: Grid, onto: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The start and stop, in the indices of `onto`, of the box that holds all of `grid`."""
+    corners = onto.to_index(grid.to_ras(list(product(*((-0.5, side - 0.5) for side in grid.shape)))))
+    return np.ceil(corners.min(axis=0)).astype(int), np.floor(corners.max(axis=0)).astype(int) + 1
+
+
+def _agreement(first: Volume, second: Volume, grid: Grid, tolerance: float) -> list[float]:
+    """The four overlap coefficients, the Hausdorff distance and surface Dice."""
+    filled = [mask for mask in (first, second) if mask.array.any()]
+    if not filled:
+        return [math.nan] * 6
+    lows, highs = zip(*(_covered_indices(mask.grid, grid) for mask in filled), strict=True)
+    low = np.min(lows, axis=0)
+    shape = np.maximum(np.max(highs, axis=0) - low, 1)
+    check_voxels(shape, f"{second} on the grid of {first}")
+    shifted = grid.index_to_ras
+    shifted[:3, 3] = grid.to_ras(low)
+    box = Grid.from_index_matrix(tuple(shape), shifted)
+    ours, theirs = resample_labels(first, box), resample_labels(second, box)
+    both, one = int(np.count_nonzero(ours & theirs)), int(np.count_nonzero(ours ^ theirs))
+    in_grid = tuple(
+        slice(max(-start, 0), max(side - start, 0)) for start, side in zip(low, grid.shape, strict=True)
+    )
+    agreed = both + math.prod(grid.shape) - int(np.count_nonzero(ours[in_grid] | theirs[in_grid]))
+    return [
+        2 * both / max(2 * both + one, 1),
+        both / max(both + one, 1),
+        both / max(both + 2 * one, 1),
+        agreed / (agreed + 2 * one),
+        *_surface_agreement(_surface(ours, grid.axes), _surface(theirs, grid.axes), box, tolerance),
+    ]
+
+
+def _surface(mask: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """The voxels of the mask that share a face with the outside. A 2D image has no top or bottom."""
+    interior = erode(mask)
+    for axis in axes or (0,):
+        np.moveaxis(interior, axis, 0)[[0, -1]] = False
+    return mask ^ interior
+
+
+def _surface_agreement(first: np.ndarray, second: np.ndarray, grid: Grid, tolerance: float) -> list[float]:
+    """The larger of the two directed 95th percentiles, and the share of both surfaces within tolerance."""
+    if not (first.any() and second.any()):
+        return [math.nan, 0.0]
+    directed = [_distances(first, second, grid), _distances(second, first, grid)]
+    # Spacings stored in single precision must not decide whether two steps of 1 mm are within 2 mm.
+    near = np.concatenate(directed) <= tolerance * (1 + 1e-5)
+    return [max(float(np.percentile(distances, 95)) for distances in directed), float(near.mean())]
+
+
+def _distances(start: np.ndarray, goal: np.ndarray, grid: Grid) -> np.ndarray:
+    """Millimetres from each voxel of `start` to the nearest of `goal`, in no order.
+
+    A tree of surface points is faster than a distance map of the volume, and right on sheared grids too.
+    """
+    from scipy.spatial import KDTree
+
+    distances = np.zeros(np.count_nonzero(start))
+    apart = grid.to_ras(np.argwhere(start & ~goal))
+    if len(apart):
+        tree = KDTree(grid.to_ras(np.argwhere(goal)), leafsize=32, balanced_tree=False, compact_nodes=False)
+        distances[: len(apart)] = tree.query(apart)[0]
+    return distances

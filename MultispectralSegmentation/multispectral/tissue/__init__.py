@@ -1,0 +1,1 @@
+"""Dividing a scan into tissues: bias field, classes, strokes and context."""

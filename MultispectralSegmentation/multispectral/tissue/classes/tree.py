@@ -1,0 +1,270 @@
+"""The class tree. It never changes: every edit returns a new tree, so undo is keeping the old one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...base.errors import InputError
+from ...base.limits import MAX_CLASSES
+from ...features.derived import feature_names, renamed_features
+from ...image.scan import Scan
+from ...image.segmentation import Color, Segment, default_color
+from .channels import Channels
+from .descriptions import Gaussian, Samples
+from .nodes import Group, Node, TissueClass, splice, walk
+
+# A class that a scan happens to lack must stay possible in the next one.
+_LEAST_SHARE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTree:
+    """Classes and groups, addressed by label. Each top-level entry of `classes` is one segment of a result.
+
+    Descriptions have a column for each channel, in the intensities of the scan that they came from, and
+    then one for each of `features`. `last_label` is the highest label ever used: none is given out twice.
+    `subjects` counts the scans that were pooled.
+    """
+
+    channels: Channels
+    classes: tuple[Node, ...] = ()
+    features: tuple[str, ...] = ()
+    last_label: int = 0
+    subjects: int = 1
+
+    def __post_init__(self) -> None:
+        labels = [node.label for node in self.nodes()]
+        if len(set(labels)) < len(labels):
+            raise InputError("Two classes have the same label.")
+        if self.subjects < 1:
+            raise InputError("The number of subjects must be at least 1.")
+        if len(self.leaves) > MAX_CLASSES:
+            raise InputError(f"{len(self.leaves)} classes is more than the limit of {MAX_CLASSES}.")
+        if feature_names(self.features, self.channels.names, self.channels.roles) != self.features:
+            raise InputError("Give each feature once and in full, such as mean:flair:5.")
+        for leaf in self.leaves:
+            if leaf.description.columns != len(self.columns):
+                raise InputError(f"{leaf.name}: give one value for each of {', '.join(self.columns)}.")
+        object.__setattr__(self, "last_label", max([self.last_label, *labels]))
+
+    @classmethod
+    def for_scan(cls, scan: Scan, voxels: np.ndarray, features: Sequence[str] = ()) -> ClassTree:
+        """An empty tree. `voxels` are the scan's, in their own intensities; further columns are ignored."""
+        channels = Channels.measure(scan.names, scan.roles, voxels[:, : len(scan.names)])
+        return cls(channels, features=tuple(features))
+
+    @classmethod
+    def from_gaussians(
+        cls,
+        scan: Scan,
+        voxels: np.ndarray,
+        means: np.ndarray,
+        covariances: np.ndarray,
+        shares: np.ndarray,
+        features: Sequence[str] = (),
+    ) -> ClassTree:
+        """The classes of an unsupervised result, labelled from 1."""
+        classes = tuple(
+            TissueClass(label, f"Class {label}", default_color(label), Gaussian(mean, spread), float(share))
+            for label, (mean, spread, share) in enumerate(zip(means, covariances, shares, strict=True), 1)
+        )
+        return replace(cls.for_scan(scan, voxels, features), classes=classes)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.channels.names, *self.features]
+
+    @property
+    def leaves(self) -> tuple[TissueClass, ...]:
+        return tuple(leaf for node in self.classes for leaf in node.leaves)
+
+    def nodes(self) -> Iterator[Node]:
+        """Every class and group, each group before its members."""
+        return walk(self.classes)
+
+    def __getitem__(self, label: int) -> Node:
+        for node in self.nodes():
+            if node.label == label:
+                return node
+        raise InputError(f"There is no class with the label {label}.")
+
+    def segments(self) -> list[Segment]:
+        return [Segment(node.label, node.name, node.color) for node in self.classes]
+
+    def priors(self) -> dict[int, float]:
+        """Each leaf's prior, by label. Those that are not set divide the rest by their shares."""
+        given = sum(leaf.prior or 0 for leaf in self.leaves)
+        shares = {leaf.label: max(leaf.share, _LEAST_SHARE) for leaf in self.leaves if leaf.prior is None}
+        rest = max(1 - given, _LEAST_SHARE) if shares else 0
+        return {
+            leaf.label: (leaf.prior or rest * shares[leaf.label] / sum(shares.values())) / (given + rest)
+            for leaf in self.leaves
+        }
+
+    def added(self, name: str, mean: ArrayLike, covariance: ArrayLike) -> ClassTree:
+        """With a typed-in class, whose label is the new tree's `last_label`."""
+        label = self.last_label + 1
+        share = float(np.mean([leaf.share for leaf in self.leaves] or [1]))
+        description = Gaussian.of(mean, covariance)
+        return self.with_class(TissueClass(label, name, default_color(label), description, share))
+
+    def with_class(self, leaf: TissueClass) -> ClassTree:
+        """With a further class, which gets a new label if its own is in use."""
+        if any(node.label == leaf.label for node in self.nodes()):
+            leaf = replace(leaf, label=self.last_label + 1)
+        return replace(self, classes=(*self.classes, leaf))
+
+    def removed(self, label: int) -> ClassTree:
+        return self._spliced(label, ())
+
+    def renamed(self, label: int, name: str) -> ClassTree:
+        return self._spliced(label, [replace(self[label], name=name.strip())])
+
+    def recolored(self, label: int, color: Color) -> ClassTree:
+        return self._spliced(label, [replace(self[label], color=color)])
+
+    def with_prior(self, label: int, prior: float | None) -> ClassTree:
+        """None goes back to the share. A group's members divide its prior as they did before."""
+        priors = self.priors()
+        total = sum(priors[leaf.label] for leaf in self[label].leaves)
+        return self.with_leaves(
+            lambda leaf: replace(leaf, prior=prior and prior * (priors[leaf.label] / total)), label
+        )
+
+    def with_reach(self, label: int, reach: str) -> ClassTree:
+        """Confine a class to the surroundings of its strokes ("near"), or not ("everywhere")."""
+        return self.with_fields(label, reach=reach)
+
+    def with_gaussian(self, label: int, mean: ArrayLike, covariance: ArrayLike) -> ClassTree:
+        """A class that follows a training segment takes no new samples until it is converted back."""
+        if isinstance(self[label], Group):
+            raise InputError(f"{self[label].name} is a group. Edit its members.")
+        return self.with_fields(label, description=Gaussian.of(mean, covariance))
+
+    def as_gaussian(self, label: int) -> ClassTree:
+        return self.with_leaves(lambda leaf: replace(leaf, description=leaf.description.as_gaussian()), label)
+
+    def as_samples(self, label: int) -> ClassTree:
+        return self.with_leaves(lambda leaf: replace(leaf, description=leaf.description.as_samples()), label)
+
+    def grouped(self, labels: Sequence[int], name: str) -> ClassTree:
+        """With a group in the place of the first of `labels`. Its label is the new tree's `last_label`."""
+        members = tuple(self[label] for label in dict.fromkeys(labels))
+        inner = [node.label for node in walk(members)]
+        if len(members) < 2 or len(set(inner)) < len(inner):
+            raise InputError("Choose at least two classes to group, none of them inside another.")
+        tree = self
+        for member in members[1:]:
+            tree = tree.removed(member.label)
+        return tree._spliced(labels[0], [Group(self.last_label + 1, name, members[0].color, members)])
+
+    def ungrouped(self, label: int) -> ClassTree:
+        group = self[label]
+        if not isinstance(group, Group):
+            raise InputError(f"{group.name} is not a group.")
+        return self._spliced(label, group.members)
+
+    def pooled(self, other: ClassTree) -> ClassTree:
+        """With another subject's samples added to the classes of the same name."""
+
+        return _pool(self, other)
+
+    def emptied(self, channels: Channels, features: tuple[str, ...]) -> ClassTree:
+        """The same names, groups and priors on other columns, with blank descriptions yet to be filled."""
+        blank = Samples(np.zeros((1, len(channels.items) + len(features))))
+        leaves = {leaf.label: [replace(leaf, description=blank)] for leaf in self.leaves}
+        return ClassTree(channels, splice(self.classes, leaves), features, self.last_label)
+
+    def with_fields(self, label: int, **fields: Any) -> ClassTree:
+        """With new values for fields of the leaves under `label`."""
+        return self.with_leaves(lambda leaf: replace(leaf, **fields), label)
+
+    def with_leaves(self, edit: Callable[[TissueClass], TissueClass], label: int | None = None) -> ClassTree:
+        """With `edit` applied to every leaf, or to those under `label`."""
+        edited = {leaf.label: [edit(leaf)] for leaf in (self if label is None else self[label]).leaves}
+        return replace(self, classes=splice(self.classes, edited))
+
+    def _spliced(self, label: int, nodes: Sequence[Node]) -> ClassTree:
+        return replace(self, classes=splice(self.classes, {self[label].label: nodes}))
+
+
+def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
+    """The same classes in the intensities of another scan, whose channels are in the tree's order."""
+    old, new = tree.channels.levels, tree.channels.levels_in(channels)
+    # Derived features come from normalised channels, so they stay as they are.
+    factor, offset = np.ones(len(tree.columns)), np.zeros(len(tree.columns))
+    factor[: len(old.scale)] = new.scale / old.scale
+    offset[: len(old.scale)] = new.centre - old.centre * new.scale / old.scale
+    items = tuple(
+        replace(channel, centre=float(centre), scale=float(scale))
+        for channel, centre, scale in zip(tree.channels.items, new.centre, new.scale, strict=True)
+    )
+    overview = tree.channels.overview
+    if overview is not None:
+        overview = new.undo((overview - old.centre) / old.scale)
+    moved = tree.with_leaves(
+        lambda leaf: replace(leaf, description=leaf.description.rescaled(factor, offset))
+    )
+    return replace(moved, channels=Channels(items, tree.channels.normalisation, overview))
+
+
+def _pool(first: ClassTree, second: ClassTree) -> ClassTree:
+    """`first` with the samples of `second` added, in its intensities. Classes pair up by name.
+
+    A class that only `second` has keeps its label if that is free.
+    """
+    second = _in_order_of(second, first)
+    second = moved_to(second, first.channels)
+    weight = second.subjects / (first.subjects + second.subjects)
+    incoming = {leaf.name.casefold(): leaf for leaf in second.leaves}
+    for tree in (first, second):
+        if len({leaf.name.casefold() for leaf in tree.leaves}) < len(tree.leaves):
+            raise InputError("Classes are pooled by name, but two have the same. Rename one.")
+
+    def merge(leaf: TissueClass) -> TissueClass:
+        other = incoming.pop(leaf.name.casefold(), None)
+        if other is None:
+            return replace(leaf, share=(1 - weight) * leaf.share, segment=None)
+        values = np.concatenate([part.description.as_samples().values for part in (leaf, other)])
+        share = (1 - weight) * leaf.share + weight * other.share
+        return replace(leaf, description=Samples(values), share=share, segment=None)
+
+    pooled = first.with_leaves(merge)
+    for leaf in incoming.values():
+        pooled = pooled.with_class(replace(leaf, share=weight * leaf.share, segment=None))
+    overviews = [tree.channels.overview for tree in (first, second) if tree.channels.overview is not None]
+    channels = replace(first.channels, overview=np.concatenate(overviews) if overviews else None)
+    return replace(pooled, channels=channels, subjects=first.subjects + second.subjects)
+
+
+def _in_order_of(tree: ClassTree, model: ClassTree) -> ClassTree:
+    """`tree` with the columns of `model`."""
+    if tree.channels.normalisation != model.channels.normalisation:
+        raise InputError(
+            f"Classes with the normalisations {model.channels.normalisation} and "
+            f"{tree.channels.normalisation} cannot be pooled."
+        )
+    order = model.channels.find_in(tree.channels.names, tree.channels.roles)
+    names = [f"unused {index}" for index in range(len(tree.channels.items))]
+    for name, index in zip(model.channels.names, order, strict=True):
+        names[index] = name
+    features = renamed_features(tree.features, tree.channels.names, names)
+    if missing := [name for name in model.features if name not in features]:
+        raise InputError(f"The classes to pool lack the feature {', '.join(missing)}.")
+    columns = order + [len(names) + features.index(name) for name in model.features]
+    overview = tree.channels.overview
+    channels = Channels(
+        tuple(replace(tree.channels.items[index], name=names[index]) for index in order),
+        tree.channels.normalisation,
+        None if overview is None else overview[:, order],
+    )
+    leaves = [
+        replace(leaf, description=Samples(leaf.description.as_samples().values[:, columns]))
+        for leaf in tree.leaves
+    ]
+    return replace(tree, channels=channels, classes=tuple(leaves), features=model.features)

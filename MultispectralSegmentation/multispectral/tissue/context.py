@@ -1,0 +1,110 @@
+"""Haslett's contextual step (first paper): each voxel's posteriors are weighed by its face neighbours.
+
+P(k|v) is multiplied, for each neighbour x, by the sum over l of T(l|k) p(v_x|l), with the transition
+T(l|k) = a [l = k] + (1 - a) / K. Along an axis a = strength ** spacing, so `strength` is a at 1 mm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..base.progress import Progress, silent
+from ..base.threads import map_chunks
+from ..classifiers.base import winners
+from ..image.grid import Grid
+
+_SLAB_VOXELS = 150_000
+# At a = 1 one sure neighbour on each side would rule out every class.
+_STRONGEST = 0.999
+# For the finest axis. On simulated brains the best a is within a factor of two of this at every noise level.
+_AGREEMENT_PER_SPECKLE, _STRONGEST_AUTOMATIC = 7.0, 0.65
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """`posteriors` are `(classes, voxels of mask)`; divided by `priors` they serve as p(v|l)."""
+
+    posteriors: np.ndarray
+    priors: np.ndarray
+    mask: np.ndarray
+    grid: Grid
+
+    def speckle(self) -> float:
+        """The share of voxels whose class differs from the class that both neighbours along an axis have."""
+        labels = np.zeros(self.mask.shape, np.uint8)
+        best = map_chunks(lambda chunk: winners(self.posteriors[:, chunk]), self.posteriors.shape[1])
+        labels[self.mask] = np.concatenate(best) + 1
+        spacing, shares = self.grid.spacing, []
+        for axis in self.grid.axes:
+            if spacing[axis] < 1.5 * self._finest_mm:
+                lines = np.moveaxis(labels, axis, 0)
+                flanked = (lines[:-2] == lines[2:]) & (lines[2:] > 0) & (lines[1:-1] > 0)
+                odd = np.count_nonzero(flanked & (lines[1:-1] != lines[2:]))
+                shares.append(odd / (np.count_nonzero(flanked) or 1))
+        return float(np.mean(shares) if shares else 0)
+
+    def automatic_strength(self) -> float:
+        """Context mends noise but also erases thin structures, so it grows with the labels' speckle."""
+        agreement = min(_AGREEMENT_PER_SPECKLE * self.speckle(), _STRONGEST_AUTOMATIC)
+        return float(agreement ** (1 / self._finest_mm))
+
+    @property
+    def _finest_mm(self) -> float:
+        return float(min(self.grid.spacing[list(self.grid.axes)], default=1))
+
+    def labels(self, strength: float, progress: Progress = silent) -> np.ndarray:
+        """Each voxel's winning row."""
+        return self._map(strength, winners, progress)
+
+    def probabilities(self, strength: float, progress: Progress = silent) -> np.ndarray:
+        """New posteriors `(classes, voxels)`."""
+        return self._map(strength, lambda scores: scores / scores.sum(axis=0), progress)
+
+    def _map(
+        self, strength: float, finish: Callable[[np.ndarray], np.ndarray], progress: Progress
+    ) -> np.ndarray:
+        """Slab by slab, so that the dense copy that neighbour look-ups need stays small."""
+        starts = np.concatenate([[0], np.cumsum(np.count_nonzero(self.mask, axis=(1, 2)))])
+        example = finish(self.posteriors[:, :1])
+        result = np.empty((*example.shape[:-1], starts[-1]), example.dtype)
+
+        def fill(planes: slice) -> None:
+            voxels = slice(starts[planes.start], starts[planes.stop])
+            scores = self.posteriors[:, voxels]
+            if strength > 0:
+                scores = scores * self._support(planes, starts, strength)
+            result[..., voxels] = finish(scores)
+
+        thickness = max(4, _SLAB_VOXELS // self.mask[0].size)
+        map_chunks(fill, len(self.mask), progress, "Weighing neighbours", thickness)
+        return result
+
+    def _support(self, planes: slice, starts: np.ndarray, strength: float) -> np.ndarray:
+        """The product over the neighbours, for the mask's voxels in `planes`."""
+        classes = len(self.priors)
+        first, last = max(planes.start - 1, 0), min(planes.stop + 1, len(self.mask))
+        likelihoods = self.posteriors[:, starts[first] : starts[last]] / self.priors[:, None].astype(
+            np.float32
+        )
+        likelihoods *= classes / likelihoods.sum(axis=0)
+        rims = (first - planes.start + 1, planes.stop + 1 - last)
+        inside = np.pad(self.mask[first:last], (rims, (1, 1), (1, 1)))
+        steps = (inside[0].size, inside.shape[2], 1)
+        inside = inside.ravel()
+        centre = slice(steps[0], inside.size - steps[0])
+        dense = np.ones(inside.size, np.float32)
+        support = np.empty((classes, starts[planes.stop] - starts[planes.start]), np.float32)
+        for likelihood, row in zip(likelihoods, support, strict=True):
+            dense[inside] = likelihood
+            product = np.ones(centre.stop - centre.start, np.float32)
+            for axis in self.grid.axes:
+                agreement = min(strength ** float(self.grid.spacing[axis]), _STRONGEST)
+                factor = dense * agreement
+                factor += 1 - agreement
+                for step in (-steps[axis], steps[axis]):
+                    product *= factor[centre.start + step : centre.stop + step]
+            row[...] = product[inside[centre]]
+        return support

@@ -1,0 +1,160 @@
+"""The second paper's loop: feature choice, posteriors, bias field and class statistics in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from ..base.progress import Progress, part, silent
+from ..base.sampling import sample_indices, sample_rows, take_rows
+from ..base.tables import Table
+from ..base.threads import map_chunks
+from ..classifiers.anchored import AnchoredMixture
+from ..features.normalisation import Normalisation
+from ..image.scan import Scan
+from ..settings.classify import ClassifySettings
+from .bias import BiasEstimator, BiasField
+from .classes import ClassTree, Samples
+from .labelling import Fit
+from .strokes.decision import confine
+from .strokes.paint import Strokes
+from .strokes.voxels import ScanVoxels
+
+_SAMPLE = 16_000
+_EXAMPLES = 1500
+_LEAST_GAIN = 1e-3
+# With hundreds of components, this many voxels fill the processor's cache.
+_CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class _Iteration:
+    model: AnchoredMixture
+    field: BiasField | None
+    likelihood: float
+    shares: np.ndarray
+
+
+def integrated_em(
+    prepared: ScanVoxels,
+    classes: ClassTree,
+    strokes: Strokes,
+    settings: ClassifySettings,
+    progress: Progress = silent,
+) -> tuple[Fit, np.ndarray]:
+    """Fit `classes` to the scan. Also gives a mask of the leaves that were kept near their strokes.
+
+    The channels are taken afresh from the scan, because the loop finds its own bias field.
+    """
+    scan, channels = prepared.scan, len(prepared.scan.channels)
+    unit = Normalisation.standard(prepared.values)
+    examples = [
+        unit.apply(sample_rows(leaf.description.as_samples().values, _EXAMPLES)).T for leaf in classes.leaves
+    ]
+    start = AnchoredMixture.from_examples(examples, channels, settings.random_seed)
+    voxels = np.array(prepared.values, order="F")
+    voxels[:, :channels] = scan.voxels()
+    record = _until_settled(
+        _iterate(start, scan, voxels, unit, settings), settings.iterations, part(progress, 0, 0.4)
+    )
+    last = record[-1]
+    if last.field is not None:
+        last.field.correct(voxels, scan.mask)
+    model = last.model.pruned()
+    posteriors = _posteriors(model, voxels, unit, part(progress, 0.4, 0.8))
+
+    classes = _with_shares(classes, model.shares)
+    decision = confine(
+        *_narrowed(prepared, classes, model.chosen), strokes, posteriors, part(progress, 0.8, 1)
+    )
+    classes = _with_shares(classes, [leaf.share for leaf in decision.classes.leaves])
+    tables = _tables(record, classes, len(voxels) * scan.grid.voxel_ml)
+    return Fit(scan, voxels, classes, decision.posteriors.T, last.field, tables), decision.near
+
+
+def _iterate(
+    model: AnchoredMixture, scan: Scan, voxels: np.ndarray, unit: Normalisation, settings: ClassifySettings
+) -> Iterator[_Iteration]:
+    """The state at each E step, on a sample, without end."""
+    indices = sample_indices(len(voxels), _SAMPLE, settings.random_seed)
+    sample = take_rows(voxels, indices)
+    estimator = BiasEstimator(scan, voxels, indices) if settings.bias == "auto" else None
+    channels = len(scan.channels)
+    while True:
+        if settings.selection:
+            model = model.with_best_features(channels)
+        posteriors, likelihoods = model.expect(unit.apply(sample).T)
+        shares = model.members @ posteriors.mean(axis=1, dtype=float)
+        field = None if estimator is None else estimator.field()
+        yield _Iteration(model, field, float(likelihoods.mean(dtype=float)), shares)
+        if estimator is not None:
+            _, means, covariances = model.tissues.components()
+            covariances = (covariances * np.outer(unit.scale, unit.scale))[:, :channels, :channels]
+            estimator.update(posteriors, unit.undo(means)[:, :channels], covariances)
+            sample[:, :channels] = estimator.corrected().T
+        model = model.improved(unit.apply(sample).T, posteriors, settings.adaptation)
+
+
+def _until_settled(iterations: Iterator[_Iteration], most: int, progress: Progress) -> list[_Iteration]:
+    """Stop when the likelihood no longer rises on the same features. A step that lowers it is dropped."""
+    record = [next(iterations)]
+    for iteration in islice(iterations, most - 1):
+        progress(len(record) / most, "Fitting field, features and classes")
+        comparable = iteration.model.chosen == record[-1].model.chosen
+        gain = iteration.likelihood - record[-1].likelihood if comparable else np.inf
+        if gain >= 0:
+            record.append(iteration)
+        if gain < _LEAST_GAIN:
+            break
+    return record
+
+
+def _posteriors(
+    model: AnchoredMixture, voxels: np.ndarray, unit: Normalisation, progress: Progress
+) -> np.ndarray:
+    posteriors = np.empty((len(model.members), len(voxels)), np.float32)
+
+    def fill(chunk: slice) -> None:
+        posteriors[:, chunk] = model.members @ model.expect(unit.apply(voxels[chunk]).T)[0]
+
+    map_chunks(fill, len(voxels), progress, "Classifying", _CHUNK)
+    return posteriors
+
+
+def _with_shares(classes: ClassTree, shares: Iterable[float]) -> ClassTree:
+    by_label = {leaf.label: min(float(share), 1) for leaf, share in zip(classes.leaves, shares, strict=True)}
+    return classes.with_leaves(lambda leaf: replace(leaf, share=by_label[leaf.label]))
+
+
+def _narrowed(
+    prepared: ScanVoxels, classes: ClassTree, chosen: Sequence[int]
+) -> tuple[ScanVoxels, ClassTree]:
+    """Scan and classes without the further features that lost, which would only blur an outline."""
+    channels = len(prepared.scan.channels)
+    kept = sorted({*range(channels), *chosen})
+    leaves = tuple(
+        replace(leaf, description=Samples(leaf.description.as_samples().values[:, kept]))
+        for leaf in classes.leaves
+    )
+    features = tuple(classes.columns[index] for index in kept[channels:])
+    return ScanVoxels(prepared.scan, prepared.values.T[kept].T), replace(
+        classes, classes=leaves, features=features
+    )
+
+
+def _tables(record: Sequence[_Iteration], classes: ClassTree, total_ml: float) -> list[Table]:
+    names, features = [leaf.name for leaf in classes.leaves], classes.columns
+    rows: list[Sequence[str | int | float]] = [
+        (
+            number,
+            iteration.likelihood,
+            ", ".join(features[index] for index in iteration.model.chosen),
+            *(iteration.shares * total_ml).tolist(),
+        )
+        for number, iteration in enumerate(record, 1)
+    ]
+    columns = ("Iteration", "Log-likelihood", "Features", *(f"{name} (mL)" for name in names))
+    return [Table("Iterations", columns, rows), *record[-1].model.divergences().tables(names, features)]

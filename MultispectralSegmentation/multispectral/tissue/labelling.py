@@ -1,0 +1,145 @@
+"""The last step of `cluster` and `classify`: posteriors -> groups -> context -> labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..base.errors import InputError
+from ..base.progress import Progress, silent
+from ..base.sampling import sample_indices
+from ..base.tables import Table
+from ..base.threads import one_blas_thread
+from ..image.resampling import resample_labels
+from ..image.scan import Scan
+from ..image.segmentation import Segmentation
+from ..image.volume import Volume
+from .bias import BiasField
+from .classes import ClassTree
+from .context import Context
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What a method found, before context. Its arrays have one row for each voxel of the scan's mask.
+
+    `voxels` are the bias-corrected values of `classes.columns`, in their own units, and `posteriors` have
+    a column for each of `classes.leaves`.
+    """
+
+    scan: Scan
+    voxels: np.ndarray
+    classes: ClassTree
+    posteriors: np.ndarray
+    bias: BiasField | None = None
+    tables: Sequence[Table] = ()
+    warnings: Sequence[str] = ()
+
+    def labelled(self, context: str | float, progress: Progress = silent) -> Classification:
+        """`context` is "auto", "off" or a strength."""
+        return _label(self, self.classes, context, progress)
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """The result of `cluster` and `classify`. Every volume lies on the first image's grid.
+
+    `tables` are keyed by title, and `context` is the strength that was used.
+    """
+
+    segmentation: Segmentation
+    classes: ClassTree
+    tables: Mapping[str, Table]
+    warnings: list[str]
+    context: float
+    _fit: Fit
+    _context_setting: str | float
+
+    def posteriors(self) -> list[Volume]:
+        """One probability map for each segment, in their order."""
+        pairs = zip(self._probabilities(), self.segmentation.segments, strict=True)
+        return [self._volume(values, segment.name) for values, segment in pairs]
+
+    def uncertainty(self) -> Volume:
+        """The probability that a voxel's label is wrong: high where more strokes would help most."""
+        return self._volume(1 - self._probabilities().max(axis=0), "Uncertainty")
+
+    def bias_fields(self) -> list[Volume]:
+        """The gain of each channel that was corrected, and 0 outside the mask."""
+        scan, bias = self._fit.scan, self._fit.bias
+        if bias is None:
+            return []
+        return [self._volume(bias.gain(index)[scan.mask], scan.names[index]) for index in bias.channels]
+
+    def corrected(self) -> list[Volume]:
+        """The same channels divided by their gain."""
+        fit = self._fit
+        return [
+            replace(self._volume(fit.voxels[:, index], fit.scan.names[index]), role=fit.scan.roles[index])
+            for index in (fit.bias.channels if fit.bias else ())
+        ]
+
+    def feature_maps(self) -> list[Volume]:
+        """The further inputs that were computed from the channels."""
+        columns = enumerate(self.classes.features, len(self._fit.scan.channels))
+        return [self._volume(self._fit.voxels[:, index], name) for index, name in columns]
+
+    def scatter(self, points_per_class: int = 500) -> Table:
+        """A sample of each segment's voxels for a scatter plot: the label, then each input's value."""
+        scan = self._fit.scan
+        labels = resample_labels(self.segmentation.labels, scan.grid)[scan.mask]
+        rows: list[Sequence[str | int | float]] = []
+        for segment in self.segmentation.segments:
+            members = np.flatnonzero(labels == segment.label)
+            values = self._fit.voxels[members[sample_indices(len(members), points_per_class)]]
+            rows += [(segment.label, *row) for row in values.tolist()]
+        return Table("Scatter", ("Label", *self.classes.columns), rows)
+
+    @one_blas_thread()
+    def regrouped(self, classes: ClassTree, progress: Progress = silent) -> Classification:
+        """The result with other groups, names, colours or priors, or fewer classes, without fitting again."""
+        fitted = {leaf.label for leaf in self._fit.classes.leaves}
+        if not classes.leaves or any(leaf.label not in fitted for leaf in classes.leaves):
+            raise InputError("These classes are not those of this result. Classify again to use them.")
+        return _label(self._fit, classes, self._context_setting, progress)
+
+    def _probabilities(self) -> np.ndarray:
+        return _context(self._fit, self.classes).probabilities(self.context)
+
+    def _volume(self, values: np.ndarray, name: str) -> Volume:
+        return self._fit.scan.to_output(self._fit.scan.unmask(values), name)
+
+
+def _label(fit: Fit, classes: ClassTree, setting: str | float, progress: Progress) -> Classification:
+    scan, context, segments = fit.scan, _context(fit, classes), classes.segments()
+    strength = (
+        context.automatic_strength() if setting == "auto" else 0.0 if setting == "off" else float(setting)
+    )
+    values = np.array([segment.label for segment in segments])
+    labels = values.astype(np.min_scalar_type(values.max()))[context.labels(strength, progress)]
+    volume = scan.to_output(scan.unmask(labels))
+    segmentation = Segmentation([volume.array], volume.grid, segments)
+    coverage = [scan.coverage()] if scan.excluded else []
+    tables = {table.title: table for table in (*coverage, *fit.tables, segmentation.volumes())}
+    return Classification(
+        segmentation, classes, tables, [*scan.warnings, *fit.warnings], strength, fit, setting
+    )
+
+
+def _context(fit: Fit, classes: ClassTree) -> Context:
+    """The posteriors of the tree's top-level entries: a group has the sum of its members'."""
+    before, after = fit.classes.priors(), classes.priors()
+    columns = {label: index for index, label in enumerate(before)}
+    mixing = np.zeros((len(classes.classes), len(columns)), np.float32)
+    for row, node in zip(mixing, classes.classes, strict=True):
+        for leaf in node.leaves:
+            row[columns[leaf.label]] = after[leaf.label] / before[leaf.label]
+    posteriors = fit.posteriors.T
+    if not np.array_equal(mixing, np.eye(len(columns))):
+        posteriors = mixing @ posteriors
+        posteriors += np.float32(1e-30)  # for voxels that only a removed class could explain
+        posteriors /= posteriors.sum(axis=0)
+    priors = np.array([sum(after[leaf.label] for leaf in node.leaves) for node in classes.classes])
+    return Context(posteriors, priors, fit.scan.mask, fit.scan.grid)

@@ -1,0 +1,190 @@
+"""Posteriors for every class, from the whole scan's classification and the outline around the strokes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from ...base.progress import Progress, part, silent
+from ...base.sampling import sample_indices, sample_rows, take_rows
+from ...classifiers.base import winners
+from ..classes import ClassTree, Samples
+from ..classes.descriptions import MAX_SAMPLES, Description
+from .mixtures import ClassMixtures
+from .near_classes import choose_near, single_lesions
+from .outline import Outline
+from .paint import Strokes, enriched, follows_paint, values_at, with_shares
+from .voxels import ScanVoxels
+from .whole_scan import DOMINANT_SHARE, classify_whole_scan, with_blends
+
+_SHARE_SAMPLE = 300_000
+# Anatomy alone can give an estimated gain this much deviation.
+_WEAK_DRIFT = 0.05
+
+_View = tuple[ScanVoxels, Sequence[Description]]
+_Outlined = tuple[np.ndarray, np.ndarray]
+"""Rows, and their posteriors for the background and each near class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """`posteriors` are `(leaves, voxels)`, `near` marks leaves, and `classes` hold what was learnt."""
+
+    posteriors: np.ndarray
+    near: np.ndarray
+    classes: ClassTree
+
+
+def decide(
+    voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, neighbours: bool, progress: Progress = silent
+) -> Decision:
+    """The method `auto`. `neighbours` lets nearby voxels have a say, and needs strokes for every class."""
+    near, in_doubt = _near_and_doubtful(voxels, tree, strokes)
+    descriptions: Sequence[Description] = [leaf.description for leaf in tree.leaves]
+    views = [(voxels, descriptions)]
+    if in_doubt.any():
+        descriptions = with_blends(voxels, descriptions)
+
+    def everywhere(view: _View, start: float, end: float) -> np.ndarray:
+        return _everywhere(
+            *view, _priors(tree), strokes if neighbours else None, ~near, part(progress, start, end)
+        )
+
+    posteriors = everywhere((voxels, descriptions), 0.1, 0.35)
+    if (settled := single_lesions(voxels, posteriors, strokes, in_doubt)).any():
+        near |= settled
+        posteriors = everywhere((voxels, descriptions), 0.35, 0.45)
+    seeks_lesions = np.count_nonzero(~near) > 1 and posteriors.mean(axis=1).max() > DOMINANT_SHARE
+    if voxels.corrected and all(map(follows_paint, tree.leaves)) and (near.any() or seeks_lesions):
+        # Lesions and regional differences bend the estimated field, which can hide a lesion or feign one.
+        # So the image as it was measured gets an equal say: around the strokes, or everywhere if the
+        # field is weak.
+        raw = voxels.uncorrected
+        views.append((raw, [Samples(values_at(raw.values, rows)) for rows in strokes]))
+        if seeks_lesions and voxels.drift < _WEAK_DRIFT:
+            posteriors += everywhere(views[1], 0.45, 0.6)
+            posteriors /= 2
+    if near.any():
+        steps = np.linspace(0.6, 1, len(views) + 1)
+        outlines = [
+            _outlined(*view, strokes, near, neighbours, part(progress, *steps[number : number + 2]))
+            for number, view in enumerate(views)
+        ]
+        _inlay(posteriors, near, outlines)
+    for index, rows in enumerate(strokes):
+        posteriors[:, rows] = np.eye(len(near))[:, [index]]
+    return Decision(posteriors, near, _as_found(voxels, tree, strokes, posteriors))
+
+
+def confine(
+    voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, posteriors: np.ndarray, progress: Progress = silent
+) -> Decision:
+    """Another method's `posteriors`, changed in place so that near classes keep to their strokes."""
+    near, in_doubt = _near_and_doubtful(voxels, tree, strokes)
+    near |= single_lesions(voxels, posteriors, strokes, in_doubt)
+    if not near.any():
+        return Decision(posteriors, near, tree)
+    descriptions = _against_background([leaf.description for leaf in tree.leaves], near)
+    outline = Outline.trace(voxels, descriptions, _strokes_against_background(strokes, near), progress)
+    priors, inside = _priors(tree).astype(np.float32), posteriors[:, outline.rows]
+    looks = np.array([inside[~near].sum(axis=0) / priors[~near].sum(), *(inside[near] / priors[near, None])])
+    posteriors += np.float32(1e-20) * priors[:, None]  # for voxels that only a near class could explain
+    posteriors[near] = 0
+    posteriors /= posteriors.sum(axis=0)
+    _inlay(posteriors, near, [(outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))])
+    found = posteriors.mean(axis=1, dtype=float)
+    shares = np.where(near, found, priors / priors[~near].sum() * found[~near].sum())
+    return Decision(posteriors, near, with_shares(tree, strokes, shares))
+
+
+def _priors(tree: ClassTree) -> np.ndarray:
+    return np.array(list(tree.priors().values()))
+
+
+def _near_and_doubtful(
+    voxels: ScanVoxels, tree: ClassTree, strokes: Strokes
+) -> tuple[np.ndarray, np.ndarray]:
+    if not any(
+        len(rows) and leaf.reach != "everywhere" for leaf, rows in zip(tree.leaves, strokes, strict=True)
+    ):
+        return np.zeros(len(strokes), bool), np.zeros(len(strokes), bool)
+    return choose_near(
+        voxels, tree.leaves, strokes, ClassMixtures([leaf.description for leaf in tree.leaves])
+    )
+
+
+def _everywhere(
+    voxels: ScanVoxels,
+    descriptions: Sequence[Description],
+    priors: np.ndarray,
+    strokes: Strokes | None,
+    among: np.ndarray,
+    progress: Progress,
+) -> np.ndarray:
+    """Posteriors of all leaves, of which only those in the mask `among` have any."""
+    found: np.ndarray | float = 1.0
+    if np.count_nonzero(among) > 1:
+        own = strokes and list(compress(strokes, among))
+        found = classify_whole_scan(voxels, list(compress(descriptions, among)), priors[among], own, progress)
+        if among.all():
+            return found
+    posteriors = np.zeros((len(among), len(voxels.values)), np.float32)
+    posteriors[among] = found
+    return posteriors
+
+
+def _against_background(descriptions: Sequence[Description], near: np.ndarray) -> list[Description]:
+    """One description for all classes that are everywhere, and then those of the near ones."""
+    rest = [description.as_samples().values for description in compress(descriptions, ~near)]
+    background = Samples(np.concatenate([sample_rows(values, MAX_SAMPLES // len(rest)) for values in rest]))
+    return [background, *compress(descriptions, near)]
+
+
+def _strokes_against_background(strokes: Strokes, near: np.ndarray) -> Strokes:
+    return [np.concatenate(list(compress(strokes, ~near))), *compress(strokes, near)]
+
+
+def _outlined(
+    voxels: ScanVoxels,
+    descriptions: Sequence[Description],
+    strokes: Strokes,
+    near: np.ndarray,
+    smooth: bool,
+    progress: Progress,
+) -> _Outlined:
+    """The voxels are judged by mixtures that have also learnt from the outline on cells."""
+    descriptions = _against_background(descriptions, near)
+    strokes = _strokes_against_background(strokes, near)
+    outline = Outline.trace(voxels, descriptions, strokes, part(progress, 0, 0.7))
+    learnt = [
+        enriched(description, values_at(voxels.values, outline.rows[outline.guess == index]))
+        for index, description in enumerate(descriptions)
+    ]
+    looks = ClassMixtures(learnt).looks(take_rows(voxels.values, outline.rows), part(progress, 0.7, 1))
+    return outline.rows, outline.posteriors(looks, smooth)
+
+
+def _inlay(posteriors: np.ndarray, near: np.ndarray, outlines: Sequence[_Outlined]) -> None:
+    """Give the near classes the outlines' mean. The others divide the rest as they did the whole."""
+    rest = np.ones(posteriors.shape[1], np.float32)
+    for rows, outlined in outlines:
+        rest[rows] -= (1 - outlined[0]) / len(outlines)
+        for index, values in zip(np.flatnonzero(near), outlined[1:], strict=True):
+            posteriors[index, rows] += values / len(outlines)
+    np.maximum(rest, 0, out=rest)
+    for index in np.flatnonzero(~near):
+        posteriors[index] *= rest
+
+
+def _as_found(voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, posteriors: np.ndarray) -> ClassTree:
+    """Painted classes with their share of the result and samples from all of it, to serve on other scans."""
+    sample = sample_indices(len(voxels.values), _SHARE_SAMPLE)
+    found = winners(posteriors.take(sample, axis=1))
+    for index, leaf in enumerate(tree.leaves):
+        if len(strokes[index]):
+            values = values_at(voxels.values, sample[found == index])
+            tree = tree.with_fields(leaf.label, description=enriched(leaf.description, values))
+    return with_shares(tree, strokes, np.bincount(found, minlength=len(strokes)) / len(sample))

@@ -1,0 +1,132 @@
+"""Which classes occur only near their strokes, and which everywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from ...base.errors import InputError
+from ...base.sampling import sample_indices
+from ...classifiers.base import winners
+from ...image.morphology import pieces_touching
+from ..classes import TissueClass
+from .mixtures import ClassMixtures
+from .paint import Strokes
+from .voxels import NEAR_CELLS, ScanVoxels
+
+_SAMPLE = 8000
+_STROKE_SAMPLE = 1500
+# A look-alike fits its class better than this share of the class's own strokes do, and by these log odds
+# better than any other class.
+_ATYPICAL = 0.05
+_SURE_LOG_ODDS = 4.0
+# A tissue has look-alikes in this share of the distant voxels, at least this densely compared with nearby.
+_TISSUE_SHARE = 0.035
+_FAR_TO_NEAR = 0.25
+# Once two tissues are found the user is mapping tissues, and for the others mere wins count as look-alikes.
+# Strokes that leave less than this share of the scan far from them are everywhere themselves.
+_LEAST_FAR_SHARE = 0.25
+# Someone is mapping tissues, not outlining, whose normal tissue lies by this share far from any lesion, and
+# comes close to this share of a slice.
+_MAPPING_FAR_SHARE = 0.35
+_MAPPING_SLICE_SHARE = 0.7
+# A class is one lesion after all, if this much of what a search everywhere finds is joined to its strokes.
+_ONE_LESION_SHARE = 0.7
+
+
+def fits_strokes(model: ClassMixtures, painted: Sequence[np.ndarray], densities: np.ndarray) -> np.ndarray:
+    """Where the log `densities` `(classes, voxels)` are like those of each class's `painted` values."""
+    least = [
+        np.quantile(model.log_densities(values)[index], _ATYPICAL) if len(values) else -np.inf
+        for index, values in enumerate(painted)
+    ]
+    return densities >= np.array(least)[:, None]
+
+
+def look_alikes(model: ClassMixtures, painted: Sequence[np.ndarray], densities: np.ndarray) -> np.ndarray:
+    """Where a voxel is typical of a class, and of no other."""
+    runner_up = np.partition(densities, -2, axis=0)[-2]
+    return fits_strokes(model, painted, densities) & (densities > runner_up + _SURE_LOG_ODDS)
+
+
+def choose_near(
+    voxels: ScanVoxels, leaves: Sequence[TissueClass], strokes: Strokes, model: ClassMixtures
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the classes that are near, and of those in doubt, which `single_lesions` is to settle."""
+    strokes = [rows[sample_indices(len(rows), _STROKE_SAMPLE)] for rows in strokes]
+    painted = np.array([len(rows) > 0 for rows in strokes])
+    wishes = np.where(painted, [leaf.reach for leaf in leaves], "everywhere")
+    if (wishes == "near").all():
+        raise InputError("At least one class must be everywhere, to take the voxels far from all strokes.")
+
+    sample = sample_indices(len(voxels.values), _SAMPLE)
+    densities = model.log_densities(voxels.values[sample])
+    alike = look_alikes(model, [voxels.values[rows] for rows in strokes], densities)
+    wins = winners(densities) == model.classes_[:, None]
+    far = np.array([_is_far(voxels, sample, rows, NEAR_CELLS) for rows in strokes])
+    lesion = (wishes == "auto") & ~_tissues(alike, wins, far, wishes)
+    near = lesion | (wishes == "near")
+    if lesion.any() and _paints_whole_slice(
+        voxels, *(np.concatenate(list(compress(strokes, kind))) for kind in (near, ~near))
+    ):
+        return near & ~lesion, lesion
+    return near, np.zeros_like(near)
+
+
+def _is_far(voxels: ScanVoxels, rows: np.ndarray, from_rows: np.ndarray, cells: float) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    points, origins = (voxels.places(part) * voxels.scan.grid.spacing for part in (rows, from_rows))
+    return np.isinf(KDTree(origins).query(points, distance_upper_bound=cells * voxels.cell_mm)[0])
+
+
+def _paints_whole_slice(voxels: ScanVoxels, lesion: np.ndarray, normal: np.ndarray) -> bool:
+    """Whether the rows `normal` show the tissue of a whole slice, not just the surroundings of `lesion`."""
+    if len(normal) == 0 or _is_far(voxels, normal, lesion, NEAR_CELLS).mean() < _MAPPING_FAR_SHARE:
+        return False
+    counts = [np.bincount(along) for along in voxels.places(normal).T]
+    axis = max(range(3), key=lambda axis: counts[axis].max())
+    fullest = int(counts[axis].argmax())
+    plane = voxels.rows_in((slice(None),) * axis + (slice(fullest, fullest + 1),))
+    plane = plane[sample_indices(len(plane), _SAMPLE)]
+    bare = _is_far(voxels, plane, np.concatenate([lesion, normal]), NEAR_CELLS / 2)
+    return bool(1 - bare.mean() > _MAPPING_SLICE_SHARE)
+
+
+def _tissues(alike: np.ndarray, wins: np.ndarray, far: np.ndarray, wishes: np.ndarray) -> np.ndarray:
+    """Which classes are spread over the scan, from masks `(classes, sampled voxels)`."""
+
+    def is_spread(found: np.ndarray) -> np.ndarray:
+        distant, nearby = (
+            (found & part).sum(axis=1) / np.maximum(part.sum(axis=1), 1) for part in (far, ~far)
+        )
+        return distant > np.maximum(_TISSUE_SHARE, _FAR_TO_NEAR * nearby)
+
+    tissue = is_spread(alike) | (far.mean(axis=1) < _LEAST_FAR_SHARE)
+    tissue[np.where(wishes == "near", -1, wins.mean(axis=1)).argmax()] = True
+    if np.count_nonzero(tissue) > 1:
+        tissue |= is_spread(wins)
+    return tissue
+
+
+def single_lesions(
+    voxels: ScanVoxels, posteriors: np.ndarray, strokes: Strokes, among: np.ndarray
+) -> np.ndarray:
+    """Those of the classes `among` that a search everywhere found hardly anywhere but at their strokes."""
+    if not among.any():
+        return among
+    found = winners(posteriors)
+    places = voxels.places(np.concatenate(list(compress(strokes, among))))
+    joined = joined_to(voxels.scan.unmask(among[found]), places)[voxels.scan.mask]
+    at_strokes, in_all = (np.bincount(part, minlength=len(among)) * among for part in (found[joined], found))
+    as_a_whole = at_strokes.sum() >= _ONE_LESION_SHARE * in_all.sum()
+    return among & (as_a_whole | (at_strokes >= _ONE_LESION_SHARE * in_all))
+
+
+def joined_to(mask: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The connected parts of `mask` that hold one of the indices `places` `(n, 3)`."""
+    marks = np.zeros(mask.shape, bool)
+    marks[tuple(places.T)] = True
+    return pieces_touching(mask, marks)

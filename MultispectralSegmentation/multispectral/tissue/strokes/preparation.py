@@ -1,0 +1,128 @@
+"""The work on a scan that does not depend on the strokes, kept from one run to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...base.errors import InputError
+from ...base.limits import MAX_CHANNELS
+from ...base.progress import Progress, part
+from ...features.derived import TEXTURES, feature_names, with_features
+from ...image.resampling import resample_mask
+from ...image.scan import Scan
+from ...image.volume import Volume
+from ...settings.classify import ClassifySettings
+from ..bias import BiasField, estimate_bias
+from ..classes import Channels, ClassTree
+from .voxels import ScanVoxels
+
+Result = TypeVar("Result")
+
+_LEAST_TEXTURE_SIDE = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The corrected channels and the features, and the channels as measured in this scan."""
+
+    voxels: ScanVoxels
+    channels: Channels
+    features: tuple[str, ...]
+    bias: BiasField | None
+    unused: Sequence[str]
+
+
+class Preparation:
+    """Each step keeps its last result. The images must not change meanwhile."""
+
+    def __init__(self, images: Sequence[Volume], mask: Volume | None, reference: Volume | None) -> None:
+        self._images, self.mask, self._reference = list(images), mask, reference
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
+
+    def scan(self, with_air: bool) -> Scan:
+        def make() -> Scan:
+            if not with_air:
+                return Scan.from_images(self._images, self.mask)
+            grid = self._images[0].grid
+            return Scan.from_images(self._images, Volume(np.ones(grid.shape, bool), grid, source="the image"))
+
+        return self._once(f"scan, air {with_air}", None, make)
+
+    def prepare(
+        self, scan: Scan, settings: ClassifySettings, model: ClassTree | None, progress: Progress
+    ) -> Prepared:
+        """With a `model`, the columns are that tree's."""
+        order = tuple(model.channels.find_in(scan.names, scan.roles) if model else range(len(scan.names)))
+        names = tuple(model.channels.names if model else scan.names)
+        known = model.channels.roles if model else scan.roles
+        roles = tuple(scan.roles[index] or role for index, role in zip(order, known, strict=True))
+        features = feature_names(settings.features, names, roles)
+        if model is not None:
+            self._check_usable(model, features)
+            features = model.features
+        elif settings.method == "integrated" and settings.texture and _has_room_for_texture(scan, features):
+            features = feature_names((*features, *TEXTURES), names, roles)
+        unused = [name for index, name in enumerate(scan.names) if index not in order]
+        key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed)
+        scan = replace(scan, channels=[scan.channels[index] for index in order], names=names, roles=roles)
+        voxels, bias = self._once("bias", key, lambda: _corrected(scan, settings, part(progress, 0, 0.6)))
+        by_reference = self._reference is not None and (
+            not model or model.channels.normalisation == "reference"
+        )
+        key = (key, by_reference)
+        channels = self._once("channels", key, lambda: self._measured(scan, voxels, by_reference))
+        levels = model.channels.levels_in(channels) if model else channels.levels
+        key = (key, features, features and (levels.centre.tobytes(), levels.scale.tobytes()))
+        step = part(progress, 0.6, 1)
+        corrected = bool(bias and bias.channels)
+        columns = self._once(
+            "features",
+            key,
+            lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), corrected),
+        )
+        return Prepared(columns, channels, features, bias, unused)
+
+    def _check_usable(self, model: ClassTree, features: Sequence[str]) -> None:
+        if features and set(features) != set(model.features):
+            raise InputError(
+                f"The classes were made with the features [{', '.join(model.features)}], so they cannot use "
+                f"[{', '.join(features)}]. Leave the features empty, or train new classes."
+            )
+        if model.channels.normalisation == "reference" and self._reference is None:
+            raise InputError(
+                "The classes are normalised by a reference tissue. Give its mask in this scan too."
+            )
+
+    def _measured(self, scan: Scan, voxels: np.ndarray, by_reference: bool) -> Channels:
+        if self._reference is None or not by_reference:
+            return Channels.measure(scan.names, scan.roles, voxels)
+        tissue = voxels[resample_mask(self._reference, scan.grid)[scan.mask]]
+        if len(tissue) == 0:
+            raise InputError(f"{self._reference}: the reference tissue lies outside the mask.")
+        return Channels.measure(scan.names, scan.roles, voxels, tissue)
+
+    def _once(self, step: str, key: Hashable, make: Callable[[], Result]) -> Result:
+        kept = self._kept.get(step)
+        if kept is None or kept[0] != key:
+            kept = self._kept[step] = (key, make())
+        return kept[1]
+
+
+def _has_room_for_texture(scan: Scan, features: Sequence[str]) -> bool:
+    columns = (1 + len(TEXTURES)) * len(scan.channels) + len(features)
+    return columns <= MAX_CHANNELS and sorted(scan.grid.shape)[1] >= _LEAST_TEXTURE_SIDE
+
+
+def _corrected(
+    scan: Scan, settings: ClassifySettings, progress: Progress
+) -> tuple[np.ndarray, BiasField | None]:
+    voxels = scan.voxels()
+    if settings.bias == "off":
+        return voxels, None
+    bias = estimate_bias(scan, voxels, settings.random_seed, progress)
+    bias.correct(voxels, scan.mask)
+    return voxels, bias

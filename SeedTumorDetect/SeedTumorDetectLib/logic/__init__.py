@@ -1,0 +1,1 @@
+"""Nodes in, nodes out. Nothing here imports Qt."""

@@ -1,0 +1,129 @@
+"""The module's steps for scripts: nodes in, nodes out. The panel runs the same tasks in the background."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from multispectral.base.errors import InputError
+from multispectral.base.progress import Progress, silent
+from multispectral.settings.detect import DetectSettings
+from multispectral.settings.margin import TargetSettings
+from MultispectralSlicer.scene.store import AnySegment, SegmentChoice, Store, Volumes, asChannels, asSegment
+from MultispectralSlicer.scene.tasks import Task
+
+from .alignment import Alignment, alignTask
+from .exporting import exportTask
+from .lesions import Lesion, Lesions
+from .plans import Listed, Plan, allPlans, selectPlan, setListed
+from .targets import Targets, TargetSegments
+
+if TYPE_CHECKING:
+    from multispectral.io.dicom.export import Export
+
+
+class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
+    """Refusals raise `multispectral.InputError`, and a `progress` callback can cancel by raising."""
+
+    def __init__(self) -> None:
+        ScriptedLoadableModuleLogic.__init__(self)
+        self.store = Store(self.getParameterNode)
+        self.lesions = Lesions(self.store)
+        self.targets = Targets(self.store)
+
+    def detect(
+        self,
+        volumes: Volumes,
+        settings: DetectSettings,
+        progress: Progress = silent,
+    ) -> Lesion:
+        """Outline a lesion as the draft segment. Volumes are nodes, or (node, role). Points are world RAS."""
+        return self.lesions.outlineTask(asChannels(volumes), settings).run(progress)
+
+    def accept(self, name: str = "") -> SegmentChoice:
+        """Keep the draft, so that the next outline is another segment."""
+        return self.lesions.accept(name)
+
+    def align(
+        self,
+        moving: "slicer.vtkMRMLScalarVolumeNode",
+        fixed: "slicer.vtkMRMLScalarVolumeNode",
+        others: Sequence["slicer.vtkMRMLTransformableNode"] = (),
+        progress: Progress = silent,
+    ) -> Alignment:
+        """Put `moving`, `others` and the segmentations drawn on them under a rigid transform."""
+        return alignTask(moving, fixed, others).run(progress)
+
+    def makeTargets(
+        self,
+        planning: "slicer.vtkMRMLScalarVolumeNode",
+        gtv: Sequence[AnySegment],
+        settings: TargetSettings | None = None,
+        *,
+        barriers: Sequence[tuple[AnySegment, float]] = (),
+        inside: AnySegment | None = None,
+        suffix: str = "",
+        progress: Progress = silent,
+    ) -> TargetSegments:
+        """Store these steps in the scene and run them. Each barrier comes with its allowance in mm."""
+        parts = [Listed(asSegment(item)) for item in gtv]
+        walls = [Listed(asSegment(item), allowedMm) for item, allowedMm in barriers]
+        limit = inside and asSegment(inside)
+        plan = Plan(self.store)
+        with slicer.util.NodeModify(self.getParameterNode()):
+            selectPlan(self.store, suffix)
+            self.store.setNode("Planning", planning)
+            setListed(plan, "Parts", parts)
+            setListed(plan, "Barriers", walls)
+            plan.setSegment("Inside", limit)
+            plan.setSettings(settings or TargetSettings())
+        return self.targets.updateTask(plan).run(progress)
+
+    def outOfDate(self) -> list[str]:
+        """The names of the targets whose inputs or settings have changed since they were made."""
+        return [state.name for state in self.targets.allStates() if state.outOfDate]
+
+    def updateTargets(self, progress: Progress = silent) -> list[TargetSegments]:
+        """Run the stored steps of every set of targets again."""
+        plans = [plan for plan in allPlans(self.store) if self.targets.states(plan)]
+        return [self.targets.updateTask(plan).run(progress) for plan in plans]
+
+    def export(
+        self,
+        path: "str | os.PathLike[str]",
+        series: "str | os.PathLike[str] | None" = None,
+        *,
+        format: str = "rtstruct",
+        others: Sequence[AnySegment] = (),
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> "Export":
+        """Write all targets, and `others`, on the series in the folder `series` or in the DICOM database."""
+        if os.path.exists(path) and not overwrite:
+            raise InputError(_("{path} exists. Pass overwrite=True to replace it.").format(path=path))
+        return self.exportTask(path, series, format, [asSegment(item) for item in others]).run(progress)
+
+    def exportObstacle(self, others: Sequence[SegmentChoice]) -> str:
+        """Why nothing can be exported now, or ""."""
+        if self.targets.planning is None:
+            return _("Choose the planning image.")
+        if names := self.outOfDate():
+            return _("Out of date: {names}. Update the targets first.").format(names=", ".join(names))
+        return "" if others or self.targets.allStates() else _("Make the targets first.")
+
+    def exportTask(
+        self,
+        path: "str | os.PathLike[str]",
+        series: "str | os.PathLike[str] | None",
+        format: str,
+        others: Sequence[SegmentChoice],
+    ) -> "Task[Export]":
+        self.targets.signatures.forget()  # a script can change voxels without telling Slicer
+        if obstacle := self.exportObstacle(others):
+            raise InputError(obstacle)
+        self.targets.checkNesting()
+        segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
+        return exportTask(self.targets.planning, list(segments), path, series, format)

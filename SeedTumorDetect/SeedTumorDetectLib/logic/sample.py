@@ -1,0 +1,40 @@
+"""The head phantom, with what radiotherapy needs besides: a planning CT, its DICOM series and the falx."""
+
+import tempfile
+
+import slicer
+
+from multispectral import radiotherapy
+from multispectral.image.segmentation import Segmentation
+from MultispectralSlicer.samples import Sample, addSegmentation, loadHeadPhantom
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.store import SegmentChoice, Store
+from MultispectralSlicer.scene.volumes import addNode, writeVolume
+
+from .plans import Listed, Plan, setListed
+
+_SOFT_TISSUE_WINDOW_AND_LEVEL = (120, 40)
+
+
+def loadSample(store: Store, spacing: float = 1.5) -> Sample:
+    """Load it, and choose it for every step."""
+    sample = loadHeadPhantom(spacing)
+    ct = addNode("vtkMRMLScalarVolumeNode", "Head phantom CT")
+    writeVolume(sample.phantom.ct, ct)
+    ct.GetDisplayNode().SetAutoWindowLevel(False)
+    ct.GetDisplayNode().SetWindowLevel(*_SOFT_TISSUE_WINDOW_AND_LEVEL)
+    falx = Segmentation.from_mask(sample.phantom.falx, "Falx", (0.8, 0.5, 0.9))
+    barriers = addSegmentation(falx, "Head phantom barriers", Frame(ct))
+    folder = tempfile.mkdtemp(prefix="HeadPhantomCT", dir=slicer.app.temporaryPath)
+    radiotherapy.write_ct_series(sample.phantom.ct, folder)
+    with slicer.util.NodeModify(store.parameterNode()):
+        store.setChannels(sample.channels)
+        store.setNode("Planning", ct)
+        store.setValue("SeriesFolder", folder)
+        setListed(Plan(store), "Barriers", [Listed(SegmentChoice(barriers, "Falx"))])
+    contrast = next(node for node, role in sample.channels if role == "t1c")
+    slicer.util.setSliceViewerLayers(background=contrast)
+    slicer.vtkMRMLSliceNode.JumpAllSlices(
+        slicer.mrmlScene, *sample.phantom.seed, slicer.vtkMRMLSliceNode.OffsetJumpSlice
+    )
+    return sample

@@ -1,0 +1,265 @@
+"""Making GTV, CTV and PTV as segments, and knowing which of them are out of date."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import slicer
+from slicer.i18n import tr as _
+
+from multispectral import radiotherapy
+from multispectral.base.errors import InputError
+from multispectral.base.tables import Table
+from multispectral.image.resampling import resample_labels
+from multispectral.settings.margin import TargetSettings
+from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.segments import drawnOn, leftBehind, readSegment, removeSegments, writeSegments
+from MultispectralSlicer.scene.store import SegmentChoice, Store
+from MultispectralSlicer.scene.tables import writeTable
+from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.scene.volumes import addNode, readVolume
+
+from .lesions import addOutlineNode
+from .plans import KINDS, Plan, allPlans, listed
+from .signatures import Signatures, same
+
+if TYPE_CHECKING:
+    from multispectral.radiotherapy.targets import Targets as Computed
+
+
+class TargetState(NamedTuple):
+    """`edited` means changed by hand since it was made; `outOfDate`, that what it was made from changed."""
+
+    segment: SegmentChoice
+    name: str
+    volumeMl: float
+    edited: bool
+    outOfDate: bool
+
+
+class TargetSegments(NamedTuple):
+    gtv: SegmentChoice
+    ctv: SegmentChoice
+    ptv: SegmentChoice
+    warnings: list[str]
+
+
+class _Before(NamedTuple):
+    """What undo restores, and the checksums of the segments that it would replace."""
+
+    plan: Plan
+    segments: dict[str, "slicer.vtkSegment"]
+    records: dict[str, Any]
+    checksums: list[str]
+
+
+class Targets:
+    """Each step records its inputs' signatures and its result's checksum in the scene."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.signatures = Signatures()
+        self._before: _Before | None = None
+
+    @property
+    def planning(self) -> Any:
+        """The planning image's node, or None if none is chosen or it has no voxels."""
+        node = self._store.node("Planning")
+        return node if node and node.GetImageData() else None
+
+    def states(self, plan: Plan) -> dict[str, TargetState]:
+        """Of those of the three that exist. A step is out of date if an earlier one is, or is gone."""
+        states: dict[str, TargetState] = {}
+        stale = False
+        for kind in KINDS if self.planning else ():
+            segment, record = plan.target(kind), plan.value(kind)
+            if segment is None or record is None:
+                stale = True
+                continue
+            inputs = self._inputs(plan, kind)
+            # A GTV stands by itself once the segments that it came from are tidied away.
+            stale = stale or (bool(inputs) and not same(inputs, record["inputs"]))
+            signature = self.signatures.of(segment, self.planning)
+            edited = signature.checksum != record["made"]
+            states[kind] = TargetState(segment, segment.name, signature.volumeMl, edited, stale)
+        return states
+
+    def allStates(self) -> list[TargetState]:
+        return [state for plan in allPlans(self._store) for state in self.states(plan).values()]
+
+    def obstacle(self, plan: Plan) -> str:
+        """Why the targets cannot be made yet, or ""."""
+        if self.planning is None:
+            return _("Choose the planning image.")
+        if not listed(plan, "Parts") and "GTV" not in self.states(plan):
+            return _("Accept a lesion, or choose a segment for the GTV.")
+        return ""
+
+    def updateTask(self, plan: Plan) -> Task[TargetSegments]:
+        """Run the steps again. A target that was edited by hand stays, unless it is out of date."""
+        if obstacle := self.obstacle(plan):
+            raise InputError(obstacle)
+        plan, states = Plan(self._store, plan.number), self.states(plan)
+        frame = Frame(self.planning)
+        kept = {kind: state.segment for kind, state in states.items() if state.edited and not state.outOfDate}
+        parts = [item.segment for item in listed(plan, "Parts")]
+        if "GTV" in kept or not parts:
+            parts = [states["GTV"].segment]
+        barriers, inside = listed(plan, "Barriers"), plan.segment("Inside")
+        edited = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if kind != "GTV"}
+        limits = {
+            "barriers": [radiotherapy.Barrier(readSegment(*segment, frame), mm) for segment, mm in barriers],
+            "inside": inside and readSegment(*inside, frame),
+            "ctv": edited.get("CTV"),
+            "ptv": edited.get("PTV"),
+            "suffix": plan.suffix,
+        }
+        image, masks = readVolume(frame.reference, frame), [readSegment(*part, frame) for part in parts]
+        settings, compute = plan.settings(TargetSettings), radiotherapy.plan_targets
+        used = [*parts, *(item.segment for item in barriers), *([inside] if inside else [])]
+        started, misplaced = self._snapshot(plan), _misplaced(used)
+
+        def finish(computed: "Computed") -> TargetSegments:
+            if not same(started, self._snapshot(plan)):
+                raise InputError(_("The segments or settings changed meanwhile. Make the targets again."))
+            targets = self._write(computed, plan, states, frame)
+            return targets._replace(warnings=misplaced + targets.warnings)
+
+        return Task(
+            lambda progress: compute(image, masks, settings, progress=progress, **limits),
+            finish,
+            [frame.reference, *(choice.node for choice in used)],
+        )
+
+    def checkNesting(self) -> None:
+        """Refuse a CTV or PTV that has been edited so that it no longer holds the target within it."""
+        frame = Frame(self.planning)
+        for plan in allPlans(self._store):
+            for inner, outer in pairwise(self.states(plan).values()):
+                if outer.edited:
+                    held = readSegment(*inner.segment, frame)
+                    if (held.array & ~resample_labels(readSegment(*outer.segment, frame), held.grid)).any():
+                        problem = _("{outer} does not contain all of {inner}. Update the targets first.")
+                        raise InputError(problem.format(outer=outer.name, inner=inner.name))
+
+    @property
+    def canUndo(self) -> bool:
+        """Not once the new targets have been edited, which undoing would lose."""
+        return self._before is not None and self._checksums(self._before.plan) == self._before.checksums
+
+    def undo(self) -> None:
+        if self._before is None or not self.canUndo:
+            raise InputError(_("There is nothing to undo."))
+        (plan, segments, records, _checksums), self._before = self._before, None
+        node = self._store.node("Targets")
+        with slicer.util.NodeModify(self._store.parameterNode()):
+            removeSegments(node, [plan.segmentId(kind) for kind in KINDS])
+            for segmentId, segment in segments.items():
+                node.GetSegmentation().AddSegment(segment, segmentId)
+            for kind, record in records.items():
+                plan.setValue(kind, record)
+            self._writeTable()
+
+    def forget(self) -> None:
+        self._before = None
+        self.signatures.forget()
+
+    def _inputs(self, plan: Plan, kind: str) -> list[Any]:
+        planning, settings = self.planning, plan.settings(TargetSettings)
+
+        def signature(choice: SegmentChoice | None) -> Any:
+            return choice and self.signatures.of(choice, planning)
+
+        if kind == "GTV":
+            return [signature(item.segment) for item in listed(plan, "Parts")]
+        if kind == "PTV":
+            return [signature(plan.target("CTV")), settings.ptv_mm]
+        intensities = planning.GetImageData().GetScalarRange()
+        bone = [settings.bone_hu, settings.bone_allowed_mm, intensities] if settings.bone else None
+        barriers = [[signature(segment), mm] for segment, mm in listed(plan, "Barriers")]
+        return [
+            signature(plan.target("GTV")),
+            settings.ctv_mm,
+            bone,
+            barriers,
+            signature(plan.segment("Inside")),
+        ]
+
+    def _snapshot(self, plan: Plan) -> list[Any]:
+        inputs = [self._inputs(plan, kind) for kind in KINDS if self.planning]
+        return [self.planning, inputs, self._checksums(plan)]
+
+    def _checksums(self, plan: Plan) -> list[str]:
+        planning, segments = self.planning, map(plan.target, KINDS)
+        return [
+            self.signatures.of(segment, planning).checksum for segment in segments if segment and planning
+        ]
+
+    def _write(
+        self, computed: "Computed", plan: Plan, states: dict[str, TargetState], frame: Frame
+    ) -> TargetSegments:
+        node = self._store.node("Targets") or addOutlineNode(_("Targets"))
+        ids = [plan.segmentId(kind) for kind in KINDS]
+        old = {id: _copy(segment) for id in ids if (segment := node.GetSegmentation().GetSegment(id))}
+        records = {kind: plan.value(kind) for kind in KINDS}
+        edits = {kind for kind, state in states.items() if state.edited}
+        staying = {kind for kind in edits if not states[kind].outOfDate}
+        made = computed.segmentation
+        segments = [
+            replace(segment, name=old[id].GetName(), color=old[id].GetColor()) if id in old else segment
+            for id, segment in zip(ids, made.segments, strict=True)
+        ]
+        with slicer.util.NodeModify(self._store.parameterNode()):
+            self._store.setNode("Targets", node)
+            writeSegments(replace(made, segments=segments), node, ids, frame)
+            notes = [_setAside(old[plan.segmentId(kind)], node) for kind in KINDS if kind in edits - staying]
+            for kind, checksum in zip(KINDS, self._checksums(plan), strict=True):
+                original = records[kind]["made"] if kind in staying else checksum
+                plan.setValue(kind, {"inputs": self._inputs(plan, kind), "made": original})
+            self._before = _Before(plan, old, records, self._checksums(plan))
+            self._writeTable()
+        allowOverlap()
+        gtv, ctv, ptv = (SegmentChoice(node, id) for id in ids)
+        return TargetSegments(gtv, ctv, ptv, computed.warnings + notes)
+
+    def _writeTable(self) -> None:
+        node = self._store.node("TargetTable") or addNode("vtkMRMLTableNode", _("Target volumes"))
+        rows = [(state.name, state.volumeMl) for state in self.allStates()]
+        writeTable(Table("Targets", (_("Name"), _("Volume (mL)")), rows), node)
+        self._store.setNode("TargetTable", node)
+
+
+def allowOverlap() -> None:
+    """By default Segment Editor's brush erases other segments, so painting the CTV would eat the GTV."""
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    if editor is None:
+        editor = slicer.vtkMRMLSegmentEditorNode()
+        editor.SetSingletonTag("SegmentEditor")
+        slicer.mrmlScene.AddNode(editor)
+    editor.SetOverwriteMode(editor.OverwriteNone)
+
+
+def _misplaced(segments: list[SegmentChoice]) -> list[str]:
+    problem = _(
+        "{name} no longer lies on {volume}, which it was drawn on: one was moved without the other. "
+        "Unless you meant that, give both the same transform and update the targets."
+    )
+    nodes = filter(leftBehind, dict.fromkeys(choice.node for choice in segments))
+    return [problem.format(name=node.GetName(), volume=drawnOn(node).GetName()) for node in nodes]
+
+
+def _copy(segment: "slicer.vtkSegment") -> "slicer.vtkSegment":
+    copy = slicer.vtkSegment()
+    copy.DeepCopy(segment)
+    return copy
+
+
+def _setAside(edited: "slicer.vtkSegment", node: "slicer.vtkMRMLSegmentationNode") -> str:
+    """Keep a replaced segment's edits, hidden, under a name that TG-263 marks as not clinical."""
+    copy, segmentId = _copy(edited), node.GetSegmentation().GenerateUniqueSegmentID()
+    copy.SetName(f"z{edited.GetName()}_edited")
+    node.GetSegmentation().AddSegment(copy, segmentId)
+    node.GetDisplayNode().SetSegmentVisibility(segmentId, False)
+    return _("Your edited {name} is kept as the hidden segment {copy}.").format(
+        name=edited.GetName(), copy=copy.GetName()
+    )

@@ -1,0 +1,253 @@
+"""The panel's first section: volumes, clicks and the outline that follows them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from multispectral.settings.detect import DetectSettings
+from MultispectralSlicer.ui.controls import Choice, button, checkBox, label, row, showNumber, showText
+from MultispectralSlicer.ui.pickers import ChannelPicker
+
+from ..logic.lesions import Lesion
+from ..logic.plans import Listed, Plan, listed, setListed
+from .clicks import EXCLUSION, SEED, Clicks
+from .sections import Section, SectionedPanel
+
+# A dragged point sends a change for every pixel. The outline follows once it has rested this long.
+_REST_MILLISECONDS = 100
+_FIRST_WINDOW_MM = 80
+
+
+class OutlineSection(Section):
+    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout") -> None:
+        super().__init__(panel, layout, _("Outline a lesion"), collapsed=False)
+        self.clicks = Clicks(self.store)
+        self._kind = SEED
+        self._request: Any = None
+        self._clicksTried = 0
+        self._watched: list[slicer.vtkMRMLMarkupsNode | None] = [None, None]
+        self.timer = qt.QTimer()
+        self.timer.setSingleShot(True)
+        self.timer.setInterval(_REST_MILLISECONDS)
+        self.timer.connect("timeout()", self._outline)
+        self._buildInputs()
+        self._buildButtons()
+        logic = slicer.app.applicationLogic()
+        interaction, selection = logic.GetInteractionNode(), logic.GetSelectionNode()
+        panel.addObserver(interaction, interaction.InteractionModeChangedEvent, self._showPlacing)
+        panel.addObserver(selection, selection.ActivePlaceNodeIDChangedEvent, self._showPlacing)
+        panel.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartImportEvent, self._onImport)
+
+    @property
+    def busy(self) -> bool:
+        return self.timer.isActive() or self.working
+
+    def refresh(self) -> None:
+        self._watch()
+        self._followClicks()
+        self._showPlacing()
+        settings, draft = self.clicks.settings(), self.logic.lesions.draft()
+        self.seedButton.enabled = bool(self.store.channels())
+        showText(self.reason, "" if self.store.channels() else _("Select at least one volume."))
+        self.excludeButton.enabled = self.seedButton.enabled and bool(settings.seeds)
+        self.undoButton.enabled = bool(self.clicks.indices())
+        self.acceptButton.enabled = draft is not None and not self.busy
+        self.discardButton.enabled = draft is not None or self.undoButton.enabled
+        self.target.show(settings.target)
+        self.target.widget.enabled = settings.method in DetectSettings.options()["target"].methods
+        self.windowCheck.checked = self.windowSize.enabled = settings.window is not None
+        if settings.window is not None:
+            showNumber(self.windowSize, settings.window)
+        self.figures.text = _("No outline yet.") if draft is None else _figures(draft)
+
+    def stop(self) -> None:
+        self.timer.stop()
+        self.clicks.stopPlacing()
+        self._request, self._clicksTried = None, 0
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """While volumes, clicks and draft are moved together, which calls for no new outline."""
+        wanted = self.timer.isActive()
+        yield
+        self.clicks.showWindow()
+        self._request = self._currentRequest()
+        if not wanted:
+            self.timer.stop()
+
+    def _buildInputs(self) -> None:
+        self.channels = self.panel.follow(ChannelPicker(self.store))
+        self.form.addRow(_("Volumes:"), self.channels.widget)
+        self.target = Choice(
+            [("whole", _("The whole lesion, with oedema")), ("core", _("The core, without oedema"))],
+            _("The core is the enhancing tumour and the necrosis that it encloses."),
+            lambda target: self._change(target=target),
+        )
+        self.form.addRow(_("Outline:"), self.target.widget)
+        toolTip = _(
+            "Look only within a cube of this side, in mm, around the first click. Drag it to resize it."
+        )
+        self.windowCheck = checkBox(_("Limit to"), toolTip, self._setWindow)
+        self.windowSize = qt.QDoubleSpinBox()
+        self.windowSize.setRange(*DetectSettings.options()["window"].bounds)
+        self.windowSize.decimals, self.windowSize.singleStep = 1, 5
+        self.windowSize.value, self.windowSize.suffix = _FIRST_WINDOW_MM, _(" mm")
+        self.windowSize.toolTip, self.windowSize.keyboardTracking = toolTip, False
+        self.windowSize.connect("valueChanged(double)", lambda: self._setWindow(True))
+        window = row(self.windowCheck, self.windowSize)
+        window.layout().setStretch(1, 1)
+        self.form.addRow(_("Window:"), window)
+
+    def _buildButtons(self) -> None:
+        self.seedButton = button(
+            _("Click in the lesion"),
+            _("Then click in a slice view. More clicks add what was missed. Press again to stop."),
+            lambda: self._togglePlacing(SEED),
+        )
+        self.excludeButton = button(
+            _("Exclude"),
+            _("Then click on what is no part of the lesion."),
+            lambda: self._togglePlacing(EXCLUSION),
+        )
+        self.seedButton.checkable = self.excludeButton.checkable = True
+        self.undoButton = button(
+            _("Undo click"),
+            _("Remove the last click."),
+            lambda: self.clicks.remove(self.clicks.indices()[-1:]),
+        )
+        self.form.addRow(row(self.seedButton, self.excludeButton, self.undoButton))
+        self.addStatus()
+        self.figures = label()
+        self.form.addRow(self.figures)
+        self.acceptButton = button(
+            _("Accept"),
+            _("Keep the outline as a segment, and clear the clicks for the next lesion."),
+            self._accept,
+        )
+        self.discardButton = button(_("Discard"), _("Remove the outline and the clicks."), self._discard)
+        self.form.addRow(row(self.acceptButton, self.discardButton))
+
+    def _watch(self) -> None:
+        markups = slicer.vtkMRMLMarkupsNode
+        moves = (markups.PointModifiedEvent, markups.PointRemovedEvent, markups.TransformModifiedEvent)
+        nodes = [self.clicks.node, self.clicks.window]
+        for change, (points, window) in (
+            (self.panel.removeObserver, self._watched),
+            (self.panel.addObserver, nodes),
+        ):
+            if nodes != self._watched and points:
+                change(points, markups.PointPositionDefinedEvent, self._onClick)
+                for event in moves:
+                    change(points, event, self._onMove)
+            if nodes != self._watched and window:
+                change(window, vtk.vtkCommand.ModifiedEvent, self._onWindow)
+        self._watched = nodes
+
+    def _currentRequest(self) -> Any:
+        settings = self.clicks.settings()
+        channels = [(node.GetID(), role) for node, role in self.store.channels()]
+        return (settings, channels, self.store.value("WriteMaps", False)) if settings.seeds else ()
+
+    def _followClicks(self) -> None:
+        """Ask for a new outline when its inputs change, but not when a scene is opened."""
+        request = self._currentRequest()
+        if self._request is not None and request != self._request:
+            self.timer.start()
+        self._request = request
+
+    def _dropFruitless(self) -> None:
+        """Clicks that gave no outline, such as one in air, would spoil the next."""
+        indices = self.clicks.indices()
+        newSeed = len(indices) > self._clicksTried and self._kind == SEED
+        if newSeed and not self.working and self.logic.lesions.draft() is None:
+            self.clicks.remove(indices[: self._clicksTried])
+        self._clicksTried = len(self.clicks.indices())
+
+    def _outline(self) -> None:
+        if self.waiting:
+            self.timer.start()
+            return
+        self._dropFruitless()
+        self.timer.stop()
+        self.clicks.showWindow()
+        settings, channels = self.clicks.settings(), self.store.channels()
+        if settings.seeds and channels:
+            self.start(lambda: self.logic.lesions.outlineTask(channels, settings), self._outlined)
+        elif not settings.seeds:
+            self._cancel()
+            self.logic.lesions.discard()
+        self.refresh()
+
+    def _outlined(self, lesion: Lesion) -> None:
+        self.jobs.report(lesion.warnings)
+
+    def _cancel(self) -> None:
+        self.timer.stop()
+        if self.working:
+            self.jobs.cancel()
+
+    def _onImport(self, caller: Any, event: str) -> None:
+        self._request = None
+
+    def _onClick(self, caller: Any, event: str) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.clicks.labelNew(self._kind)
+            self._onMove(caller, event)
+
+    def _onMove(self, caller: Any, event: str) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing() and self._currentRequest() != self._request:
+            self.refresh()
+
+    def _onWindow(self, caller: Any, event: str) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.clicks.takeWindowSize()
+            self.clicks.showWindow()
+
+    def _change(self, **values: Any) -> None:
+        self.store.setSettings(replace(self.store.settings(DetectSettings), **values))
+
+    def _setWindow(self, wanted: bool) -> None:
+        self._change(window=self.windowSize.value if wanted else None)
+        self.clicks.showWindow()
+
+    def _togglePlacing(self, kind: str) -> None:
+        if self.clicks.placing and kind == self._kind:
+            self.clicks.stopPlacing()
+        else:
+            self._kind = kind
+            self.clicks.startPlacing()
+        self._showPlacing()
+
+    def _showPlacing(self, *event: Any) -> None:
+        placing = not slicer.mrmlScene.IsBatchProcessing() and self.clicks.placing
+        self.seedButton.checked = placing and self._kind == SEED
+        self.excludeButton.checked = placing and self._kind == EXCLUSION
+
+    def _accept(self) -> None:
+        lesion = self.logic.lesions.draft()
+        segment = self.logic.accept()
+        plan = Plan(self.store)
+        if not listed(plan, "Parts") and plan.target("GTV") is None:
+            setListed(plan, "Parts", [Listed(segment)])
+        self._discard()
+        self.jobs.say(f"{segment.name}: {_figures(lesion)}")
+
+    def _discard(self) -> None:
+        self.clicks.stopPlacing()
+        self.clicks.remove(self.clicks.indices())
+        self.clicks.showWindow()
+        self._cancel()
+        self._clicksTried = 0
+        self.attempt(self.logic.lesions.discard)
+        self.refresh()
+
+
+def _figures(lesion: Lesion) -> str:
+    text = _("{volume:.2f} mL, longest diameter {diameter:.1f} mm")
+    return text.format(volume=lesion.volumeMl, diameter=lesion.diameterMm)
