@@ -58,6 +58,8 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/classifiers/anchored.py
   multispectral/classifiers/base.py
   multispectral/classifiers/bayes.py
+  multispectral/classifiers/class_mixtures.py
+  multispectral/classifiers/descriptions.py
   multispectral/classifiers/em.py
   multispectral/classifiers/fuzzy.py
   multispectral/classifiers/gaussian.py
@@ -66,6 +68,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/classifiers/mixture.py
   multispectral/classifiers/neighbors.py
   multispectral/classifiers/partial_volume.py
+  multispectral/classifiers/rival_mixtures.py
   multispectral/classifiers/som.py
   multispectral/classifiers/weighted_sample.py
   multispectral/cli/__init__.py
@@ -103,11 +106,11 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/features/derived.py
   multispectral/features/fractal.py
   multispectral/features/hurst.py
-  multispectral/features/local.py
   multispectral/features/multiscale.py
   multispectral/features/normalisation.py
   multispectral/features/selection.py
   multispectral/image/__init__.py
+  multispectral/image/cells.py
   multispectral/image/grid.py
   multispectral/image/masks.py
   multispectral/image/morphology.py
@@ -117,6 +120,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/image/roles.py
   multispectral/image/scan.py
   multispectral/image/segmentation.py
+  multispectral/image/smoothing.py
   multispectral/image/structures.py
   multispectral/image/volume.py
   multispectral/io/__init__.py
@@ -155,6 +159,8 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/lesion/fcm_regions/toboggan.py
   multispectral/lesion/fluid.py
   multispectral/lesion/growth.py
+  multispectral/lesion/images.py
+  multispectral/lesion/inputs.py
   multispectral/lesion/outline.py
   multispectral/lesion/patch.py
   multispectral/lesion/shapes.py
@@ -166,6 +172,9 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/measures/__init__.py
   multispectral/measures/agreement.py
   multispectral/measures/diameters.py
+  multispectral/networks/__init__.py
+  multispectral/networks/layers.py
+  multispectral/networks/unet.py
   multispectral/phantom/__init__.py
   multispectral/phantom/anatomy.py
   multispectral/phantom/painting.py
@@ -189,7 +198,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tissue/class_count.py
   multispectral/tissue/classes/__init__.py
   multispectral/tissue/classes/channels.py
-  multispectral/tissue/classes/descriptions.py
   multispectral/tissue/classes/files.py
   multispectral/tissue/classes/nodes.py
   multispectral/tissue/classes/tree.py
@@ -202,7 +210,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tissue/strokes/geodesic.py
   multispectral/tissue/strokes/logistic.py
   multispectral/tissue/strokes/methods.py
-  multispectral/tissue/strokes/mixtures.py
   multispectral/tissue/strokes/near_classes.py
   multispectral/tissue/strokes/outline.py
   multispectral/tissue/strokes/paint.py

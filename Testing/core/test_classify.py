@@ -20,12 +20,12 @@ from multispectral import (
     classify,
     cluster,
 )
+from multispectral.classifiers.class_mixtures import ClassMixtures
 from multispectral.image.resampling import resample_labels
 from multispectral.phantom import Tissue, example_strokes, make_phantom, make_stroke_phantom
 from multispectral.tissue.classes import Gaussian, Samples
 from multispectral.tissue.strokes.geodesic import FAR, geodesic_distances
 from multispectral.tissue.strokes.logistic import regress
-from multispectral.tissue.strokes.mixtures import ClassMixtures
 from multispectral.tissue.strokes.validation import folds_by_place
 from multispectral.workflows.classify import ScanClassifier
 

@@ -4,8 +4,8 @@ from scipy import ndimage
 
 from multispectral import InputError, Volume
 from multispectral.features.derived import feature_names, with_features
-from multispectral.features.local import local_deviation, local_mean
 from multispectral.image.scan import Scan
+from multispectral.image.smoothing import local_deviation, local_mean
 
 NAMES, ROLES = ["3: T1-post", "flair"], ["t1c", "flair"]
 

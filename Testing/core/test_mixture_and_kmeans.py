@@ -10,8 +10,8 @@ from scipy.stats import multivariate_normal
 
 from multispectral import InputError
 from multispectral.classifiers import GaussianMixture, KMeans
-from multispectral.classifiers.em import Mixtures, SampleEM
 from multispectral.classifiers.partial_volume import PartialVolumeMixture
+from multispectral.classifiers.rival_mixtures import Mixtures, SampleEM
 from multispectral.classifiers.weighted_sample import WeightedSample
 
 CLUSTERERS = [GaussianMixture, KMeans, PartialVolumeMixture]
@@ -55,7 +55,9 @@ def test_momentum_saves_iterations_on_overlapping_classes():
     X = np.concatenate([random.normal(0, 1, 20000), random.normal(2, 1.5, 8000)])[:, None]
     sample = WeightedSample.of(X, len(X), 0)
     start = Mixtures(np.array([[0.5, 0.5]]), np.array([[[-1.0], [1.0]]]), np.ones((1, 2, 1, 1)))
-    plain, pushed = (SampleEM(sample, False, share).run(start, 2000, 1e-6).history for share in (0, 0.8))
+    plain, pushed = (
+        np.array(SampleEM(sample, False, share).run(start, 2000, 1e-6).history) for share in (0, 0.8)
+    )
     assert pushed[-1] >= plain[-1] and np.argmax(pushed >= plain[-1]) < len(plain) / 2
 
 

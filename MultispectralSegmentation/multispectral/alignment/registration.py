@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
+from ..image.cells import Cells
 from ..image.grid import Grid, bounding_box, is_sheared
 from ..image.resampling import checked_matrix, moved, resample_image
 from ..image.volume import Volume
@@ -114,27 +114,23 @@ def _working_image(image: Volume, voxel_mm: float) -> Volume:
 
 
 def _block_means(image: Volume, factors: np.ndarray) -> Volume:
-    shape = tuple(np.array(image.grid.shape) // factors)
-    total = np.zeros(shape, np.float32)
-    for offsets in product(*map(range, factors)):
-        total += image.array[tuple(map(slice, offsets, shape * factors, factors))]
-    to_parent = np.diag([*factors, 1.0])
-    to_parent[:3, 3] = (factors - 1) / 2
-    return Volume(
-        total / int(factors.prod()), Grid.from_index_matrix(shape, image.grid.index_to_ras @ to_parent)
-    )
+    """Of whole blocks only. One with a voxel that is not finite is NaN."""
+    whole = image.crop(tuple(map(slice, image.grid.shape // factors * factors)))
+    cells = Cells.covering(whole.grid, factors)
+    if whole.array.dtype.kind != "f" or (finite := np.isfinite(whole.array)).all():
+        return Volume(cells.sums(whole.array) / int(factors.prod()), cells.grid)
+    (means,), shares = cells.means([whole.array], finite)
+    return Volume(np.where(shares < 1 - 1e-5, np.float32(np.nan), means), cells.grid)
 
 
 def _upright_grid(grid: Grid) -> Grid:
     """The same slice planes, stacked along their normal."""
     directions, steps = np.linalg.qr(grid.ijk_to_ras[:3, :3])
-    corners = (
-        np.array(list(product(*((0, side - 1) for side in grid.shape[::-1])))) @ steps.T / steps.diagonal()
-    )
     matrix = grid.ijk_to_ras.copy()
     matrix[:3, :3] = directions * steps.diagonal()
-    matrix[:3, 3] += matrix[:3, :3] @ corners.min(axis=0)
-    return Grid(tuple(np.rint(np.ptp(corners, axis=0))[::-1] + 1), matrix)
+    upright = Grid(grid.shape, matrix)
+    corners = upright.to_index(grid.corners())
+    return upright.subgrid(corners.min(axis=0), 1, np.rint(np.ptp(corners, axis=0)) + 1)
 
 
 def _equalised(array: np.ndarray) -> np.ndarray:

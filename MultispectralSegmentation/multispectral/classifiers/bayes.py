@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from ..base.errors import InputError
 from ..base.threads import one_blas_thread
 from .base import Classifier, as_voxels, check_class_count
-from .em import LEAST_VARIANCE
-from .gaussian import Gaussians, floored
+from .gaussian import LEAST_VARIANCE, Gaussians, floored
 
 
 class SupervisedClassifier(Classifier):

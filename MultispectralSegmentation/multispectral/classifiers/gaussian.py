@@ -10,11 +10,16 @@ from functools import cache
 
 import numpy as np
 
-from .base import LOG_FLOOR, centred
+from ..base.progress import Progress, silent
+from ..base.threads import CHUNK_VOXELS, map_chunks
+from .base import LOG_FLOOR, centred, softmax
 
 # The terms of a narrow class far from the centre nearly cancel. Beyond this size, single precision would
 # leave an error above about 0.003 in its log-density.
 _LARGEST_SINGLE_PRECISION_TERM = 3e4
+
+# In units of the data's own variance. It keeps a class that collapses on one value finite.
+LEAST_VARIANCE = 1e-6
 
 
 @cache
@@ -105,3 +110,24 @@ class Gaussians:
     def log_joint(self, block: np.ndarray) -> np.ndarray:
         """log(weight * density) as `(classes, n)`, for a block `(features, n)`."""
         return self.coefficients @ self.terms(block)
+
+    def expected_sums(
+        self,
+        points: np.ndarray,
+        weights: np.ndarray | None = None,
+        progress: Progress = silent,
+        size: int = CHUNK_VOXELS,
+    ) -> tuple[np.ndarray, float]:
+        """The E step: each class's sums of terms about `centre`, and the sum of the log-likelihoods."""
+
+        def sums(chunk: slice) -> tuple[np.ndarray, float]:
+            terms = self.terms(points[:, chunk])
+            posteriors = self.coefficients @ terms
+            likelihoods = softmax(posteriors)
+            if weights is not None:
+                terms, likelihoods = terms * weights[chunk], likelihoods * weights[chunk]
+            return posteriors @ terms.T, likelihoods.sum(dtype=float)
+
+        chunks = map_chunks(sums, points.shape[1], progress, "Fitting the mixture", size)
+        moments, likelihoods = zip(*chunks, strict=True)
+        return np.sum(moments, axis=0, dtype=float), sum(likelihoods)

@@ -11,17 +11,12 @@ from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.threads import map_chunks, one_blas_thread
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
-from .em import Mixtures, SampleEM, maximise
 from .gaussian import Gaussians, quadratic_terms
-from .kmeans import lloyd, memberships, spread_centres
+from .rival_mixtures import Mixtures, SampleEM, likely_mixtures, maximise
 from .weighted_sample import WeightedSample
 
 _SAMPLE = 32768
 _START_SAMPLE = 4096
-_START_ITERATIONS = 25
-_START_TOL = 2e-4
-_FINALISTS = 3
-_MOST_RELOCATIONS = 8
 
 
 class GaussianMixture(Classifier):
@@ -74,7 +69,7 @@ class GaussianMixture(Classifier):
         best = em.run(finalists, 3, self.tol, part(progress, 0.5, 0.6)).best()
         run = em.run(best, self.max_iter, self.tol, part(progress, 0.6, 0.8))
         self.converged_, self.n_iter_ = run.converged, len(run.history)
-        self.log_likelihoods_ = run.history[:, 0] - np.log(scale).sum()
+        self.log_likelihoods_ = np.concatenate(run.history) - np.log(scale).sum()
         self._adopt(run.mixtures, sample.centre, scale)
         if len(voxels) > len(sample.weights):
             self._step_on_all(voxels, scale, part(progress, 0.8, 1))
@@ -94,14 +89,7 @@ class GaussianMixture(Classifier):
 
     def _step_on_all(self, voxels: np.ndarray, scale: np.ndarray, progress: Progress) -> None:
         gaussians = self._gaussians
-
-        def sums(chunk: slice) -> np.ndarray:
-            terms = gaussians.terms(voxels[chunk].T)
-            posteriors = gaussians.coefficients @ terms
-            softmax(posteriors)
-            return posteriors @ terms.T
-
-        total = np.sum(map_chunks(sums, len(voxels), progress, "Fitting the mixture"), axis=0, dtype=float)
+        total, _ = gaussians.expected_sums(voxels.T, progress=progress)
         unit_terms = quadratic_terms(scale[:, None])[:, 0]
         shared = self.covariance_type == "shared"
         self._adopt(maximise(total[None] / unit_terms, len(scale), shared), gaussians.centre, scale)
@@ -113,35 +101,3 @@ class GaussianMixture(Classifier):
         self.covariances_ = mixtures.covariances[0][order] * np.outer(scale, scale)
         self.classes_, self.n_features_in_ = np.arange(len(order)), len(scale)
         self._gaussians = Gaussians(self.weights_, self.means_, self.covariances_)
-
-
-def likely_mixtures(em: SampleEM, classes: int, starts: int, seed: int, progress: Progress) -> Mixtures:
-    """The most likely few of many starts, the best first."""
-    centres, _ = lloyd(
-        em.sample, spread_centres(em.sample, classes, starts, np.random.default_rng(seed)), 4, 0
-    )
-    mixtures = em.maximise(memberships(em.sample.points, centres)[0])
-    run = em.run(mixtures, _START_ITERATIONS, _START_TOL, part(progress, 0, 0.5))
-    if classes > 1:
-        rivals = zip(run.best(_FINALISTS), _relocated(em, run.best()), strict=True)
-        mixtures = Mixtures(*map(np.concatenate, rivals))
-        run = em.run(mixtures, _START_ITERATIONS, _START_TOL, part(progress, 0.5, 1))
-    return run.best(_FINALISTS)
-
-
-def _relocated(em: SampleEM, mixture: Mixtures) -> Mixtures:
-    """Copies of one mixture, each with one of its lightest classes moved onto the points it explains worst.
-
-    Random starts seldom land on a small lesion, and EM never carries a class that far.
-    """
-    posteriors, pointwise = em.expect(mixture)
-    worst = np.argsort(pointwise[0], kind="stable")
-    strays = worst[: 1 + np.searchsorted(np.cumsum(em.sample.weights[worst]), 0.003)]
-    moved = np.argsort(mixture.weights[0], kind="stable")[:_MOST_RELOCATIONS]
-    starts = np.arange(len(moved))
-    posteriors = np.repeat(posteriors, len(moved), axis=0)
-    posteriors[starts, moved] = 0
-    posteriors /= posteriors.sum(axis=1, keepdims=True)
-    posteriors[:, :, strays] = 0
-    posteriors[starts[:, None], moved[:, None], strays] = 1
-    return em.maximise(posteriors)

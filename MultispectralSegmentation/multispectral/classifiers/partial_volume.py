@@ -15,12 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.progress import Progress, part, silent
-from ..base.threads import map_chunks
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
-from .em import LEAST_VARIANCE, SampleEM
-from .gaussian import Gaussians, floored, parameters_from_sums
+from .em import EM
+from .gaussian import LEAST_VARIANCE, Gaussians, floored, parameters_from_sums
 from .kmeans import lloyd, memberships, spread_centres
-from .mixture import likely_mixtures
+from .rival_mixtures import SampleEM, likely_mixtures
 from .weighted_sample import WeightedSample
 
 _SAMPLE = 32768
@@ -30,6 +29,8 @@ _START_ITERATIONS = 30
 _CHUNK = 4200  # the small sample in one piece
 _ITERATIONS = 60
 _TOL = 2e-5
+# The first steps are too rough to judge a pair by.
+_ROUGH_STEPS = 6
 # More would let the many voxels of thin, mixed structures take a small lesion's class away again.
 _WEIGHT_STEPS, _ADJUSTING_STEPS = 6, 2
 # The shares of a pair, evenly spread. An even number, so that no blend is half and half.
@@ -103,8 +104,11 @@ class Tissues:
         change = self.covariances @ np.tensordot(self.fractions.T, excess, 1) @ self.covariances
         covariances = self.covariances + change / ((self.fractions > 0).T @ totals)[:, None, None]
         covariances = floored((covariances + covariances.swapaxes(1, 2)) / 2, LEAST_VARIANCE)
-        weights = np.bincount(self.kinds, totals)[self.kinds] / np.bincount(self.kinds)[self.kinds]
-        return replace(self, means=means, covariances=covariances, weights=weights)
+        return replace(self, means=means, covariances=covariances, weights=self.evened(totals))
+
+    def evened(self, totals: np.ndarray) -> np.ndarray:
+        """Weights from the components' shares of the voxels."""
+        return np.bincount(self.kinds, totals)[self.kinds] / np.bincount(self.kinds)[self.kinds]
 
     def without_idle_blends(self) -> Tissues:
         """Drop rare pairs, and those whose blends pass through a third tissue.
@@ -146,21 +150,21 @@ class PartialVolumeMixture(Classifier):
         sample = everything if interior is None else interior.thinned(_SAMPLE, self.random_state)
         small = sample.thinned(_START_SAMPLE, self.random_state)
         runs = [
-            self._run(start, small, _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5))
+            _TissueEM(start, small, self.momentum).run(
+                _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5)
+            )
             for index, start in enumerate(self._starts(small, part(progress, 0, 0)))
         ]
-        best, _ = max(runs, key=lambda run: run[1][-1])
-        tissues, history = self._run(best, sample, _ITERATIONS, part(progress, 0.6, 0.9))
-        self.log_likelihoods_ = np.array(history)
+        best = max(runs, key=lambda run: run.history[-1])
+        run = _TissueEM(best.tissues, sample, self.momentum).run(_ITERATIONS, part(progress, 0.6, 0.9))
+        tissues, self.log_likelihoods_ = run.tissues, np.array(run.history)
         if interior is not None:
             means = tissues.means + sample.centre
             sample = everything
             tissues = Tissues.start(tissues.shares(), means - sample.centre, tissues.covariances)
-            for _ in range(_WEIGHT_STEPS):
-                tissues = replace(tissues, weights=_step(tissues, sample)[0].weights)
-            tissues, _ = self._run(
-                tissues.without_idle_blends(), sample, _ADJUSTING_STEPS, part(progress, 0.9, 1)
-            )
+            tissues = _WeightEM(tissues, sample).run(_WEIGHT_STEPS).tissues.without_idle_blends()
+            run = _TissueEM(tissues, sample, self.momentum).run(_ADJUSTING_STEPS, part(progress, 0.9, 1))
+            tissues = run.tissues
         self._adopt(tissues, sample.centre)
         return self
 
@@ -200,48 +204,53 @@ class PartialVolumeMixture(Classifier):
             for start in zip(*some, strict=True)
         ]
 
-    def _run(
-        self, tissues: Tissues, sample: WeightedSample, iterations: int, progress: Progress
-    ) -> tuple[Tissues, list[float]]:
-        history: list[float] = []
-        previous = tissues
-        for iteration in range(iterations):
-            progress(iteration / iterations, "Fitting the tissues")
-            plain, likelihood = _step(tissues, sample)
-            gain = likelihood - history[-1] if history else np.inf
-            history.append(likelihood)
-            if abs(gain) < _TOL:
-                return plain.without_idle_blends(), history
-            ahead = _with_momentum(plain, tissues, previous, self.momentum) if gain > 0 else plain
-            # The first steps are too rough to judge a pair by.
-            previous, tissues = tissues, ahead.without_idle_blends() if iteration > 5 else ahead
-        return tissues, history
+
+class _WeightEM(EM):
+    """The tissues stay as they are, and only their weights are fitted."""
+
+    activity = "Fitting the tissues"
+
+    def __init__(self, tissues: Tissues, sample: WeightedSample) -> None:
+        self.tissues, self._sample = tissues, sample
+
+    def _expect(self) -> tuple[np.ndarray, float]:
+        gaussians = Gaussians(*self.tissues.components())
+        self._centre = gaussians.centre
+        return gaussians.expected_sums(self._sample.points, self._sample.weights, size=_CHUNK)
+
+    def _maximise(self, expected: np.ndarray) -> None:
+        totals = parameters_from_sums(expected, len(self._centre))[0]
+        self.tissues = replace(self.tissues, weights=self.tissues.evened(totals))
 
 
-def _step(tissues: Tissues, sample: WeightedSample) -> tuple[Tissues, float]:
-    """One round of EM, and the mean log-likelihood before it."""
-    gaussians = Gaussians(*tissues.components())
+class _TissueEM(_WeightEM):
+    def __init__(self, tissues: Tissues, sample: WeightedSample, momentum: float) -> None:
+        super().__init__(tissues, sample)
+        self._current, self._previous, self._momentum = tissues, tissues, momentum
 
-    def sums(chunk: slice) -> tuple[np.ndarray, float]:
-        terms, weights = gaussians.terms(sample.points[:, chunk]), sample.weights[chunk]
-        posteriors = gaussians.coefficients @ terms
-        likelihood = (softmax(posteriors) * weights).sum(dtype=float)
-        return posteriors @ (terms * weights).T, likelihood
+    def _maximise(self, expected: np.ndarray) -> None:
+        totals, centres, scatters = parameters_from_sums(expected, len(self._centre))
+        self._previous, self._current = self._current, self.tissues
+        self.tissues = self.tissues.improved(totals, centres + self._centre, scatters)
 
-    moments, likelihoods = zip(*map_chunks(sums, len(sample.weights), size=_CHUNK), strict=True)
-    totals, centres, scatters = parameters_from_sums(np.sum(moments, axis=0, dtype=float), len(sample.points))
-    return tissues.improved(totals, centres + gaussians.centre, scatters), sum(likelihoods)
+    def _has_settled(self, gain: float) -> bool:
+        if settled := abs(gain) < _TOL:
+            self.tissues = self.tissues.without_idle_blends()
+        return settled
 
+    def _accelerate(self, gain: float) -> None:
+        if gain > 0 and len(self._previous.weights) == len(self._current.weights):
+            self.tissues = self._with_momentum(self.tissues, self._current, self._previous)
+        if len(self.history) > _ROUGH_STEPS:
+            self.tissues = self.tissues.without_idle_blends()
 
-def _with_momentum(plain: Tissues, current: Tissues, previous: Tissues, momentum: float) -> Tissues:
-    if len(previous.weights) != len(current.weights):
-        return plain
-    covariances = plain.covariances + momentum * (current.covariances - previous.covariances)
-    proper = np.linalg.eigvalsh(covariances).min() >= LEAST_VARIANCE
-    weights = plain.weights * np.clip(current.weights / previous.weights, 0.5, 2) ** momentum
-    return replace(
-        plain,
-        means=plain.means + momentum * (current.means - previous.means),
-        covariances=covariances if proper else plain.covariances,
-        weights=weights / weights.sum(),
-    )
+    def _with_momentum(self, plain: Tissues, current: Tissues, previous: Tissues) -> Tissues:
+        covariances = plain.covariances + self._momentum * (current.covariances - previous.covariances)
+        proper = np.linalg.eigvalsh(covariances).min() >= LEAST_VARIANCE
+        weights = plain.weights * np.clip(current.weights / previous.weights, 0.5, 2) ** self._momentum
+        return replace(
+            plain,
+            means=plain.means + self._momentum * (current.means - previous.means),
+            covariances=covariances if proper else plain.covariances,
+            weights=weights / weights.sum(),
+        )

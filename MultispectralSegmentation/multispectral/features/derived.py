@@ -17,7 +17,7 @@ from ..base.limits import MAX_CHANNELS
 from ..base.progress import Progress, part, silent
 from ..image.roles import known_role
 from ..image.scan import Scan
-from .local import local_deviation, local_mean
+from ..image.smoothing import local_deviation, local_mean
 from .normalisation import Normalisation
 
 DEFAULT_SIZE_MM = 5.0

@@ -7,7 +7,7 @@ position in that order. Physical points are RAS millimetres.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,12 +80,29 @@ class Grid:
     def same_as(self, other: Grid) -> bool:
         return self.shape == other.shape and self.drift_from(other) < SAME_PLACE_VOXELS
 
+    def corners(self, margin: float = 0.0) -> np.ndarray:
+        """RAS points `(8, 3)`: the corner voxels' centres or, with a `margin` of 0.5, their outer corners."""
+        return self.to_ras(list(product(*((-margin, side - 1 + margin) for side in self.shape))))
+
+    def subgrid(self, start: ArrayLike, steps: ArrayLike, shape: ArrayLike) -> Grid:
+        """A grid with parallel axes. Its first voxel and its steps are given in this one's indices."""
+        to_parent = np.diag([*np.broadcast_to(steps, 3), 1.0])
+        to_parent[:3, 3] = start
+        return Grid.from_index_matrix(tuple(np.asarray(shape)), self.index_to_ras @ to_parent)
+
     def crop(self, box: Box) -> Grid:
         """The grid of `array[box]`. The slices may have steps."""
         ranges = [range(side)[cut] for side, cut in zip(self.shape, box, strict=True)]
-        to_parent = np.diag([*(float(kept.step) for kept in ranges), 1])
-        to_parent[:3, 3] = [kept.start for kept in ranges]
-        return Grid.from_index_matrix(tuple(map(len, ranges)), self.index_to_ras @ to_parent)
+        return self.subgrid(*np.transpose([(kept.start, kept.step, len(kept)) for kept in ranges]))
+
+    def box_around(self, inner: Grid, extra: ArrayLike = 0) -> Box | None:
+        """The box that holds all of `inner` and `extra` voxels more, or None if the two lie apart."""
+        indices = self.to_index(inner.corners(0.5))
+        starts = np.maximum(np.floor(indices.min(axis=0) + 0.5 + SAME_PLACE_VOXELS) - extra, 0)
+        stops = np.minimum(np.ceil(indices.max(axis=0) + 0.5 - SAME_PLACE_VOXELS) + extra, self.shape)
+        if (starts >= stops).any():
+            return None
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
 
     def canonical(self) -> Grid:
         """The same voxels, with array axes that run as nearly as possible to superior, posterior, left.

@@ -45,6 +45,9 @@ def shifted(step: np.ndarray) -> tuple[Box, Box]:
     return here, there
 
 
-def surface(mask: np.ndarray) -> np.ndarray:
-    """The mask's voxels that share a face with a voxel outside it. The array's border is no surface."""
-    return mask & ~erode(mask)
+def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:
+    """The mask's voxels that share a face with one outside it, or with either end of `closed_axes`."""
+    interior = erode(mask)
+    for axis in closed_axes:
+        np.moveaxis(interior, axis, 0)[[0, -1]] = False
+    return mask ^ interior

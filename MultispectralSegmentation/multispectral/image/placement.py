@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..base.errors import InputError
-from .grid import SAME_PLACE_VOXELS, Box, Grid, bounding_box
+from .grid import Box, Grid, bounding_box
 from .morphology import surface
 from .resampling import nonzero, resample_image, resample_labels
 from .volume import Volume
@@ -27,24 +27,13 @@ def trimmed(mask: Volume) -> Volume:
     return replace(mask, array=inside).crop(bounding_box(inside))
 
 
-def covering_box(inner: Grid, grid: Grid, extra: int = 0) -> Box | None:
-    """The box of `grid` that holds all of `inner` and `extra` voxels more, or None if they lie apart."""
-    corners = list(product(*((-0.5, side - 0.5) for side in inner.shape)))
-    indices = grid.to_index(inner.to_ras(corners))
-    starts = np.maximum(np.floor(indices.min(axis=0) + 0.5 + SAME_PLACE_VOXELS) - extra, 0)
-    stops = np.minimum(np.ceil(indices.max(axis=0) + 0.5 - SAME_PLACE_VOXELS) + extra, grid.shape)
-    if (starts >= stops).any():
-        return None
-    return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
-
-
 def place_structure(mask: Volume, grid: Grid, onto: str) -> tuple[Box, np.ndarray, list[str]]:
     """A box of `grid`, the mask in that box, and warnings. `onto` names the grid in messages.
 
     Voxels are taken from the nearest neighbour, but the volume is kept, and so is an island between slices.
     """
     mask = trimmed(mask)
-    box = covering_box(mask.grid, grid)
+    box = grid.box_around(mask.grid)
     if box is not None:
         target = grid.crop(box)
         if target.canonical().same_as(mask.grid.canonical()):
@@ -70,7 +59,7 @@ def blocked_voxels(mask: Volume, grid: Grid, *, outside: bool = False) -> np.nda
     Nearest neighbours alone would erase a 1 mm wall between 3 mm slices. Here no step between two
     neighbouring free voxels crosses the wall.
     """
-    box = covering_box(grid, mask.grid, extra=1)
+    box = mask.grid.box_around(grid, extra=1)
     if box is None:
         return np.full(grid.shape, outside)
     near = Volume(nonzero(mask.array[box]), mask.grid.crop(box))
@@ -144,14 +133,11 @@ def _restore_volume(placed: np.ndarray, mask: Volume, grid: Grid, wanted_voxels:
 
 def _fullness(mask: Volume, grid: Grid) -> np.ndarray:
     """The share of each voxel of `grid` that the mask fills."""
-    shift = np.eye(4)
-    shift[:3, 3] = -1
-    padded = Grid.from_index_matrix(tuple(np.add(mask.grid.shape, 2)), mask.grid.index_to_ras @ shift)
+    padded = mask.grid.subgrid(-1, 1, np.add(mask.grid.shape, 2))
     soft = Volume(np.pad(mask.array, 1).astype(np.float32), padded)
     offsets = _points_in_voxel(grid.index_map_to(padded)[:3, :3])
     total = np.zeros(grid.shape, np.float32)
     for offset in offsets:
-        shift[:3, 3] = -offset
-        shifted = Grid.from_index_matrix(padded.shape, padded.index_to_ras @ shift)
+        shifted = padded.subgrid(-offset, 1, padded.shape)
         total += np.nan_to_num(resample_image(replace(soft, grid=shifted), grid))
     return np.round(total / len(offsets), 3)

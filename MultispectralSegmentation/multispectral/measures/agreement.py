@@ -12,7 +12,7 @@ from ..base.progress import Progress, silent
 from ..base.tables import Table
 from ..base.threads import map_threads
 from ..image.grid import Grid, bounding_box
-from ..image.morphology import erode
+from ..image.morphology import surface
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segment, Segmentation
 from ..image.volume import Volume
@@ -122,7 +122,7 @@ def _cropped(segmentation: Segmentation, segment: Segment | None) -> Volume:
 
 def _covered_indices(grid: Grid, onto: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The start and stop, in the indices of `onto`, of the box that holds all of `grid`."""
-    corners = onto.to_index(grid.to_ras(list(product(*((-0.5, side - 0.5) for side in grid.shape)))))
+    corners = onto.to_index(grid.corners(0.5))
     return np.ceil(corners.min(axis=0)).astype(int), np.floor(corners.max(axis=0)).astype(int) + 1
 
 
@@ -135,9 +135,7 @@ def _agreement(first: Volume, second: Volume, grid: Grid, tolerance: float) -> l
     low = np.min(lows, axis=0)
     shape = np.maximum(np.max(highs, axis=0) - low, 1)
     check_voxels(shape, f"{second} on the grid of {first}")
-    shifted = grid.index_to_ras
-    shifted[:3, 3] = grid.to_ras(low)
-    box = Grid.from_index_matrix(tuple(shape), shifted)
+    box = grid.subgrid(low, 1, shape)
     ours, theirs = resample_labels(first, box), resample_labels(second, box)
     both, one = int(np.count_nonzero(ours & theirs)), int(np.count_nonzero(ours ^ theirs))
     in_grid = tuple(
@@ -149,16 +147,10 @@ def _agreement(first: Volume, second: Volume, grid: Grid, tolerance: float) -> l
         both / max(both + one, 1),
         both / max(both + 2 * one, 1),
         agreed / (agreed + 2 * one),
-        *_surface_agreement(_surface(ours, grid.axes), _surface(theirs, grid.axes), box, tolerance),
+        *_surface_agreement(
+            surface(ours, grid.axes or (0,)), surface(theirs, grid.axes or (0,)), box, tolerance
+        ),
     ]
-
-
-def _surface(mask: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
-    """The voxels of the mask that share a face with the outside. A 2D image has no top or bottom."""
-    interior = erode(mask)
-    for axis in axes or (0,):
-        np.moveaxis(interior, axis, 0)[[0, -1]] = False
-    return mask ^ interior
 
 
 def _surface_agreement(first: np.ndarray, second: np.ndarray, grid: Grid, tolerance: float) -> list[float]:

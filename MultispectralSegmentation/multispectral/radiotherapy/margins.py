@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..base.limits import check_voxels
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
 from ..image.grid import Box, Grid, bounding_box
-from ..image.placement import blocked_voxels, covering_box, trimmed
+from ..image.placement import blocked_voxels, trimmed
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from ..settings.margin import MarginSettings
@@ -90,16 +91,12 @@ def margin(
 
 def margin_box(core: Grid, grid: Grid, mm: float) -> Box:
     """The box of `grid` that holds everything within `mm` of `core`, which is a part of it."""
-    ends = np.rint(grid.to_index(core.to_ras(np.outer([0, 1], np.subtract(core.shape, 1))))).astype(int)
-    steps = steps_within(mm, grid)
-    starts = np.maximum(ends.min(axis=0) - steps, 0)
-    stops = np.minimum(ends.max(axis=0) + steps + 1, grid.shape)
-    return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+    return cast(Box, grid.box_around(core, steps_within(mm, grid)))
 
 
 def _wall(barrier: Volume, grid: Grid, mask: Volume) -> np.ndarray:
     blocked = blocked_voxels(barrier, grid)
-    if not blocked.any() and covering_box(trimmed(barrier).grid, mask.grid) is None:
+    if not blocked.any() and mask.grid.box_around(trimmed(barrier).grid) is None:
         raise InputError(f"{barrier}: the barrier does not overlap the image of {mask}. Are they aligned?")
     return blocked
 

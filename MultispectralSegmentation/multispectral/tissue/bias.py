@@ -16,6 +16,7 @@ from ..base.progress import Progress, silent
 from ..base.sampling import sample_rows, take_rows
 from ..base.threads import map_threads
 from ..classifiers.base import softmax
+from ..classifiers.em import EM
 from ..classifiers.gaussian import density_coefficients, floored, parameters_from_sums, quadratic_terms
 from ..classifiers.mixture import GaussianMixture
 from ..features.normalisation import Normalisation
@@ -179,25 +180,41 @@ def estimate_bias(scan: Scan, voxels: np.ndarray, seed: int = 0, progress: Progr
     estimator = BiasEstimator(scan, voxels, *_calm_sample(scan, voxels, seed))
     if len(estimator.channels) == 0:
         return estimator.field()
-    raw = estimator.corrected()
-    levels = Normalisation.standard(raw.T)
-    start = GaussianMixture(_TISSUES, n_init=3, max_iter=5, random_state=seed)
-    start.fit(levels.apply(sample_rows(raw.T, _START_SAMPLE, seed)))
-    weights, means, covariances = start.weights_, start.means_, start.covariances_
-    outlier = np.log(_OUTLIER_SHARE) - len(raw) * np.log(_OUTLIER_RANGE)
-    for iteration in range(_ITERATIONS):
-        progress(iteration / _ITERATIONS, "Estimating the bias field")
-        covariances = floored(covariances, _LEAST_VARIANCE)
-        terms = quadratic_terms(levels.apply(estimator.corrected().T).T)
-        scores = np.full((_TISSUES + 1, raw.shape[1]), outlier, np.float32)
-        scores[:-1] = density_coefficients(weights, means, covariances).astype(np.float32) @ terms
-        softmax(scores)
-        totals, means, covariances = parameters_from_sums((scores[:-1] @ terms.T).astype(float), len(raw))
-        weights = totals / totals.sum()
-        spreads = floored(covariances, _LEAST_VARIANCE) * np.outer(levels.scale, levels.scale)
-        if estimator.update(scores[:-1], levels.undo(means), spreads, _MOMENTUM) < _SETTLED:
-            break
+    _FieldEM(estimator, seed).run(_ITERATIONS, progress)
     return estimator.field()
+
+
+class _FieldEM(EM):
+    """The tissues are fitted to the corrected sample, in units of its spread, and the field to them."""
+
+    activity = "Estimating the bias field"
+
+    def __init__(self, estimator: BiasEstimator, seed: int) -> None:
+        raw = estimator.corrected().T
+        self._estimator, self._levels = estimator, Normalisation.standard(raw)
+        start = GaussianMixture(_TISSUES, n_init=3, max_iter=5, random_state=seed)
+        start.fit(self._levels.apply(sample_rows(raw, _START_SAMPLE, seed)))
+        self._tissues = start.weights_, start.means_, floored(start.covariances_, _LEAST_VARIANCE)
+        self._outlier = np.log(_OUTLIER_SHARE) - raw.shape[1] * np.log(_OUTLIER_RANGE)
+
+    def _expect(self) -> tuple[np.ndarray, float]:
+        self._terms = quadratic_terms(self._levels.apply(self._estimator.corrected().T).T)
+        scores = np.full((_TISSUES + 1, self._terms.shape[1]), self._outlier, np.float32)
+        scores[:-1] = density_coefficients(*self._tissues).astype(np.float32) @ self._terms
+        return scores[:-1], float(softmax(scores).mean())
+
+    def _maximise(self, expected: np.ndarray) -> None:
+        scale = self._levels.scale
+        totals, means, covariances = parameters_from_sums(
+            (expected @ self._terms.T).astype(float), len(scale)
+        )
+        covariances = floored(covariances, _LEAST_VARIANCE)
+        self._tissues = totals / totals.sum(), means, covariances
+        spreads = covariances * np.outer(scale, scale)
+        self._change = self._estimator.update(expected, self._levels.undo(means), spreads, _MOMENTUM)
+
+    def _has_settled(self, gain: float) -> bool:
+        return self._change < _SETTLED
 
 
 def _calm_sample(scan: Scan, voxels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

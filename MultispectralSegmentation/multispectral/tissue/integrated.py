@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..base.sampling import sample_indices, sample_rows, take_rows
 from ..base.tables import Table
 from ..base.threads import map_chunks
 from ..classifiers.anchored import AnchoredMixture
+from ..classifiers.em import EM
 from ..features.normalisation import Normalisation
 from ..image.scan import Scan
 from ..settings.classify import ClassifySettings
@@ -57,9 +57,8 @@ def integrated_em(
     start = AnchoredMixture.from_examples(examples, channels, settings.random_seed)
     voxels = np.array(prepared.values, order="F")
     voxels[:, :channels] = scan.voxels()
-    record = _until_settled(
-        _iterate(start, scan, voxels, unit, settings), settings.iterations, part(progress, 0, 0.4)
-    )
+    em = _IntegratedEM(start, scan, voxels, unit, settings)
+    record = em.run(settings.iterations, part(progress, 0, 0.4)).record
     last = record[-1]
     if last.field is not None:
         last.field.correct(voxels, scan.mask)
@@ -75,41 +74,50 @@ def integrated_em(
     return Fit(scan, voxels, classes, decision.posteriors.T, last.field, tables), decision.near
 
 
-def _iterate(
-    model: AnchoredMixture, scan: Scan, voxels: np.ndarray, unit: Normalisation, settings: ClassifySettings
-) -> Iterator[_Iteration]:
-    """The state at each E step, on a sample, without end."""
-    indices = sample_indices(len(voxels), _SAMPLE, settings.random_seed)
-    sample = take_rows(voxels, indices)
-    estimator = BiasEstimator(scan, voxels, indices) if settings.bias == "auto" else None
-    channels = len(scan.channels)
-    while True:
-        if settings.selection:
-            model = model.with_best_features(channels)
-        posteriors, likelihoods = model.expect(unit.apply(sample).T)
-        shares = model.members @ posteriors.mean(axis=1, dtype=float)
-        field = None if estimator is None else estimator.field()
-        yield _Iteration(model, field, float(likelihoods.mean(dtype=float)), shares)
-        if estimator is not None:
-            _, means, covariances = model.tissues.components()
+class _IntegratedEM(EM):
+    """Runs on a sample. `record` has the state at each E step."""
+
+    activity = "Fitting field, features and classes"
+
+    def __init__(
+        self,
+        model: AnchoredMixture,
+        scan: Scan,
+        voxels: np.ndarray,
+        unit: Normalisation,
+        settings: ClassifySettings,
+    ) -> None:
+        indices = sample_indices(len(voxels), _SAMPLE, settings.random_seed)
+        self._model, self._unit, self._settings = model, unit, settings
+        self._sample, self._channels = take_rows(voxels, indices), len(scan.channels)
+        self._estimator = BiasEstimator(scan, voxels, indices) if settings.bias == "auto" else None
+        self.record: list[_Iteration] = []
+
+    def _expect(self) -> tuple[np.ndarray, float]:
+        if self._settings.selection:
+            self._model = self._model.with_best_features(self._channels)
+        posteriors, likelihoods = self._model.expect(self._unit.apply(self._sample).T)
+        shares = self._model.members @ posteriors.mean(axis=1, dtype=float)
+        field = None if self._estimator is None else self._estimator.field()
+        self.record.append(_Iteration(self._model, field, float(likelihoods.mean(dtype=float)), shares))
+        return posteriors, self.record[-1].likelihood
+
+    def _maximise(self, expected: np.ndarray) -> None:
+        unit, channels = self._unit, self._channels
+        if self._estimator is not None:
+            _, means, covariances = self._model.tissues.components()
             covariances = (covariances * np.outer(unit.scale, unit.scale))[:, :channels, :channels]
-            estimator.update(posteriors, unit.undo(means)[:, :channels], covariances)
-            sample[:, :channels] = estimator.corrected().T
-        model = model.improved(unit.apply(sample).T, posteriors, settings.adaptation)
+            self._estimator.update(expected, unit.undo(means)[:, :channels], covariances)
+            self._sample[:, :channels] = self._estimator.corrected().T
+        self._model = self._model.improved(unit.apply(self._sample).T, expected, self._settings.adaptation)
 
-
-def _until_settled(iterations: Iterator[_Iteration], most: int, progress: Progress) -> list[_Iteration]:
-    """Stop when the likelihood no longer rises on the same features. A step that lowers it is dropped."""
-    record = [next(iterations)]
-    for iteration in islice(iterations, most - 1):
-        progress(len(record) / most, "Fitting field, features and classes")
-        comparable = iteration.model.chosen == record[-1].model.chosen
-        gain = iteration.likelihood - record[-1].likelihood if comparable else np.inf
-        if gain >= 0:
-            record.append(iteration)
-        if gain < _LEAST_GAIN:
-            break
-    return record
+    def _has_settled(self, gain: float) -> bool:
+        """When the likelihood no longer rises on the same features. A step that lowers it is dropped."""
+        if gain >= _LEAST_GAIN or self.record[-1].model.chosen != self.record[-2].model.chosen:
+            return False
+        if gain < 0:
+            self.record.pop()
+        return True
 
 
 def _posteriors(

@@ -12,9 +12,8 @@ import numpy as np
 from ..base.progress import Progress, silent
 from ..base.threads import map_chunks
 from ..classifiers.base import softmax
-from ..classifiers.em import SampleEM
 from ..classifiers.gaussian import Gaussians
-from ..classifiers.mixture import likely_mixtures
+from ..classifiers.rival_mixtures import SampleEM, likely_mixtures
 from ..classifiers.weighted_sample import WeightedSample, has_distinct
 from ..image.neighbours import Neighbourhoods
 from ..image.scan import Scan

@@ -11,9 +11,9 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.limits import check_channels
 from ...base.sampling import sample_rows
+from ...classifiers.descriptions import finite_array
 from ...features.normalisation import Normalisation
 from ...image.roles import QUANTITATIVE_ROLES, ROLES
-from .descriptions import finite_array
 
 NORMALISATIONS = ("robust", "reference", "none")
 _OVERVIEW_VOXELS = 500

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
+from ...classifiers.descriptions import Gaussian, Samples
 from ...io.atomic import whole_file
 from .channels import Channel, Channels
-from .descriptions import Gaussian, Samples
 from .nodes import Group, Node, TissueClass
 from .tree import ClassTree
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...base.errors import InputError
+from ...classifiers.descriptions import Description
 from ...image.segmentation import Color
-from .descriptions import Description
 
 REACHES = ("auto", "near", "everywhere")
 _MAX_LABEL = 2**31 - 1

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from ...base.errors import InputError
 from ...base.limits import MAX_CLASSES
+from ...classifiers.descriptions import Gaussian, Samples
 from ...features.derived import feature_names, renamed_features
 from ...image.scan import Scan
 from ...image.segmentation import Color, Segment, default_color
 from .channels import Channels
-from .descriptions import Gaussian, Samples
 from .nodes import Group, Node, TissueClass, splice, walk
 
 # A class that a scan happens to lack must stay possible in the next one.

@@ -11,9 +11,9 @@ import numpy as np
 from ...base.progress import Progress, part, silent
 from ...base.sampling import sample_indices, sample_rows, take_rows
 from ...classifiers.base import winners
+from ...classifiers.class_mixtures import ClassMixtures
+from ...classifiers.descriptions import MAX_SAMPLES, Description
 from ..classes import ClassTree, Samples
-from ..classes.descriptions import MAX_SAMPLES, Description
-from .mixtures import ClassMixtures
 from .near_classes import choose_near, single_lesions
 from .outline import Outline
 from .paint import Strokes, enriched, follows_paint, values_at, with_shares

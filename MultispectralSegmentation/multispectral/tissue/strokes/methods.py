@@ -10,12 +10,12 @@ from ...base.progress import Progress, part, silent
 from ...base.sampling import sample_rows
 from ...classifiers.base import Classifier
 from ...classifiers.bayes import Bayes
+from ...classifiers.class_mixtures import ClassMixtures
+from ...classifiers.descriptions import Description
 from ...classifiers.learned import Forest, Network
 from ...classifiers.neighbors import NearestNeighbors
 from ...features.normalisation import Normalisation
 from ...settings.classify import ClassifySettings
-from ..classes.descriptions import Description
-from .mixtures import ClassMixtures
 
 # Pooled subjects can bring more samples than a classifier gains from.
 _MOST_SAMPLES_PER_CLASS = 20_000

@@ -10,9 +10,9 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.sampling import sample_indices
 from ...classifiers.base import winners
+from ...classifiers.class_mixtures import ClassMixtures
 from ...image.morphology import pieces_touching
 from ..classes import TissueClass
-from .mixtures import ClassMixtures
 from .paint import Strokes
 from .voxels import NEAR_CELLS, ScanVoxels
 

@@ -13,13 +13,14 @@ import numpy as np
 
 from ...base.progress import Progress, silent
 from ...classifiers.base import softmax, winners
+from ...classifiers.class_mixtures import ClassMixtures
+from ...classifiers.descriptions import Description
 from ...image.grid import Box, bounding_box
-from ..classes.descriptions import Description
+from ...image.smoothing import smoothed_probabilities
 from .geodesic import FAR, geodesic_distances
-from .mixtures import ClassMixtures
 from .near_classes import fits_strokes, joined_to
 from .paint import Strokes, enriched
-from .voxels import NEAR_CELLS, ScanVoxels, smoothed
+from .voxels import NEAR_CELLS, ScanVoxels
 
 # Looks alone never make a class less likely than this, as strokes show only part of a class.
 _DOUBT = 0.002
@@ -65,25 +66,24 @@ class Outline:
     ) -> Outline:
         seeds = np.zeros((len(strokes), *voxels.cell_counts.shape), bool)
         for cells, rows in zip(seeds, strokes, strict=True):
-            cells[tuple((voxels.places(rows) // voxels.factors).T)] = True
+            cells[tuple(voxels.cells.holding(voxels.places(rows)).T)] = True
         cells, close = _search_area(voxels, descriptions, seeds)
         log_priors, classes = _priors(voxels, descriptions, seeds, cells, close, progress)
 
-        box = voxels.voxel_box(cells)
-        inside = voxels.scan.mask[box]
-        shape, weights = inside.shape, (voxels.cell_counts[cells] > 0).astype(np.float32)
+        area = voxels.cells.crop(cells)
+        inside = voxels.scan.mask[area.box]
+        weights = (voxels.cell_counts[cells] > 0).astype(np.float32)
         # Where the background leads by more than looks can make up, there is nothing to decide.
         lead = log_priors[0] - log_priors[1:].max(axis=0)
         undecided = close & (lead < _SURE_LOG_ODDS - _LOOKS_POWER * np.log(_DOUBT)) | seeds[1:, *cells].any(
             axis=0
         )
-        mask = inside & (voxels.spread(undecided.astype(np.float32), shape) > 0)
-        totals = voxels.spread(weights, shape)[mask]
-        fine = np.array([voxels.spread(prior * weights, shape)[mask] / totals for prior in log_priors])
-        at = np.ix_(*(np.arange(side) // factor for side, factor in zip(shape, voxels.factors, strict=True)))
-        rows = voxels.rows_in(box)[mask[inside]]
+        mask = inside & (area.spread(undecided) > 0)
+        totals = area.spread(weights)[mask]
+        fine = np.array([area.spread(prior * weights)[mask] / totals for prior in log_priors])
+        rows = voxels.rows_in(area.box)[mask[inside]]
         painted = np.isin(rows, np.concatenate(strokes[1:]), kind="table")
-        return cls(voxels, mask, rows, painted, fine, classes[at][mask])
+        return cls(voxels, mask, rows, painted, fine, area.nearest(classes)[mask])
 
     def posteriors(self, looks: np.ndarray, smooth: bool) -> np.ndarray:
         """`(1 + near classes, rows)`, from the posteriors that a classifier gives under equal priors."""
@@ -91,7 +91,7 @@ class Outline:
         softmax(posteriors)
         if smooth:
             sigma = _SMOOTHING_CELLS * self.voxels.cell_mm / self.voxels.scan.grid.spacing
-            posteriors = smoothed(posteriors, self.mask, sigma)
+            posteriors = smoothed_probabilities(posteriors, self.mask, sigma)
         leading = (posteriors[1:] + np.float32(1e-9)) ** _LEADER_POWER
         posteriors[1:] = leading / leading.sum(axis=0) * (1 - posteriors[0])
         posteriors[:, self._detached(winners(posteriors) > 0)] = np.eye(len(posteriors), 1)

@@ -10,11 +10,11 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.limits import MAX_CLASSES
 from ...base.sampling import sample_indices, sample_rows
+from ...classifiers.descriptions import MAX_SAMPLES, Description
 from ...image.resampling import resample_labels
 from ...image.scan import Scan
 from ...image.segmentation import Segment, Segmentation
 from ..classes import ClassTree, Samples, TissueClass
-from ..classes.descriptions import MAX_SAMPLES, Description
 
 Strokes = Sequence[np.ndarray]
 """For each class, the rows of the voxels that are painted with it. There may be none."""

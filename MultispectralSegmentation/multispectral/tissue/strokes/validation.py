@@ -8,9 +8,9 @@ from ...base.progress import Progress, part, silent
 from ...base.sampling import sample_indices
 from ...base.tables import Table
 from ...classifiers.base import winners
+from ...classifiers.descriptions import MAX_SAMPLES
 from ...settings.classify import ClassifySettings
 from ..classes import ClassTree, Samples
-from ..classes.descriptions import MAX_SAMPLES
 from .methods import predict
 from .paint import Strokes, follows_paint
 from .voxels import ScanVoxels

@@ -9,11 +9,12 @@ import numpy as np
 from ...base.progress import Progress, part, silent
 from ...base.sampling import sample_indices, sample_rows
 from ...classifiers.base import softmax, winners
-from ..classes.descriptions import MAX_SAMPLES, Description, Samples
+from ...classifiers.class_mixtures import ClassMixtures
+from ...classifiers.descriptions import MAX_SAMPLES, Description, Samples
+from ...image.smoothing import smoothed_probabilities
 from .logistic import regress
-from .mixtures import ClassMixtures
 from .paint import Strokes, enriched, values_at
-from .voxels import ScanVoxels, smoothed
+from .voxels import ScanVoxels
 
 _NEIGHBOURHOOD_CELLS = 1.0
 _DOUBT = 0.001
@@ -97,7 +98,7 @@ def _weigh_neighbours(
     scan = voxels.scan
     # A neighbourhood holds the next voxels, however far apart they are in the finest direction.
     sigma_mm = _NEIGHBOURHOOD_CELLS * max(voxels.cell_mm, voxels.finest_mm)
-    around = smoothed(posteriors, scan.mask, sigma_mm / scan.grid.spacing)
+    around = smoothed_probabilities(posteriors, scan.mask, sigma_mm / scan.grid.spacing)
     for evidence in (posteriors, around):
         evidence += _DOUBT
         np.log(evidence, out=evidence)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.errors import InputError
+from ..base.errors import InputError
 
 MAX_SAMPLES = 5000
 """The most samples that a class takes from one scan."""

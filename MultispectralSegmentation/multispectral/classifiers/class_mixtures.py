@@ -1,4 +1,4 @@
-"""The appearance model of `auto`: each class has as many Gaussians as its samples bear out."""
+"""What classes look like: each has as many Gaussians as its samples bear out."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...base.progress import Progress, silent
-from ...base.sampling import sample_rows
-from ...base.threads import map_chunks
-from ...classifiers.base import Classifier, softmax
-from ...classifiers.em import LEAST_VARIANCE
-from ...classifiers.gaussian import Gaussians, density_coefficients, parameters_from_sums, quadratic_terms
-from ..classes.descriptions import Description, Gaussian
+from ..base.progress import Progress, silent
+from ..base.sampling import sample_rows
+from ..base.threads import map_chunks
+from .base import Classifier, softmax
+from .descriptions import Description, Gaussian
+from .em import EM
+from .gaussian import LEAST_VARIANCE, Gaussians, density_coefficients, parameters_from_sums, quadratic_terms
 
 _SAMPLE = 3000
 _MOST_COMPONENTS = 8
@@ -26,28 +26,33 @@ _UNSEEN_VOXELS = 5
 # A voxel whose log density is this far below a typical class's usual one resembles no class.
 _STRANGE = 16.0
 
-_Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
+Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Weights, means and covariances."""
 
 
 class ClassMixtures(Classifier):
     """Fitted when made. A class that is given as a Gaussian stays that Gaussian. Priors default to equal."""
 
-    def __init__(self, descriptions: Sequence[Description], priors: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        descriptions: Sequence[Description],
+        priors: np.ndarray | None = None,
+        most: int = _MOST_COMPONENTS,
+    ) -> None:
         moments = [description.as_gaussian() for description in descriptions]
         means = np.array([moment.mean for moment in moments])
         variances = np.array([np.diag(moment.covariance) for moment in moments])
         overall = means.var(axis=0) + variances.mean(axis=0)
         overall[overall <= np.square(1e-7 * means[0])] = 1  # a constant column, but for rounding
         unit = np.sqrt(np.median(variances, axis=0) + LEAST_VARIANCE / _WIDENING * overall)
-        parts: list[_Mixture] = []
+        parts: list[Mixture] = []
         for description, mean in zip(descriptions, means, strict=True):
             if isinstance(description, Gaussian):
                 covariance = description.covariance + np.diag(LEAST_VARIANCE * overall)
                 parts.append((np.ones(1), mean[None], covariance[None]))
             else:
-                weights, centres, spreads = _fit(
-                    (sample_rows(description.values, _SAMPLE) - mean).T / unit[:, None]
-                )
+                points = (sample_rows(description.values, _SAMPLE) - mean).T / unit[:, None]
+                weights, centres, spreads = split_mixture(points, most)
                 parts.append((weights, centres * unit + mean, spreads * np.outer(unit, unit)))
         self.classes_, self.n_features_in_ = np.arange(len(parts)), len(unit)
         self._edges = np.cumsum([0, *(len(weights) for weights, _, _ in parts)])
@@ -77,34 +82,43 @@ class ClassMixtures(Classifier):
         return self._densities(block) + self._log_priors[:, None]
 
 
-def _fit(points: np.ndarray) -> _Mixture:
-    """Split every Gaussian in two for as long as that shortens the description. Nothing is random."""
+def split_mixture(points: np.ndarray, most: int = _MOST_COMPONENTS, widening: float = _WIDENING) -> Mixture:
+    """Split every Gaussian in two for as long as that shortens the description. Nothing is random.
+
+    `points` `(features, n)` are centred, with about unit variance. Each variance grows by `widening`.
+    """
     terms = quadratic_terms(points)
     measurements = points.shape[1] / _VOXELS_PER_MEASUREMENT
     penalty = 0.5 * len(terms) * np.log(measurements + 1) / measurements
-    memberships = np.ones((1, points.shape[1]))
-    mixture, likelihood = _improve(memberships, terms, len(points), 1)
-    for _ in range(int(np.log2(_MOST_COMPONENTS))):
-        _, means, covariances = mixture
+    added = (widening + _UNSEEN_VOXELS / points.shape[1]) * np.eye(len(points))
+    fit = _PartsEM(np.ones((1, points.shape[1])), terms, added).run(1)
+    for _ in range(int(np.log2(most))):
+        _, means, covariances = fit.mixture
         longest = np.linalg.eigh(covariances)[1][..., -1]
         beyond = longest @ points > (longest * means).sum(axis=1, keepdims=True)
-        halves = np.concatenate([memberships * beyond, memberships * ~beyond])
+        halves = np.concatenate([fit.memberships * beyond, fit.memberships * ~beyond])
         halves = halves[halves.sum(axis=1) > 1]
-        if len(halves) <= len(memberships):
+        if len(halves) <= len(means):
             break
-        finer, reached = _improve(halves, terms, len(points), _ITERATIONS)
-        if reached - likelihood < penalty * (len(halves) - len(memberships)):
+        finer = _PartsEM(halves, terms, added).run(_ITERATIONS)
+        if finer.history[-1] - fit.history[-1] < penalty * (len(halves) - len(means)):
             break
-        mixture, likelihood, memberships = finer, reached, halves
-    return mixture
+        fit = finer
+    return fit.mixture
 
 
-def _improve(memberships: np.ndarray, terms: np.ndarray, features: int, steps: int) -> tuple[_Mixture, float]:
-    """EM steps, which update `memberships` in place. Also gives the mean log-likelihood."""
-    widening = _WIDENING + _UNSEEN_VOXELS / terms.shape[1]
-    for _ in range(steps):
-        totals, means, covariances = parameters_from_sums(memberships @ terms.T, features)
-        mixture = (totals / totals.sum(), means, covariances + widening * np.eye(features))
-        np.matmul(density_coefficients(*mixture), terms, out=memberships)
-        likelihood = float(softmax(memberships).mean())
-    return mixture, likelihood
+class _PartsEM(EM):
+    """Starts from `memberships` `(components, n)`. They and the likelihood are those of `mixture`."""
+
+    def __init__(self, memberships: np.ndarray, terms: np.ndarray, added: np.ndarray) -> None:
+        self.memberships, self._terms, self._added = memberships, terms, added
+        self._maximise(memberships)
+
+    def _expect(self) -> tuple[np.ndarray, float]:
+        self.mixture = self._next
+        np.matmul(density_coefficients(*self.mixture), self._terms, out=self.memberships)
+        return self.memberships, float(softmax(self.memberships).mean())
+
+    def _maximise(self, expected: np.ndarray) -> None:
+        totals, means, covariances = parameters_from_sums(expected @ self._terms.T, len(self._added))
+        self._next: Mixture = (totals / totals.sum(), means, covariances + self._added)

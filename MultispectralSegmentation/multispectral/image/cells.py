@@ -1,0 +1,137 @@
+"""Cells: a coarser or finer grid laid over voxels, and the way there and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.threads import map_threads
+from .grid import Box, Grid
+
+_SLAB_VOXELS = 2**20
+# Each cell overlaps a few voxels, so products with this many rows at a time skip nearly all of the zeros.
+_BAND_ROWS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells of `grid` over `voxels`. Their axes are parallel, and either may go on past the other.
+
+    Only the voxels under the cells are ever read, so a few cells on a large scan cost little.
+    """
+
+    voxels: Grid
+    grid: Grid
+
+    @classmethod
+    def covering(cls, voxels: Grid, steps: ArrayLike) -> Cells:
+        """Cells of `steps` voxels along each axis, which need not be whole, from the voxels' first corner."""
+        sides = np.broadcast_to(steps, 3)
+        shape = np.ceil(voxels.shape / sides - 1e-6)
+        return cls(voxels, voxels.subgrid((sides - 1) / 2, sides, shape))
+
+    @classmethod
+    def cubic(cls, voxels: Grid, side_mm: float) -> Cells:
+        """A 2D image keeps its one slice."""
+        return cls.covering(
+            voxels, np.where(np.array(voxels.shape) > 1, side_mm / voxels.spacing, 1).round(4)
+        )
+
+    @cached_property
+    def box(self) -> Box:
+        """The voxels that the cells overlap, or interpolate between."""
+        return tuple(_used(weights) for weights in self._weights)
+
+    def crop(self, box: Box) -> Cells:
+        return Cells(self.voxels, self.grid.crop(box))
+
+    def holding(self, indices: ArrayLike) -> np.ndarray:
+        """The cell in which each of the voxels `(n, 3)` lies."""
+        to_cells = self.voxels.index_map_to(self.grid)
+        return np.floor(indices * to_cells.diagonal()[:3] + to_cells[:3, 3] + 0.500001).astype(int)
+
+    def sums(self, array: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """Float32 sums of the voxels in `mask`, each by its share in the cell. Smaller cells interpolate."""
+        array, mask = array[self.box], None if mask is None else mask[self.box]
+        if array.size == 0:
+            return np.zeros(self.grid.shape, np.float32)
+        planes, rows, columns = (
+            weights[:, cut] for weights, cut in zip(self._weights, self.box, strict=True)
+        )
+        depth, slabs = max(_SLAB_VOXELS // array[0].size, 1), []
+        for cut in (slice(start, start + depth) for start in range(0, len(array), depth)):
+            slab = np.zeros(array[cut].shape, np.float32)
+            np.copyto(slab, array[cut], casting="unsafe", where=True if mask is None else mask[cut])
+            slabs.append(_along(_along(slab, rows, 1), columns, 2))
+        return _along(np.concatenate(slabs), planes, 0)
+
+    def means(self, channels: Sequence[np.ndarray], mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Means `(channels, k, j, i)` over `mask`, 0 without any of it, and its share of each cell."""
+        counts, *sums = map_threads(lambda array: self.sums(array, mask), [mask, *channels])
+        steps = self.grid.index_map_to(self.voxels).diagonal()[:3]
+        return np.array(sums) / np.maximum(counts, 1e-12), counts / np.float32(np.maximum(steps, 1).prod())
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """The cells' values on the voxels of `box`: interpolated linearly, or averaged from smaller cells."""
+        return rescale(values, self._weights_back)
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        """On the voxels of `box`, the value of the cell in which each lies."""
+        return values[np.ix_(*(weights.argmax(axis=1) for weights in self._weights_back))]
+
+    @cached_property
+    def _weights(self) -> list[np.ndarray]:
+        return _overlaps(self.voxels, self.grid)
+
+    @cached_property
+    def _weights_back(self) -> list[np.ndarray]:
+        return axis_weights(self.grid, self.voxels.crop(self.box))
+
+
+def axis_weights(source: Grid, target: Grid) -> list[np.ndarray]:
+    """For grids with parallel axes, each axis's matrix `(target, source)`. Rows beyond the source are 0.
+
+    They average where the target is coarser, and interpolate linearly where it is finer.
+    """
+    return [rows / np.maximum(rows.sum(axis=1, keepdims=True), 1e-12) for rows in _overlaps(source, target)]
+
+
+def rescale(array: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
+    """Apply one matrix along each axis, such as `axis_weights`, in single precision."""
+    array = array.astype(np.float32, copy=False)
+    for axis in (2, 1, 0):
+        array = _along(array, weights[axis], axis)
+    return array
+
+
+def _overlaps(source: Grid, target: Grid) -> list[np.ndarray]:
+    """For each axis, `(target, source)`. A target is at least as wide as a source, which interpolates."""
+    to_source = target.index_map_to(source)
+    matrices = []
+    for axis, step in enumerate(to_source.diagonal()[:3]):
+        centres = to_source[axis, 3] + step * np.arange(target.shape[axis])
+        offsets = np.abs(centres[:, None] - np.arange(source.shape[axis]))
+        matrices.append(np.clip((max(abs(step), 1) + 1) / 2 - offsets, 0, 1).round(8).astype(np.float32))
+    return matrices
+
+
+def _used(weights: np.ndarray) -> slice:
+    columns = np.flatnonzero(weights.any(axis=0))
+    return slice(int(columns[0]), int(columns[-1]) + 1) if len(columns) else slice(0, 0)
+
+
+def _along(array: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
+    """The product of a banded matrix with one axis of an array."""
+    result = np.empty((*array.shape[:axis], len(weights), *array.shape[axis + 1 :]), np.float32)
+    for band in (slice(start, start + _BAND_ROWS) for start in range(0, len(weights), _BAND_ROWS)):
+        used = _used(weights[band])
+        if axis == 2:
+            np.matmul(array[..., used], weights[band, used].T.copy(), out=result[..., band])
+        else:
+            source, target = array.swapaxes(axis, 1), result.swapaxes(axis, 1)
+            np.matmul(weights[band, used], source[:, used], out=target[:, band])
+    return result
