@@ -56,7 +56,7 @@ def find_padding(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray
                 uncovered[box] |= _in_line_with_border(blank[box])
     for channel in channels:
         if channel.dtype.kind == "f":
-            uncovered |= _unmeasured(channel)
+            uncovered |= unmeasured(channel)
     return empty, uncovered
 
 
@@ -118,11 +118,11 @@ def _blank(channel: np.ndarray) -> np.ndarray:
     value = padding_value(channel)
     blank = np.zeros(channel.shape, bool) if value is None else channel == channel.dtype.type(value)
     if channel.dtype.kind == "f":
-        blank |= _unmeasured(channel)
+        blank |= unmeasured(channel)
     return blank
 
 
-def _unmeasured(channel: np.ndarray) -> np.ndarray:
+def unmeasured(channel: np.ndarray) -> np.ndarray:
     largest = min(_LARGEST_VALUE, float(np.finfo(channel.dtype).max))
     return ~((channel < largest) & (channel > -largest))
 
