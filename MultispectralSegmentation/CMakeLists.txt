@@ -161,7 +161,10 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/lesion/growth.py
   multispectral/lesion/images.py
   multispectral/lesion/inputs.py
+  multispectral/lesion/looks.py
+  multispectral/lesion/marks.py
   multispectral/lesion/outline.py
+  multispectral/lesion/overview.py
   multispectral/lesion/patch.py
   multispectral/lesion/shapes.py
   multispectral/lesion/sketch.py

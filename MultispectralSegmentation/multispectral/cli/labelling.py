@@ -69,10 +69,7 @@ def write_classification(result: Classification, arguments: Namespace, session: 
         session.report(
             warnings=["No image was bias-corrected, so no fields or corrected images were written."]
         )
-    # A row for each iteration is for plotting, not for reading.
-    session.report(
-        [table for title, table in result.tables.items() if title != "Convergence"], result.warnings
-    )
+    session.report([table for table in result.tables.values() if table.printed], result.warnings)
 
 
 def write_into(folder: Path, volumes: Sequence[Volume]) -> None:

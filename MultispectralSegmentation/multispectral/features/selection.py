@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from ..base.tables import Table
 
 # As a share of a feature's variance over all classes. It keeps a class of one value finite.
 _LEAST_VARIANCE = 1e-3
+
+
+class FeatureTables(NamedTuple):
+    """Which feature separates which pair of classes best, and every feature's score for every pair."""
+
+    best: Table
+    ranking: Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +43,7 @@ class Divergences:
         """The feature that separates each pair best."""
         return self.scores.argmax(axis=1)
 
-    def tables(self, classes: Sequence[str], features: Sequence[str]) -> list[Table]:
-        """Which feature separates which pair best, and every feature's score for every pair."""
+    def tables(self, classes: Sequence[str], features: Sequence[str]) -> FeatureTables:
         best: list[Sequence[str | int | float]] = []
         ranking: list[Sequence[str | int | float]] = []
         for (first, second), scores in zip(self.pairs, self.scores, strict=True):
@@ -45,7 +52,7 @@ class Divergences:
             ranking += [
                 (*pair, rank, features[index], float(scores[index])) for rank, index in enumerate(order, 1)
             ]
-        return [
+        return FeatureTables(
             Table("Best features", ("Class", "Against", "Feature", "KLD"), best),
             Table("KLD ranking", ("Class", "Against", "Rank", "Feature", "KLD"), ranking),
-        ]
+        )

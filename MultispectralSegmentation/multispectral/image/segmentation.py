@@ -5,11 +5,12 @@ from __future__ import annotations
 import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.tables import Table
+from ..base.tables import Plot, Table
 from .grid import Grid
 from .resampling import nonzero
 from .volume import Volume
@@ -39,6 +40,18 @@ class Segment:
     color: Color
     layer: int = 0
     tags: Mapping[str, str] = field(default_factory=dict)
+
+
+class SegmentVolume(NamedTuple):
+    label: int
+    name: str
+    voxels: int
+    volume_ml: float
+
+
+@dataclass(frozen=True)
+class SegmentVolumes(Table):
+    rows: Sequence[SegmentVolume]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +101,15 @@ class Segmentation:
         inside = self.layers[segment.layer] == segment.label
         return Volume(inside, self.grid, segment.name, source=f"{self}, segment {segment.name}")
 
-    def volumes(self) -> Table:
-        rows: list[Sequence[str | int | float]] = []
-        for segment in self.segments:
-            voxels = int(np.count_nonzero(self.mask(segment).array))
-            rows.append((segment.label, segment.name, voxels, voxels * self.grid.voxel_ml))
-        return Table("Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), rows)
+    def volumes(self) -> SegmentVolumes:
+        counts = [int(np.count_nonzero(self.mask(segment).array)) for segment in self.segments]
+        sizes = [
+            SegmentVolume(segment.label, segment.name, count, count * self.grid.voxel_ml)
+            for segment, count in zip(self.segments, counts, strict=True)
+        ]
+        return SegmentVolumes(
+            "Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), sizes, plot=Plot("bars", 1, 3)
+        )
 
 
 def whole_numbers(labels: Volume) -> np.ndarray:

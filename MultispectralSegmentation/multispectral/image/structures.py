@@ -1,7 +1,7 @@
 """Named outlines, with the names, colours and codes that radiotherapy gives its targets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +42,10 @@ class Structure:
     name: str
     mask: Volume
     color: Color | None = None
+
+    @property
+    def volume_ml(self) -> float:
+        return int(np.count_nonzero(self.mask.array)) * self.mask.grid.voxel_ml
 
 
 def target_kind(name: str) -> str | None:
@@ -90,9 +94,5 @@ def structures_of(segmentation: Segmentation) -> list[Structure]:
     return [Structure(item.name, segmentation.mask(item), item.color) for item in segmentation.segments]
 
 
-def volume_table(structures: Sequence[Structure]) -> Table:
-    rows = [
-        (structure.name, int(np.count_nonzero(structure.mask.array)) * structure.mask.grid.voxel_ml)
-        for structure in structures
-    ]
-    return Table("Structures", ("Name", "Volume (mL)"), rows)
+def volume_table(volumes_ml: Mapping[str, float]) -> Table:
+    return Table("Structures", ("Name", "Volume (mL)"), list(volumes_ml.items()))

@@ -1,8 +1,10 @@
 """How well two segmentations agree: overlap, surface distances and volumes, for each label."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,25 @@ from ..image.segmentation import Segment, Segmentation
 from ..image.volume import Volume
 from ..settings.compare import CompareSettings
 
-COLUMNS = {
+_Pair = tuple[Segment | None, Segment | None]
+
+
+class Agreement(NamedTuple):
+    """Of one pair of segments. The fields are the keys of `compare --json`."""
+
+    label: int
+    name: str
+    dice: float
+    jaccard: float
+    sokal_sneath: float
+    rogers_tanimoto: float
+    hausdorff95_mm: float
+    surface_dice: float
+    first_ml: float
+    second_ml: float
+
+
+HEADINGS = {
     "label": "Label",
     "name": "Name",
     "dice": "Dice",
@@ -30,9 +50,11 @@ COLUMNS = {
     "first_ml": "First (mL)",
     "second_ml": "Second (mL)",
 }
-"""The table's headings, by the keys that JSON uses."""
 
-_Pair = tuple[Segment | None, Segment | None]
+
+@dataclass(frozen=True)
+class Comparison(Table):
+    rows: Sequence[Agreement]
 
 
 def compare(
@@ -41,7 +63,7 @@ def compare(
     settings: CompareSettings | None = None,
     *,
     progress: Progress = silent,
-) -> Table:
+) -> Comparison:
     """One row for each pair of segments, and for each segment without a partner.
 
     Overlap is counted on the first one's grid, extended where the second reaches past it. Each volume is
@@ -53,17 +75,19 @@ def compare(
     if (high <= 0).any() or (low >= ours.grid.shape).any():
         raise InputError(f"{theirs} does not overlap {ours}. Are they of the same scan?")
 
-    def row(pair: _Pair) -> list[str | int | float]:
+    def row(pair: _Pair) -> Agreement:
         masks = _cropped(ours, pair[0]), _cropped(theirs, pair[1])
         segments = [segment for segment in pair if segment]
         name = " / ".join(dict.fromkeys(segment.name for segment in segments))
         volumes = [int(np.count_nonzero(mask.array)) * mask.grid.voxel_ml for mask in masks]
-        return [segments[0].label, name, *_agreement(*masks, ours.grid, settings.tolerance), *volumes]
+        return Agreement(
+            segments[0].label, name, *_agreement(*masks, ours.grid, settings.tolerance), *volumes
+        )
 
     pairs = (
         _pairs_by_overlap(ours, theirs) if settings.pairing == "overlap" else _pairs_by_label(ours, theirs)
     )
-    return Table("Comparison", tuple(COLUMNS.values()), map_threads(row, pairs, progress, "Comparing"))
+    return Comparison("Comparison", tuple(HEADINGS.values()), map_threads(row, pairs, progress, "Comparing"))
 
 
 def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:

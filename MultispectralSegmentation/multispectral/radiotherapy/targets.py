@@ -35,7 +35,7 @@ class Targets:
 
     @property
     def table(self) -> Table:
-        return volume_table(self.structures)
+        return volume_table({structure.name: structure.volume_ml for structure in self.structures})
 
     @property
     def segmentation(self) -> Segmentation:

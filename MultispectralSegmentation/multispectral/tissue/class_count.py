@@ -4,7 +4,7 @@ import numpy as np
 
 from ..base.progress import Progress, part, silent
 from ..base.sampling import sample_rows
-from ..base.tables import Table
+from ..base.tables import Plot, Table
 from ..classifiers.mixture import GaussianMixture
 from ..classifiers.weighted_sample import has_distinct
 
@@ -14,10 +14,13 @@ _FITTED_VOXELS = 16384
 _PENALTY = 0.75
 
 
-def description_lengths(
+def choose_class_count(
     voxels: np.ndarray, most: int, shared: bool, seed: int, progress: Progress = silent
-) -> Table:
-    """-log L + 0.75 J log n of the Gaussian mixtures with 1 to `most` classes, J being their parameters."""
+) -> tuple[int, Table]:
+    """The number of classes, from 1 to `most`, with the shortest description, and a table of all lengths.
+
+    A length is -log L + 0.75 J log n of a Gaussian mixture, J being its parameters.
+    """
     sample = sample_rows(voxels, _FITTED_VOXELS, seed)
     scored, features = min(len(sample), _SCORED_VOXELS), sample.shape[1]
     rows = []
@@ -31,9 +34,5 @@ def description_lengths(
         covariances = 1 if shared else count
         parameters = count - 1 + count * features + covariances * features * (features + 1) // 2
         rows.append((count, -scored * mixture.score(sample) + _PENALTY * parameters * float(np.log(scored))))
-    return Table("Description length", ("Classes", "Description length"), rows)
-
-
-def shortest(lengths: Table) -> int:
-    """The number of classes with the shortest description."""
-    return int(min(lengths.rows, key=lambda row: row[1])[0])
+    table = Table("Description length", ("Classes", "Description length"), rows, plot=Plot("curve", 0, 1))
+    return min(rows, key=lambda row: row[1])[0], table

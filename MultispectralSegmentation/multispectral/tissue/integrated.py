@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.progress import Progress, part, silent
 from ..base.sampling import sample_indices, sample_rows, take_rows
-from ..base.tables import Table
+from ..base.tables import Plot, Table
 from ..base.threads import map_chunks
 from ..classifiers.anchored import AnchoredMixture
 from ..classifiers.em import EM
@@ -165,4 +165,5 @@ def _tables(record: Sequence[_Iteration], classes: ClassTree, total_ml: float) -
         for number, iteration in enumerate(record, 1)
     ]
     columns = ("Iteration", "Log-likelihood", "Features", *(f"{name} (mL)" for name in names))
-    return [Table("Iterations", columns, rows), *record[-1].model.divergences().tables(names, features)]
+    iterations = Table("Iterations", columns, rows, plot=Plot("curve", 0, 1))
+    return [iterations, *record[-1].model.divergences().tables(names, features)]

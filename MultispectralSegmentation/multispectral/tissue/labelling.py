@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Fit:
     bias: BiasField | None = None
     tables: Sequence[Table] = ()
     warnings: Sequence[str] = ()
+    reaches: Mapping[int, str] = field(default_factory=dict)
 
     def labelled(self, context: str | float, progress: Progress = silent) -> Classification:
         """`context` is "auto", "off" or a strength."""
@@ -46,7 +47,7 @@ class Fit:
 class Classification:
     """The result of `cluster` and `classify`. Every volume lies on the first image's grid.
 
-    `tables` are keyed by title, and `context` is the strength that was used.
+    `tables` are keyed by title and `volumes_ml` by label, and `context` is the strength that was used.
     """
 
     segmentation: Segmentation
@@ -54,8 +55,14 @@ class Classification:
     tables: Mapping[str, Table]
     warnings: list[str]
     context: float
+    volumes_ml: Mapping[int, float]
     _fit: Fit
     _context_setting: str | float
+
+    @property
+    def reaches(self) -> Mapping[int, str]:
+        """By the label of each leaf, whether `classify` kept it "near" its strokes or "everywhere"."""
+        return self._fit.reaches
 
     def posteriors(self) -> list[Volume]:
         """One probability map for each segment, in their order."""
@@ -86,15 +93,17 @@ class Classification:
         columns = enumerate(self.classes.features, len(self._fit.scan.channels))
         return [self._volume(self._fit.voxels[:, index], name) for index, name in columns]
 
-    def scatter(self, points_per_class: int = 500) -> Table:
-        """A sample of each segment's voxels for a scatter plot: the label, then each input's value."""
+    def samples(self, most: int = 500) -> dict[int, np.ndarray]:
+        """By label, some of each segment's voxels as `(voxels, classes.columns)`, for a scatter plot."""
         scan = self._fit.scan
         labels = resample_labels(self.segmentation.labels, scan.grid)[scan.mask]
-        rows: list[Sequence[str | int | float]] = []
-        for segment in self.segmentation.segments:
-            members = np.flatnonzero(labels == segment.label)
-            values = self._fit.voxels[members[sample_indices(len(members), points_per_class)]]
-            rows += [(segment.label, *row) for row in values.tolist()]
+        members = {item.label: np.flatnonzero(labels == item.label) for item in self.segmentation.segments}
+        return {
+            label: self._fit.voxels[rows[sample_indices(len(rows), most)]] for label, rows in members.items()
+        }
+
+    def scatter(self) -> Table:
+        rows = [(label, *row) for label, values in self.samples().items() for row in values.tolist()]
         return Table("Scatter", ("Label", *self.classes.columns), rows)
 
     @one_blas_thread()
@@ -122,9 +131,11 @@ def _label(fit: Fit, classes: ClassTree, setting: str | float, progress: Progres
     volume = scan.to_output(scan.unmask(labels))
     segmentation = Segmentation([volume.array], volume.grid, segments)
     coverage = [scan.coverage()] if scan.excluded else []
-    tables = {table.title: table for table in (*coverage, *fit.tables, segmentation.volumes())}
+    volumes = segmentation.volumes()
+    tables = {table.title: table for table in (*coverage, *fit.tables, volumes)}
+    volumes_ml = {row.label: row.volume_ml for row in volumes.rows}
     return Classification(
-        segmentation, classes, tables, [*scan.warnings, *fit.warnings], strength, fit, setting
+        segmentation, classes, tables, [*scan.warnings, *fit.warnings], strength, volumes_ml, fit, setting
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -72,10 +72,14 @@ class ScanClassifier:
         natural = tree.with_leaves(lambda leaf: replace(leaf, prior=None))
         fit, near = _fit(prepared, natural, strokes, settings, part(progress, 0.35, 0.8))
         fit = _with_priors(fit, tree)
-        tables = [*fit.tables, _class_table(fit.classes, strokes, near)]
+        reaches = {
+            leaf.label: "near" if is_near else "everywhere"
+            for leaf, is_near in zip(tree.leaves, near, strict=True)
+        }
+        tables = [*fit.tables, _class_table(fit.classes, strokes, reaches)]
         if settings.cross_validate and training is not None:
             tables.append(confusion_table(prepared.voxels, tree, strokes, settings, part(progress, 0.8, 0.9)))
-        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings])
+        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings], reaches=reaches)
         context = "off" if _has_own_context(settings, strokes) else settings.context
         return fit.labelled(context, part(progress, 0.9, 1))
 
@@ -178,10 +182,10 @@ def _with_priors(fit: Fit, wishes: ClassTree) -> Fit:
     return replace(fit, classes=tree)
 
 
-def _class_table(tree: ClassTree, strokes: Strokes, near: np.ndarray) -> Table:
+def _class_table(tree: ClassTree, strokes: Strokes, reaches: Mapping[int, str]) -> Table:
     priors = tree.priors()
     rows = [
-        (leaf.label, leaf.name, len(painted), priors[leaf.label], "near" if is_near else "everywhere")
-        for leaf, painted, is_near in zip(tree.leaves, strokes, near, strict=True)
+        (leaf.label, leaf.name, len(painted), priors[leaf.label], reaches[leaf.label])
+        for leaf, painted in zip(tree.leaves, strokes, strict=True)
     ]
     return Table("Classes", ("Label", "Name", "Painted voxels", "Prior", "Reach"), rows)

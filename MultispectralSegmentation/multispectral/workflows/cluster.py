@@ -9,7 +9,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.sampling import sample_indices, sample_rows, take_rows
-from ..base.tables import Table
+from ..base.tables import Plot, Table
 from ..base.threads import one_blas_thread
 from ..classifiers.base import Classifier
 from ..classifiers.fuzzy import FuzzyCMeans
@@ -24,7 +24,7 @@ from ..image.scan import Scan
 from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
 from ..tissue.bias import estimate_bias
-from ..tissue.class_count import description_lengths, shortest
+from ..tissue.class_count import choose_class_count
 from ..tissue.classes import ClassTree
 from ..tissue.interior import interior_sample
 from ..tissue.labelling import Classification, Fit
@@ -95,12 +95,15 @@ def _posteriors(
     else:
         shared = settings.covariance == "shared"
         search = part(progress, 0, 0.5)
-        tables.append(description_lengths(voxels, settings.max_classes, shared, settings.random_seed, search))
-        count, progress = shortest(tables[0]), part(progress, 0.5, 1)
+        count, lengths = choose_class_count(
+            voxels, settings.max_classes, shared, settings.random_seed, search
+        )
+        tables, progress = [lengths], part(progress, 0.5, 1)
     model = _fitted(scan, voxels, count, settings, part(progress, 0, 0.7))
     if isinstance(model, GaussianMixture | PartialVolumeMixture):
         rows = list(enumerate(model.log_likelihoods_.tolist(), 1))
-        tables.append(Table("Convergence", ("Iteration", "Log-likelihood"), rows))
+        headings = ("Iteration", "Log-likelihood")
+        tables.append(Table("Convergence", headings, rows, plot=Plot("curve", 0, 1), printed=False))
     return model.predict_proba(voxels, part(progress, 0.7, 1)), tables
 
 

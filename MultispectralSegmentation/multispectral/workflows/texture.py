@@ -13,7 +13,7 @@ from ..base.sampling import take_rows
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
 from ..features.derived import feature_names, with_features
-from ..features.selection import Divergences
+from ..features.selection import Divergences, FeatureTables
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
@@ -24,11 +24,15 @@ _TEXTURES = ("fractal", "hurst")
 
 @dataclass(frozen=True, eq=False)
 class TextureMaps:
-    """`maps` are named like `fractal:t2`, and are 0 outside the mask. `tables` are keyed by title."""
+    """`maps` are named like `fractal:t2`, and are 0 outside the mask. `kld` needs training segments."""
 
     maps: list[Volume]
-    tables: Mapping[str, Table]
+    kld: FeatureTables | None
     warnings: list[str]
+
+    @property
+    def tables(self) -> Mapping[str, Table]:
+        return {table.title: table for table in self.kld or ()}
 
 
 @one_blas_thread()
@@ -51,11 +55,11 @@ def texture_maps(
     for index, name in enumerate(names):
         progress(0.9 + 0.1 * index / len(names), "Placing the maps")
         maps.append(scan.to_output(scan.unmask(voxels[:, len(scan.names) + index]), name))
-    tables = []
+    kld = None
     if training is not None:
         samples = (take_rows(voxels, rows) for rows in paint.rows.values())
         moments = np.array([(own.mean(axis=0, dtype=float), own.var(axis=0, dtype=float)) for own in samples])
         divergences = Divergences.between(moments[:, 0], moments[:, 1])
         classes = [segment.name for segment in paint.segments if segment.label in paint.rows]
-        tables = divergences.tables(classes, [*scan.names, *names])
-    return TextureMaps(maps, {table.title: table for table in tables}, scan.warnings + paint.warnings)
+        kld = divergences.tables(classes, [*scan.names, *names])
+    return TextureMaps(maps, kld, scan.warnings + paint.warnings)

@@ -19,7 +19,7 @@ from ...image.volume import Volume
 from ...io import read_mask, read_segmentation, read_volume
 from ...io.atomic import drafts, whole_file
 from ...io.guard import Input
-from ...measures.agreement import COLUMNS, compare
+from ...measures.agreement import HEADINGS, compare
 from ...radiotherapy import as_segmentation
 from ...settings.compare import CompareSettings
 from ..commands import rtstruct
@@ -73,9 +73,9 @@ def _volumes(labels: Segmentation) -> Table:
 def _against(labels: Segmentation, reference: Segmentation, pairing: str) -> Table:
     """The columns that a case without a reference has too come first, under the same headings."""
     comparison = compare(labels, reference, CompareSettings(pairing=pairing))
-    headings = COLUMNS | {"first_ml": "Volume (mL)", "second_ml": "Reference (mL)"}
-    keys = sorted(COLUMNS, key=lambda key: key not in ("label", "name", "first_ml", "second_ml"))
-    columns = {key: comparison.column(COLUMNS[key]) for key in keys}
+    headings = HEADINGS | {"first_ml": "Volume (mL)", "second_ml": "Reference (mL)"}
+    keys = sorted(HEADINGS, key=lambda key: key not in ("label", "name", "first_ml", "second_ml"))
+    columns = {key: comparison.column(HEADINGS[key]) for key in keys}
     # Our segments come first, in order, and keep their own names in every case.
     columns["name"][: len(labels.segments)] = [segment.name for segment in labels.segments]
     if pairing == "overlap":  # the values of the reference's leftovers would pass for those of classes

@@ -27,17 +27,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    from ...measures.agreement import COLUMNS
-
     settings = session.settings(CompareSettings)
     first, second = map(multispectral.read_segmentation, (arguments.first, arguments.second))
     table = multispectral.compare(first, second, settings, progress=session.progress)
     if arguments.json:
-        rows = [
-            [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row]
-            for row in table.rows
-        ]
-        labels = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+        labels = [{key: _or_null(value) for key, value in row._asdict().items()} for row in table.rows]
         session.say(json.dumps({"settings": settings.to_dict(), "labels": labels}, indent=2))
     else:
         session.report([table], [] if table.rows else [f"Neither {first} nor {second} holds a label."])
+
+
+def _or_null(value: object) -> object:
+    return None if isinstance(value, float) and math.isnan(value) else value

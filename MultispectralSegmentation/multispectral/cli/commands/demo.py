@@ -67,8 +67,8 @@ def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
     multispectral.write_segmentation(result.segmentation, folder / "tissues.seg.nrrd")
     pairing = multispectral.CompareSettings(pairing="overlap")
     agreement = multispectral.compare(result.segmentation, phantom.truth, pairing)
-    columns = [agreement.column(name) for name in ("Name", "First (mL)", "Second (mL)", "Dice")]
-    rows = list(zip(*columns, strict=True))[: len(result.segmentation.segments)]
+    ours = agreement.rows[: len(result.segmentation.segments)]
+    rows = [(pair.name, pair.first_ml, pair.second_ml, pair.dice) for pair in ours]
     headings = ("Class / true tissue", "Volume (mL)", "True volume (mL)", "Dice")
     session.report([Table("Tissues", headings, rows)], result.warnings)
     return result.segmentation

@@ -41,7 +41,7 @@ def run(arguments: Namespace, session: Session) -> None:
     folder = Path(arguments.output)
     write_into(folder, result.maps)
     session.report(warnings=result.warnings)
-    if arguments.training:
-        write_csv(result.tables["KLD ranking"], folder / "kld.csv")
-        session.report([result.tables["Best features"]])
+    if result.kld:
+        write_csv(result.kld.ranking, folder / "kld.csv")
+        session.report([result.kld.best])
     session.say(f"Wrote {len(result.maps)} maps to {arguments.output}")

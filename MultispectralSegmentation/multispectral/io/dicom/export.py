@@ -44,10 +44,14 @@ _SAME_PLACE_VOXELS = 0.2
 
 @dataclass(frozen=True)
 class Export:
-    """The volumes as they were written, on the series' voxels."""
+    """The volumes by name as they were written, on the series' voxels."""
 
-    table: Table
+    volumes_ml: dict[str, float]
     warnings: list[str]
+
+    @property
+    def table(self) -> Table:
+        return volume_table(self.volumes_ml)
 
 
 class Placed(NamedTuple):
@@ -89,7 +93,11 @@ def prepare(
             f"{planning} is not the image of {where}, or it has been moved since it was loaded. "
             "Choose the series that the structures were drawn on."
         )
-    return series, placed, Export(volume_table([Structure(p.name, p.mask) for p in placed]), warnings)
+    return (
+        series,
+        placed,
+        Export({item.name: Structure(item.name, item.mask).volume_ml for item in placed}, warnings),
+    )
 
 
 def patient_and_study(series: Series, names: Sequence[str]) -> Dataset:
