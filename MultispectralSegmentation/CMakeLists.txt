@@ -6,7 +6,6 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/__init__.py
   MultispectralSegmentationLib/logic/__init__.py
   MultispectralSegmentationLib/logic/attachedNodes.py
-  MultispectralSegmentationLib/logic/inputs.py
   MultispectralSegmentationLib/logic/logic.py
   MultispectralSegmentationLib/logic/output.py
   MultispectralSegmentationLib/logic/outputData.py
@@ -26,17 +25,20 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSlicer/samples.py
   MultispectralSlicer/scene/__init__.py
   MultispectralSlicer/scene/changes.py
+  MultispectralSlicer/scene/edits.py
   MultispectralSlicer/scene/frame.py
+  MultispectralSlicer/scene/inputs.py
   MultispectralSlicer/scene/segments.py
   MultispectralSlicer/scene/store.py
   MultispectralSlicer/scene/tables.py
   MultispectralSlicer/scene/tasks.py
+  MultispectralSlicer/scene/undo.py
   MultispectralSlicer/scene/volumes.py
   MultispectralSlicer/ui/__init__.py
   MultispectralSlicer/ui/controls.py
   MultispectralSlicer/ui/form.py
-  MultispectralSlicer/ui/installation.py
   MultispectralSlicer/ui/jobs.py
+  MultispectralSlicer/ui/liveJob.py
   MultispectralSlicer/ui/panel.py
   MultispectralSlicer/ui/pickers.py
   multispectral/__init__.py

@@ -13,7 +13,7 @@ from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.segments import readSegment
 
 from .logic.logic import SeedTumorDetectLogic
-from .logic.plans import Plan, listed
+from .logic.plans import Plan, segmentList
 from .logic.sample import loadSample
 
 
@@ -35,7 +35,7 @@ class SeedTumorDetectTest(ScriptedLoadableModuleTest):
         sample = loadSample(logic.store, spacing=2.0)
         phantom, ct = sample.phantom, logic.store.node("Planning")
         logic.detect(sample.channels, DetectSettings(seeds=[phantom.seed]))
-        targets = logic.makeTargets(ct, [logic.accept()], barriers=listed(Plan(logic.store), "Barriers"))
+        targets = logic.makeTargets(ct, [logic.accept()], barriers=segmentList(Plan(logic.store), "Barriers"))
         gtv, ctv, ptv = (
             resample_labels(readSegment(*item, Frame(ct)), phantom.ct.grid) for item in targets[:3]
         )

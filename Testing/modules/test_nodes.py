@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, given, settings, strategies
 from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint
 from multispectral import Grid, InputError, Segment, Segmentation, Table, Volume
 from multispectral.image.resampling import resample_image, resample_labels
+from MultispectralSlicer.scene.edits import fingerprint
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.segments import (
-    fingerprint,
     readSegment,
     readSegmentation,
     removeSegments,
@@ -19,6 +19,7 @@ from MultispectralSlicer.scene.segments import (
     writeSegment,
     writeSegments,
 )
+from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.tables import writeTable
 from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
 
@@ -89,12 +90,12 @@ def test_a_segment_lands_in_place_in_a_segmentation_under_another_transform(
 ):
     under(segmentation, second)
     frame = Frame(under(reference, first))
-    before = [fingerprint(segmentation, id) for id in "abc"]
+    before = [fingerprint(SegmentChoice(segmentation, id)) for id in "abc"]
     mask = Volume(blocks().layers[0] == 1, frame.grid)
     writeSegment(mask, Segment(1, "New", RED), segmentation, "new", frame)
     seen = labels_of(segmentation, reference, ["new"]) == 1
     assert np.argwhere(seen).mean(axis=0) == pytest.approx(np.argwhere(mask.array).mean(axis=0), abs=0.3)
-    assert [fingerprint(segmentation, id) for id in "abc"] == before
+    assert [fingerprint(SegmentChoice(segmentation, id)) for id in "abc"] == before
 
 
 @pytest.mark.parametrize("kind", TRANSFORMS)
@@ -139,21 +140,21 @@ def test_voxels_that_a_warped_volume_does_not_reach_are_not_dark(reference):
 
 
 def test_label_values_and_fingerprints_survive_saving(app, reference, segmentation):
-    before = [fingerprint(segmentation, id) for id in "abc"]
+    before = [fingerprint(SegmentChoice(segmentation, id)) for id in "abc"]
     app.reopen_scene()
     node = slicer.util.getNode("Blocks")
     read = readSegmentation(node, Frame(slicer.util.getNode("Reference")))
     assert [(s.label, s.name) for s in read.segments] == [(1, "One"), (2, "Empty"), (227, "Last")]
     assert np.array_equal(resample_labels(read.labels, GRID), blocks().layers[0])  # Slicer flips GRID
-    assert [fingerprint(node, id) for id in "abc"] == before
+    assert [fingerprint(SegmentChoice(node, id)) for id in "abc"] == before
 
 
 def test_painting_changes_a_fingerprint(reference, segmentation):
-    before = fingerprint(segmentation, "a")
+    before = fingerprint(SegmentChoice(segmentation, "a"))
     dot = np.zeros(GRID.shape, bool)
     dot[1, 1, 1] = True
     paint(segmentation, "a", dot, reference)
-    assert fingerprint(segmentation, "a") != before
+    assert fingerprint(SegmentChoice(segmentation, "a")) != before
 
 
 def test_replacing_or_removing_a_segment_leaves_its_layer_mates(reference, segmentation):

@@ -19,6 +19,7 @@ from MultispectralSlicer.samples import loadHeadPhantom
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.ui.form import SettingsForm
 from MultispectralSlicer.ui.jobs import JobRunner
+from MultispectralSlicer.ui.liveJob import LiveJob
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker, SegmentPicker
 
@@ -225,3 +226,38 @@ def test_what_a_job_logs_reaches_slicers_handlers_on_the_main_thread_only(monkey
     jobs.start(lambda: Task(compute, lambda result: result))
     user.wait_until(lambda: not jobs.running)
     assert heard == [("A doubt", threading.main_thread())]
+    assert not handler.filters
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+def test_a_stopped_job_leaves_the_log_handlers_as_it_found_them(monkeypatch, how):
+    heard, handler, own = [], logging.Handler(), logging.Filter()
+    handler.emit = lambda record: heard.append(record.getMessage())
+    handler.addFilter(own)
+    monkeypatch.setattr(logging.root, "handlers", [handler])
+    jobs, gate = JobRunner(lambda: None), Gate()
+    jobs.start(lambda: gate.task)
+    user.wait_until(lambda: jobs.progressBar.value == 40)
+    logging.warning("From the main thread")
+    assert heard == ["From the main thread"]
+    getattr(jobs, how)()
+    user.wait_until(lambda: handler.filters == [own])
+    jobs.close()
+
+
+def test_a_live_job_runs_once_for_several_changes_and_waits_for_another_job(panel):
+    inputs, runs = [0], []
+    live = LiveJob(panel.jobs, "live", lambda: inputs[0], lambda: runs.append(inputs[0]), delayMs=0)
+    live.requestIfChanged()
+    assert not live.busy
+    for inputs[0] in (1, 2, 3):
+        live.requestIfChanged()
+    gate = started(panel)
+    assert live.busy and not runs
+    gate.open.set()
+    user.wait_until(lambda: not live.busy)
+    assert (runs, len(gate.finished)) == ([3], 1)
+    with live.ignoringChanges():
+        inputs[0] = 4
+        live.requestIfChanged()
+    assert not live.busy and not live.inputsChanged

@@ -366,7 +366,7 @@ def test_a_running_step_is_not_dropped_for_another(case, shifting, monkeypatch):
     user.click(section.seedButton)
     with Mouse() as mouse:
         mouse.click((32, 18, 18))
-    QTest.qWait(2 * section.timer.interval)
+    QTest.qWait(2 * section.live.timer.interval)
     release.set()
     user.wait_until(lambda: not section.busy and not case.panel.jobs.running)
     assert to_world(case.sample.channels[0].node)[0, 3] == 10

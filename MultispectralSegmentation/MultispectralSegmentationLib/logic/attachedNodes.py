@@ -6,9 +6,10 @@ import slicer
 
 from multispectral.base.tables import Table
 from multispectral.image.volume import Volume
-from MultispectralSlicer.scene.frame import Frame, imageArray, nodeGrid
+from MultispectralSlicer.scene.edits import edited, stamp
+from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.tables import writeTable
-from MultispectralSlicer.scene.volumes import addNode, checksum, writeVolume
+from MultispectralSlicer.scene.volumes import addNode, writeVolume
 
 SCALAR = "vtkMRMLScalarVolumeNode"
 LABELMAP = "vtkMRMLLabelMapVolumeNode"
@@ -46,7 +47,7 @@ class AttachedNodes:
     ) -> "slicer.vtkMRMLNode":
         node = self.obtain(className, key)
         writeVolume(volume, node, frame)
-        node.SetAttribute(_WRITTEN, _state(node))
+        node.SetAttribute(_WRITTEN, stamp(node))
         return node
 
     def writeTable(self, table: Table) -> "slicer.vtkMRMLTableNode":
@@ -54,10 +55,10 @@ class AttachedNodes:
         writeTable(table, node)
         return node
 
-    def releaseClaimed(self, inputs: Collection["slicer.vtkMRMLNode"]) -> None:
+    def releaseEdited(self, inputs: Collection["slicer.vtkMRMLNode"]) -> None:
         """Leave to the user the volumes that they renamed, changed or now use as inputs."""
         for index, node in reversed(self._references().items()):
-            if node.IsA(SCALAR) and (node in inputs or node.GetAttribute(_WRITTEN) != _state(node)):
+            if node.IsA(SCALAR) and (node in inputs or edited(node, node.GetAttribute(_WRITTEN))):
                 self._owner.RemoveNthNodeReferenceID(_REFERENCE, index)
 
     def removeStale(self) -> None:
@@ -92,9 +93,3 @@ class AttachedNodes:
             hierarchy.SetItemAttribute(folder, _KEY, "details")
             hierarchy.SetItemExpanded(folder, False)
         return folder
-
-
-def _state(node: "slicer.vtkMRMLScalarVolumeNode") -> str:
-    if node.GetImageData() is None:
-        return ""
-    return f"{checksum(Volume(imageArray(node.GetImageData()), nodeGrid(node)))} {node.GetName()}"

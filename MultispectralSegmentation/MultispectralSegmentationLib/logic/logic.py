@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,21 +14,20 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 import multispectral
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, part, silent
-from multispectral.image.segmentation import Segmentation
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.settings.compare import CompareSettings
 from multispectral.tissue.classes import ClassTree
 from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.inputs import Inputs, readInputs
 from MultispectralSlicer.scene.segments import readSegmentation
 from MultispectralSlicer.scene.store import AnySegment, Volumes
 from MultispectralSlicer.scene.tasks import Task
 
 from .attachedNodes import SCALAR, TABLE, AttachedNodes
-from .inputs import Inputs
 from .output import Output
 from .outputData import Extras, OutputData
-from .training import Painted, paintedSegments
+from .training import withStrokes
 
 if TYPE_CHECKING:
     from multispectral.tissue.labelling import Classification
@@ -72,7 +71,7 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Result:
         """Find the classes without examples."""
-        return self.clusterTask(Inputs(volumes, mask), settings, output, extras).run(progress)
+        return self.clusterTask(readInputs(volumes, mask), settings, output, extras).run(progress)
 
     def classify(
         self,
@@ -88,9 +87,8 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Result:
         """Learn the classes from painted segments, take them from a class tree, or both."""
-        inputs = Inputs(volumes, mask)
-        strokes = readTraining(inputs, training)
-        return self.classifyTask(inputs, settings, strokes, classes, reference, output, extras).run(progress)
+        inputs = withStrokes(readInputs(volumes, mask, reference), training)
+        return self.classifyTask(inputs, settings, classes, output, extras).run(progress)
 
     def regroup(
         self, result: Result, classes: ClassTree, *, extras: Extras | None = None, progress: Progress = silent
@@ -119,8 +117,7 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Textures:
         """Each channel's texture maps and, given training segments, how well each input separates them."""
-        inputs = Inputs(volumes, mask)
-        return self.textureTask(inputs, readTraining(inputs, training)).run(progress)
+        return self.textureTask(withStrokes(readInputs(volumes, mask), training)).run(progress)
 
     def clusterTask(
         self,
@@ -144,22 +141,18 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         self,
         inputs: Inputs,
         settings: ClassifySettings | None,
-        strokes: Segmentation | None,
         classes: ClassTree | None,
-        reference: AnySegment | None,
         output: slicer.vtkMRMLSegmentationNode | None,
         extras: Extras | None,
     ) -> Task[Result]:
-        tissue = inputs.segment(reference)
-
         def job(progress: Progress) -> Classification:
             return multispectral.classify(
                 inputs.images,
                 settings,
-                training=strokes,
+                training=inputs.strokes,
                 classes=classes,
                 mask=inputs.mask,
-                reference=tissue,
+                reference=inputs.reference,
                 progress=progress,
             )
 
@@ -190,15 +183,15 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
             [result, reference],
         )
 
-    def textureTask(self, inputs: Inputs, strokes: Segmentation | None) -> Task[Textures]:
+    def textureTask(self, inputs: Inputs) -> Task[Textures]:
         def compute(progress: Progress) -> TextureMaps:
             return multispectral.texture_maps(
-                inputs.images, training=strokes, mask=inputs.mask, progress=progress
+                inputs.images, training=inputs.strokes, mask=inputs.mask, progress=progress
             )
 
         def finish(found: TextureMaps) -> Textures:
             attached = self._textureNodes()
-            attached.releaseClaimed(inputs.nodes)
+            attached.releaseEdited(inputs.nodes)
             for volume in found.maps:
                 attached.writeVolume(volume.name, volume, inputs.frame)
             for table in found.tables.values():
@@ -215,16 +208,6 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         return AttachedNodes(self.getParameterNode(), _("Texture"))
 
 
-def readTraining(
-    inputs: Inputs, node: slicer.vtkMRMLSegmentationNode | None, painted: Mapping[str, Painted] | None = None
-) -> Segmentation | None:
-    if node is None:
-        return None
-    inputs.uses(node)
-    labels = {id: segment.label for id, segment in (painted or paintedSegments(node)).items()}
-    return readSegmentation(node, inputs.frame, labels)
-
-
 def _sameClusters(edited: ClassTree, found: ClassTree) -> bool:
     means = {leaf.label: leaf.description.as_gaussian().mean for leaf in found.leaves}
     return (bool(edited.leaves) and edited.columns == found.columns) and all(
@@ -236,7 +219,7 @@ def _sameClusters(edited: ClassTree, found: ClassTree) -> bool:
 def _labellingTask(
     job: Callable[[Progress], Classification],
     frame: Frame,
-    inputs: list[slicer.vtkMRMLNode],
+    inputs: Sequence[slicer.vtkMRMLNode],
     node: slicer.vtkMRMLSegmentationNode | None,
     extras: Extras | None,
 ) -> Task[Result]:

@@ -1,6 +1,5 @@
 """A segmentation node that holds a result, with the labelmap, tables, plots and volumes that go with it."""
 
-import zlib
 from collections.abc import Collection, Sequence
 
 import slicer
@@ -10,15 +9,17 @@ from slicer.i18n import tr as _
 from multispectral.base.tables import Table
 from multispectral.image.segmentation import Segment, Segmentation
 from MultispectralSlicer.scene import segments
+from MultispectralSlicer.scene.edits import edited, stamp
 from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.segments import fingerprint, segmentIds
+from MultispectralSlicer.scene.segments import segmentIds
+from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.volumes import addNode
 
 from .attachedNodes import LABELMAP, SCALAR, TABLE, AttachedNodes
 from .outputData import UNCERTAINTY, OutputData
 from .plots import CHART, SCATTER, restyleScatter, writePlot, writeScatter
 
-# A tag on each segment that a run wrote: its label, then a checksum of its voxels, name and colour.
+# A tag on each segment that a run wrote: its label, then its stamp.
 _WRITTEN = "Multispectral.Written"
 _SOURCE = "MultispectralSource"
 _COLORS = "vtkMRMLColorTableNode"
@@ -69,7 +70,7 @@ class Output:
         self._writeSegments(data.segmentation, frame)
         self.segmentation.SetNodeReferenceID(_SOURCE, frame.reference.GetID())
         attached = self._attached()
-        attached.releaseClaimed(inputs)
+        attached.releaseEdited(inputs)
         if data.segmentation.segments:
             _writeLabelmap(attached, data.segmentation, frame)
         for key, volume in data.volumes.items():
@@ -90,7 +91,7 @@ class Output:
             names = {str(style.label): style.name for style in styles}
             for row in range(table.GetNumberOfRows()):
                 table.SetCellText(row, 1, names.get(table.GetCellText(row, 0), table.GetCellText(row, 1)))
-        ids = {label: id for id, label in self._written().items() if not self._edited(id)}
+        ids = {label: id for id, label in self._unedited().items()}
         colors = self._attached().nodes(_COLORS).get("colors")
         for style in styles:
             if style.label in ids:
@@ -108,8 +109,7 @@ class Output:
         """The segments that the next run would replace, with their volumes, and their frame."""
         if self.source is None:
             return None
-        labels = {id: label for id, label in self._written().items() if not self._edited(id)}
-        frame = Frame(self.source)
+        labels, frame = self._unedited(), Frame(self.source)
         held = segments.readSegmentation(self.segmentation, frame, labels)
         return OutputData(held, [held.volumes()] if labels else []), frame
 
@@ -128,7 +128,7 @@ class Output:
                 self._mark(id, segment.label)
 
     def _mark(self, id: str, label: int) -> None:
-        self._segment(id).SetTag(_WRITTEN, f"{label} {self._state(id)}")
+        self._segment(id).SetTag(_WRITTEN, f"{label} {stamp(SegmentChoice(self.segmentation, id))}")
 
     def _release(self, id: str, newNames: Collection[str]) -> None:
         segment = self._segment(id)
@@ -156,12 +156,10 @@ class Output:
         return {id: int(label) for id, label in tags.items() if label}
 
     def _edited(self, id: str) -> bool:
-        return self._tag(id)[1] != self._state(id)
+        return edited(SegmentChoice(self.segmentation, id), self._tag(id)[1])
 
-    def _state(self, id: str) -> str:
-        segment = self._segment(id)
-        looks = f"{segment.GetName()} {[round(255 * part + 0.01) for part in segment.GetColor()]}"
-        return f"{fingerprint(self.segmentation, id)}-{zlib.crc32(looks.encode()):08x}"
+    def _unedited(self) -> dict[str, int]:
+        return {id: label for id, label in self._written().items() if not self._edited(id)}
 
 
 def styleUncertainty(node: "slicer.vtkMRMLScalarVolumeNode") -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +13,16 @@ from multispectral.base.progress import Progress
 from multispectral.image.segmentation import Segmentation
 from multispectral.image.volume import Volume
 from multispectral.settings.classify import ClassifySettings
-from MultispectralSlicer.scene.changes import placement, volumeState
 from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.segments import fingerprint, segmentIds, writeSegments
+from MultispectralSlicer.scene.inputs import Inputs, PreparedInputs
+from MultispectralSlicer.scene.segments import segmentIds, writeSegments
 from MultispectralSlicer.scene.store import Store
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import writeVolume
 
-from .inputs import Inputs
-from .logic import readTraining
 from .output import styleUncertainty
 from .outputData import Extras
+from .training import withStrokes
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -38,12 +36,12 @@ _SEGMENTS = ("Mask", "ReferenceTissue")
 class Preview:
     def __init__(self, workspace: Workspace, store: Store) -> None:
         self._workspace, self._store = workspace, store
-        self._prepared: tuple[Hashable, Inputs, ScanClassifier] | None = None
+        self._classifier = PreparedInputs(_scanClassifier)
         self.segmentation: Any = None
         self.uncertainty: Any = None
 
-    def recipe(self) -> Hashable:
-        """Differs whenever a choice that the preview depends on does."""
+    def choices(self) -> Hashable:
+        """Those that the preview depends on."""
         store = self._store
         sources = (*store.channels(), store.node("Training"), *map(store.segment, _SEGMENTS))
         return (*sources, self._settings(), store.settings(Extras).uncertainty, self._workspace.classes)
@@ -54,13 +52,17 @@ class Preview:
 
     def task(self) -> Task[list[str]]:
         """Its result is the warnings."""
-        inputs, classifier = self._prepare()
+        inputs, classifier = self._classifier.get(
+            self._store.channels(), *map(self._store.segment, _SEGMENTS)
+        )
         classes = self._workspace.startingClasses()
-        strokes = readTraining(inputs, classes.trainedOn, classes.painted)
+        inputs = withStrokes(inputs, classes.trainedOn, classes.painted)
         settings, extras = self._settings(), self._store.settings(Extras)
 
         def compute(progress: Progress) -> Any:
-            result = classifier.classify(settings, training=strokes, classes=classes.tree, progress=progress)
+            result = classifier.classify(
+                settings, training=inputs.strokes, classes=classes.tree, progress=progress
+            )
             return result.segmentation, result.uncertainty() if extras.uncertainty else None, result.warnings
 
         def finish(computed: Any) -> list[str]:
@@ -73,29 +75,13 @@ class Preview:
 
     def clear(self) -> None:
         nodes = (self.segmentation, self.uncertainty)
-        self._prepared = self.segmentation = self.uncertainty = None
+        self.segmentation = self.uncertainty = None
+        self._classifier.clear()
         for node in nodes:
             _remove(node)
 
     def _settings(self) -> ClassifySettings:
         return replace(self._store.settings(ClassifySettings), cross_validate=False)
-
-    def _prepare(self) -> tuple[Inputs, ScanClassifier]:
-        """The copied volumes and their bias correction are kept from stroke to stroke."""
-        from multispectral.workflows.classify import ScanClassifier
-
-        mask, tissue = map(self._store.segment, _SEGMENTS)
-        state = (
-            *((role, volumeState(node)) for node, role in self._store.channels()),
-            *(choice and (placement(choice.node), fingerprint(*choice)) for choice in (mask, tissue)),
-        )
-        if self._prepared is None or self._prepared[0] != state:
-            inputs = self._workspace.inputs()
-            classifier = ScanClassifier(inputs.images, mask=inputs.mask, reference=inputs.segment(tissue))
-            self._prepared = (state, inputs, classifier)
-        inputs = copy(self._prepared[1])
-        inputs.nodes = list(inputs.nodes)
-        return inputs, self._prepared[2]
 
     def _showSegments(self, segmentation: Segmentation, frame: Frame) -> None:
         if not _inScene(self.segmentation):
@@ -119,6 +105,12 @@ class Preview:
 
 def showUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
     slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=0.8)
+
+
+def _scanClassifier(inputs: Inputs) -> ScanClassifier:
+    from multispectral.workflows.classify import ScanClassifier
+
+    return ScanClassifier(inputs.images, mask=inputs.mask, reference=inputs.reference)
 
 
 def _addTemporary(className: str, name: str) -> slicer.vtkMRMLDisplayableNode:

@@ -1,14 +1,17 @@
 """Training segments keep their classes' label values, although Slicer renumbers them between layers."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import slicer
 
 from multispectral.tissue.classes import ClassTree
-from MultispectralSlicer.scene.segments import segmentIds
+from MultispectralSlicer.scene.inputs import Inputs
+from MultispectralSlicer.scene.segments import readSegmentation, segmentIds
 
 
-class Painted(NamedTuple):
+class TrainingSegment(NamedTuple):
     """A training segment as it was when it was last used."""
 
     label: int
@@ -17,8 +20,8 @@ class Painted(NamedTuple):
 
 
 def paintedSegments(
-    node: "slicer.vtkMRMLSegmentationNode", known: dict[str, Painted] | None = None
-) -> dict[str, Painted]:
+    node: "slicer.vtkMRMLSegmentationNode", known: dict[str, TrainingSegment] | None = None
+) -> dict[str, TrainingSegment]:
     """By segment ID. A new segment keeps its own value, unless another one has or had it."""
     known = known or {}
     taken = {painted.label for painted in known.values()}
@@ -31,11 +34,24 @@ def paintedSegments(
             label = highest = highest + 1
         taken.add(label)
         # Saving rounds colours, which must not count as a change.
-        found[id] = Painted(label, segment.GetName(), [round(part, 4) for part in segment.GetColor()])
+        found[id] = TrainingSegment(label, segment.GetName(), [round(part, 4) for part in segment.GetColor()])
     return found
 
 
-def followed(classes: ClassTree, before: dict[str, Painted], now: dict[str, Painted]) -> ClassTree:
+def withStrokes(
+    inputs: Inputs,
+    node: "slicer.vtkMRMLSegmentationNode | None",
+    painted: Mapping[str, TrainingSegment] | None = None,
+) -> Inputs:
+    if node is None:
+        return inputs
+    labels = {id: segment.label for id, segment in (painted or paintedSegments(node)).items()}
+    return replace(inputs, nodes=[*inputs.nodes, node], strokes=readSegmentation(node, inputs.frame, labels))
+
+
+def withSegmentEdits(
+    classes: ClassTree, before: dict[str, TrainingSegment], now: dict[str, TrainingSegment]
+) -> ClassTree:
     """The classes after what was done in Segment Editor: segments deleted, renamed or recoloured."""
     ids = {painted.label: id for id, painted in before.items()}
     for leaf in classes.leaves:

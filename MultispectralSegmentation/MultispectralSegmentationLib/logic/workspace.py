@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,15 +13,16 @@ from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.tissue.classes import ClassTree, classes_from_json, classes_to_json
 from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.inputs import Inputs, readInputs
 from MultispectralSlicer.scene.segments import drawnOn, segmentIds
-from MultispectralSlicer.scene.store import Store
+from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.scene.undo import UndoHistory
 
-from .inputs import Inputs
-from .logic import MultispectralSegmentationLogic, Result, readTraining
+from .logic import MultispectralSegmentationLogic, Result
 from .output import Output
 from .outputData import Extras, OutputData
-from .training import Painted, followed, paintedSegments
+from .training import TrainingSegment, paintedSegments, withSegmentEdits, withStrokes
 
 # Where the classes come from. Scenes store these words.
 AUTOMATIC, PAINTED, LISTED = "automatic", "painted", "listed"
@@ -38,20 +40,9 @@ class ClassList:
     tree: ClassTree | None = None
     origin: str = LISTED
     trainedOn: slicer.vtkMRMLSegmentationNode | None = None
-    painted: dict[str, Painted] | None = None
+    painted: dict[str, TrainingSegment] | None = None
     shownIn: slicer.vtkMRMLSegmentationNode | None = None
     pending: bool = False
-
-
-@dataclass(frozen=True)
-class _Step:
-    """The state before a change. `shown` is what the output held, if the change rewrote it."""
-
-    classes: ClassList
-    source: str
-    result: Result | None
-    output: Output | None = None
-    shown: tuple[OutputData, Frame] | None = None
 
 
 class Workspace:
@@ -59,7 +50,7 @@ class Workspace:
         self._logic, self._store = logic, store
         self._parsed: tuple[str, ClassTree | None] = ("", None)
         self._result: Result | None = None
-        self._steps: list[_Step] = []
+        self.history = UndoHistory(_UNDO_STEPS)
 
     @property
     def source(self) -> str:
@@ -80,10 +71,6 @@ class Workspace:
     def output(self) -> Output | None:
         node = self._store.node("Output")
         return Output(node) if node else None
-
-    @property
-    def canUndo(self) -> bool:
-        return bool(self._steps)
 
     @property
     def hasVolumes(self) -> bool:
@@ -123,10 +110,11 @@ class Workspace:
 
     def forget(self) -> None:
         """Let go of the fits in memory, as the scene is closing."""
-        self._result, self._steps = None, []
+        self._result = None
+        self.history.clear()
 
-    def inputs(self) -> Inputs:
-        return Inputs(self._store.channels(), self._store.segment("Mask"))
+    def inputs(self, reference: SegmentChoice | None = None) -> Inputs:
+        return readInputs(self._store.channels(), self._store.segment("Mask"), reference)
 
     def startingClasses(self) -> ClassList:
         """The classes that painted segments start from: not those of a clustering or of other strokes."""
@@ -135,25 +123,29 @@ class Workspace:
             tree = stored.tree if stored.origin == LISTED else None
             return ClassList(tree, PAINTED, training, paintedSegments(training))
         painted = paintedSegments(training, stored.painted)
-        return ClassList(followed(stored.tree, stored.painted or {}, painted), PAINTED, training, painted)
+        return ClassList(
+            withSegmentEdits(stored.tree, stored.painted or {}, painted), PAINTED, training, painted
+        )
 
     def applyTask(self) -> Task[Result]:
-        store, inputs = self._store, self.inputs()
+        store = self._store
         output, extras = store.node("Output"), store.settings(Extras)
         if self.source == AUTOMATIC:
-            task = self._logic.clusterTask(
-                inputs, store.settings(ClusterSettings), output, extras, self.classes
-            )
+            settings = store.settings(ClusterSettings)
+            task = self._logic.clusterTask(self.inputs(), settings, output, extras, self.classes)
             return self._recorded(task, ClassList(origin=AUTOMATIC))
-        classes = self.startingClasses() if self.source == PAINTED else self._load()
-        strokes = readTraining(inputs, classes.trainedOn, classes.painted) if self.source == PAINTED else None
-        settings, reference = store.settings(ClassifySettings), store.segment("ReferenceTissue")
-        task = self._logic.classifyTask(inputs, settings, strokes, classes.tree, reference, output, extras)
+        inputs, classes = self.inputs(store.segment("ReferenceTissue")), self._load()
+        if self.source == PAINTED:
+            classes = self.startingClasses()
+            inputs = withStrokes(inputs, classes.trainedOn, classes.painted)
+        task = self._logic.classifyTask(
+            inputs, store.settings(ClassifySettings), classes.tree, output, extras
+        )
         return self._recorded(task, classes)
 
     def restyle(self, tree: ClassTree) -> None:
         """Take classes that differ in names or colours alone."""
-        self._remember()
+        self.history.record(self._restorer())
         self._save(replace(self._load(), tree=tree))
         self._showStyles()
 
@@ -173,25 +165,27 @@ class Workspace:
 
     def replaceClasses(self, tree: ClassTree | None) -> None:
         """Take classes that have nothing to do with the present ones."""
-        self._remember()
+        self.history.record(self._restorer())
         self._result = None
         self._save(ClassList(tree, pending=tree is not None))
         if tree is not None:
             self._store.setValue("Source", LISTED)
 
-    def undo(self) -> None:
-        step = self._steps.pop()
-        result = step.result
-        if step.output is not None and step.shown is not None:
-            self._restore(step.output, *step.shown, result)
-        self._result = result
-        if result is not None and result.segmentation.GetScene():
-            self._store.setNode("Output", result.segmentation)
-        self._save(step.classes)
-        self._store.setValue("Source", step.source)
-        self._showStyles()
+    def _restorer(self) -> Callable[[], None]:
+        """A function that brings back the present classes, their source and their fit."""
+        classes, source, result = self._load(), self.source, self._result
 
-    def _restore(self, output: Output, data: OutputData, frame: Frame, result: Result | None) -> None:
+        def restore() -> None:
+            self._result = result
+            if result is not None and result.segmentation.GetScene():
+                self._store.setNode("Output", result.segmentation)
+            self._save(classes)
+            self._store.setValue("Source", source)
+            self._showStyles()
+
+        return restore
+
+    def _restoreOutput(self, output: Output, data: OutputData, frame: Frame, result: Result | None) -> None:
         """With the earlier `result` at hand, its tables, plots and volumes come back too."""
         if result is not None and result.segmentation is output.segmentation:
             data, frame = OutputData.of(result.classification, result.extras), result.frame
@@ -207,15 +201,20 @@ class Workspace:
         def finish(computed: Any) -> Result:
             before = self.output
             shown = before.snapshot() if before else None
-            step = _Step(self._load(), self.source, self._result)
+            restoreClasses, earlier = self._restorer(), self._result
             result = task.finish(computed)
             if before is None or shown is None or before.segmentation is not result.segmentation:
                 shown = OutputData(replace(result.classification.segmentation, segments=[])), result.frame
-            # A fit takes much memory, so undo reaches back to the one before and no further.
-            earlier = [] if refits else self._steps[1 - _UNDO_STEPS :]
-            self._steps = [*earlier, replace(step, output=result, shown=shown)]
+
+            def restore() -> None:
+                self._restoreOutput(result, *shown, earlier)
+                restoreClasses()
+
+            if refits:  # a fit takes much memory, so undo reaches back to the one before and no further
+                self.history.clear()
+            self.history.record(restore)
             self._result = result
-            with slicer.util.NodeModify(self._store.parameterNode()):
+            with self._store.batch():
                 self._store.setNode("Output", result.segmentation)
                 self._save(replace(classes, tree=result.classes, shownIn=result.segmentation, pending=False))
             return result
@@ -223,11 +222,8 @@ class Workspace:
         return replace(task, finish=finish)
 
     def _keepForApply(self, tree: ClassTree) -> None:
-        self._remember()
+        self.history.record(self._restorer())
         self._save(replace(self._load(), tree=tree, pending=True))
-
-    def _remember(self) -> None:
-        self._steps = [*self._steps[1 - _UNDO_STEPS :], _Step(self._load(), self.source, self._result)]
 
     def _isShowing(self, result: Result) -> bool:
         shown = result.segmentation is self._store.node("Output")
@@ -240,7 +236,7 @@ class Workspace:
 
     def _load(self) -> ClassList:
         state = self._store.value("ClassState", {})
-        painted = {id: Painted(*values) for id, values in (state.get("painted") or {}).items()}
+        painted = {id: TrainingSegment(*values) for id, values in (state.get("painted") or {}).items()}
         trainedOn, shownIn = self._store.node("TrainedOn"), self._store.node("ShownIn")
         return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, shownIn, self.pending)
 
@@ -248,7 +244,7 @@ class Workspace:
         text = classes_to_json(classes.tree) if classes.tree else ""
         self._parsed = (text, classes.tree)
         state = {"origin": classes.origin, "painted": classes.painted, "pending": classes.pending}
-        with slicer.util.NodeModify(self._store.parameterNode()) as node:
+        with self._store.batch() as node:
             node.SetParameter("Classes", text)
             self._store.setValue("ClassState", state)
             self._store.setNode("TrainedOn", classes.trainedOn)

@@ -10,7 +10,7 @@ from multispectral.base.errors import InputError
 from multispectral.image.segmentation import Color
 from multispectral.tissue.classes import ClassTree, TissueClass
 from multispectral.tissue.classes.nodes import Node
-from MultispectralSlicer.ui.controls import Choice, button, fitRows, row, showNumber
+from MultispectralSlicer.ui.controls import Choice, button, fitRows, row, showNumber, spinBox
 from MultispectralSlicer.ui.jobs import JobRunner
 
 from ..logic.workspace import Workspace
@@ -18,7 +18,7 @@ from ..logic.workspace import Workspace
 Edit = Callable[[ClassTree], ClassTree]
 
 
-class Edits:
+class ClassEdits:
     """The three kinds of edit, by what they need: nothing, the fit, or classifying again."""
 
     def __init__(self, workspace: Workspace, jobs: JobRunner, refused: Callable[[], None]) -> None:
@@ -36,8 +36,7 @@ class Edits:
     def _make(self, edit: Edit, take: Callable[[ClassTree], None]) -> None:
         classes = self._workspace.classes
         assert classes is not None
-        self._jobs.say("")
-        edited = self._jobs.attempt(lambda: edit(classes))
+        edited = self._jobs.perform(lambda: edit(classes))
         if edited is None:
             self._refused()
         else:
@@ -45,21 +44,16 @@ class Edits:
 
 
 class ClassEditor:
-    def __init__(self, edits: Edits) -> None:
+    def __init__(self, edits: ClassEdits) -> None:
         self._edits = edits
         self._node: Node | None = None
         self._cells: dict[tuple[int, int], qt.QTableWidgetItem] = {}
         self.name = qt.QLineEdit()
         self.name.connect("editingFinished()", self._rename)
         self.colorButton = button("", _("Choose the colour."), self._recolor)
-        self.prior = qt.QDoubleSpinBox()
-        self.prior.decimals = 3
-        self.prior.setRange(0, 1)
-        self.prior.singleStep = 0.01
-        self.prior.specialValueText = _("As in the scan")
-        self.prior.keyboardTracking = False
-        self.prior.toolTip = _("The share of the voxels expected in this class. A higher one makes it grow.")
-        self.prior.connect("valueChanged(double)", self._setPrior)
+        toolTip = _("The share of the voxels expected in this class. A higher one makes it grow.")
+        self.prior = spinBox((0, 1), toolTip, self._setPrior, decimals=3)
+        self.prior.singleStep, self.prior.specialValueText = 0.01, _("As in the scan")
         self.reach = Choice(
             list(reachNames().items()),
             _("Keep a lesion near its strokes, so that similar tissue elsewhere is left out."),

@@ -16,13 +16,13 @@ from MultispectralSlicer.ui.controls import button, row
 from MultispectralSlicer.ui.jobs import JobRunner
 
 from ..logic.workspace import Workspace
-from .classEditor import ClassEditor, Edits, reachNames, swatch
+from .classEditor import ClassEditor, ClassEdits, reachNames, swatch
 
 
 class ClassSection:
     def __init__(self, workspace: Workspace, jobs: JobRunner, layout: "qt.QFormLayout") -> None:
         self._workspace, self._jobs = workspace, jobs
-        self._edits = Edits(workspace, jobs, self._showSelection)
+        self._edits = ClassEdits(workspace, jobs, self._showSelection)
         self._shown: ClassTree | None = None
         self.items: dict[int, qt.QTreeWidgetItem] = {}
         self.tree = qt.QTreeWidget()
@@ -160,13 +160,11 @@ class ClassSection:
 
     def _load(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.tree, _("Load classes"), "", _fileFilter()):
-            self._jobs.say("")
-            self._jobs.attempt(lambda: self._workspace.replaceClasses(read_classes(path)))
+            self._jobs.perform(lambda: self._workspace.replaceClasses(read_classes(path)))
 
     def _pool(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.tree, _("Pool classes"), "", _fileFilter()):
-            self._jobs.say("")
-            self._jobs.attempt(
+            self._jobs.perform(
                 lambda: self._workspace.replaceClasses(self._classes().pooled(read_classes(path)))
             )
 

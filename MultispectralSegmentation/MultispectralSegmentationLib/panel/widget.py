@@ -1,7 +1,6 @@
 """The panel: the common path on top, and the rest folded away."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from importlib.util import find_spec
 
 import qt
@@ -19,9 +18,10 @@ from MultispectralSlicer.ui.form import SettingsForm
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker, NodePicker, SegmentPicker
 
-from ..logic.logic import MultispectralSegmentationLogic, Result, Textures, readTraining
+from ..logic.logic import MultispectralSegmentationLogic, Result, Textures
 from ..logic.outputData import UNCERTAINTY, Extras
 from ..logic.preview import showUncertainty
+from ..logic.training import withStrokes
 from ..logic.workspace import AUTOMATIC, PAINTED, Workspace
 from .classSection import ClassSection
 from .livePreview import LivePreview
@@ -56,7 +56,7 @@ class MultispectralSegmentationWidget(Panel):
         obstacle = self.workspace.obstacle()
         showText(self.reason, obstacle or self.workspace.caution())
         self.applyButton.enabled = not busy and not obstacle
-        self.undoButton.enabled = not busy and self.workspace.canUndo
+        self.undoButton.enabled = not busy and self.workspace.history.canUndo
         self.textureButton.enabled = not busy and bool(self.store.channels())
         comparable = bool(self.store.node("Output") and self.store.node("Reference"))
         self.compareButton.enabled = not busy and comparable
@@ -143,7 +143,7 @@ class MultispectralSegmentationWidget(Panel):
         def loadAndSelect() -> None:
             sample = load()
             strokes = addExampleStrokes(sample)
-            with slicer.util.NodeModify(self.store.parameterNode()):
+            with self.store.batch():
                 self.store.setChannels(sample.channels)
                 self.store.setSegment("Mask", SegmentChoice(sample.brain, "Brain"))
                 self.store.setNode("Training", strokes)
@@ -160,8 +160,7 @@ class MultispectralSegmentationWidget(Panel):
         self.jobs.start(prepare, self._showResult)
 
     def _undo(self) -> None:
-        self.jobs.say("")
-        self.jobs.attempt(self.workspace.undo)
+        self.jobs.perform(self.workspace.history.undo)
 
     def _compare(self) -> None:
         nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
@@ -171,9 +170,8 @@ class MultispectralSegmentationWidget(Panel):
         )
 
     def _textureTask(self) -> Task[Textures]:
-        inputs = self.workspace.inputs()
         training = self.store.node("Training") if self.workspace.source == PAINTED else None
-        return self.logic.textureTask(inputs, readTraining(inputs, training))
+        return self.logic.textureTask(withStrokes(self.workspace.inputs(), training))
 
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
@@ -185,9 +183,8 @@ class MultispectralSegmentationWidget(Panel):
         result.segmentation.SetDisplayVisibility(True)
         if UNCERTAINTY in result.volumes:
             showUncertainty(result.volumes[UNCERTAINTY])
-        comparison = self.store.settings(CompareSettings)
-        if self.workspace.source == AUTOMATIC and comparison.pairing == "labels":
-            self.store.setSettings(replace(comparison, pairing="overlap"))  # a cluster's label means nothing
+        if self.workspace.source == AUTOMATIC and self.store.settings(CompareSettings).pairing == "labels":
+            self.store.changeSettings(CompareSettings, pairing="overlap")  # a cluster's label means nothing
         self.jobs.report(result.warnings)
 
     def _ensurePackages(self) -> None:

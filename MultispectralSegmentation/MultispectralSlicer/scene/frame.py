@@ -1,7 +1,5 @@
 """The coordinates in which a job runs, and the way between them and nodes under transforms."""
 
-from itertools import product
-
 import numpy as np
 import slicer
 import vtk
@@ -87,8 +85,7 @@ def nodeGrid(node: "slicer.vtkMRMLScalarVolumeNode") -> Grid:
 def worldCorners(grid: Grid, node: "slicer.vtkMRMLTransformableNode") -> np.ndarray:
     """Where the eight corner voxels of a grid in a node's own coordinates lie in the world."""
     transform = _between(node.GetParentTransformNode(), None)
-    corners = grid.to_ras(list(product(*((0, side - 1) for side in grid.shape))))
-    return np.array([transform.TransformPoint(corner) for corner in corners])
+    return np.array([transform.TransformPoint(corner) for corner in grid.corners()])
 
 
 def imageGrid(image: vtk.vtkImageData, ijkToRas: vtk.vtkMatrix4x4) -> Grid:

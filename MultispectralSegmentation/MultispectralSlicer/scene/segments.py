@@ -17,7 +17,6 @@ from multispectral.image.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, worldCorners
 from .store import SegmentChoice
-from .volumes import checksum
 
 LABELMAP = "Binary labelmap"
 _SURFACE = "Closed surface"
@@ -117,18 +116,12 @@ def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -
         target.RemoveSegment(id)
 
 
-def ownMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volume | None:
+def croppedMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volume | None:
     """The box around a segment's voxels, in the node's own coordinates. None if it has none."""
     segment = node.GetSegmentation().GetSegment(segmentId)
     image = segment.GetRepresentation(LABELMAP)
     inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
     return Volume(inside, _layerGrid(image)).crop(bounding_box(inside)) if inside.any() else None
-
-
-def fingerprint(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> str:
-    """Changes with a segment's voxels, but not when the scene is saved and reopened."""
-    mask = ownMask(node, segmentId)
-    return "empty" if mask is None else checksum(mask)
 
 
 def drawnOn(node: "slicer.vtkMRMLSegmentationNode") -> Any:

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import slicer
@@ -24,7 +26,7 @@ AnySegment = tuple["slicer.vtkMRMLSegmentationNode", str]
 
 
 class Channel(NamedTuple):
-    """A volume node and what kind of image it is: one of `multispectral.roles.ROLES`, or None."""
+    """A volume node and what kind of image it is: one of `multispectral.image.roles.ROLES`, or None."""
 
     node: "slicer.vtkMRMLScalarVolumeNode"
     role: str | None
@@ -78,12 +80,16 @@ class Store:
             return ""
         return _("This scene was saved by a later release of the extension. Update the extension to use it.")
 
+    def batch(self) -> AbstractContextManager["slicer.vtkMRMLScriptedModuleNode"]:
+        """A context whose changes reach the panel as one."""
+        return slicer.util.NodeModify(self.parameterNode())
+
     def value(self, key: str, default: Any = None) -> Any:
         text = self.parameterNode().GetParameter(key)
         return json.loads(text) if text else default
 
     def setValue(self, key: str, value: Any) -> None:
-        with slicer.util.NodeModify(self.parameterNode()) as node:
+        with self.batch() as node:
             self._stampVersion()
             node.SetParameter(key, json.dumps(value))
 
@@ -91,12 +97,15 @@ class Store:
         return self.parameterNode().GetNodeReference(key)
 
     def setNode(self, key: str, node: "slicer.vtkMRMLNode | None") -> None:
-        with slicer.util.NodeModify(self.parameterNode()) as parameters:
+        with self.batch() as parameters:
             self._stampVersion()
             parameters.SetNodeReferenceID(key, node.GetID() if node else None)
 
     def settings(self, kind: type[S]) -> S:
         return kind.from_dict(self.value(kind.__name__, {}))
+
+    def changeSettings(self, kind: type[Settings], **values: Any) -> None:
+        self.setSettings(replace(self.settings(kind), **values))
 
     def setSettings(self, settings: Settings) -> None:
         self.setValue(type(settings).__name__, settings.to_dict())
@@ -106,7 +115,7 @@ class Store:
         return SegmentChoice.existing(self.node(key), self.value(key, ""))
 
     def setSegment(self, key: str, choice: SegmentChoice | None) -> None:
-        with slicer.util.NodeModify(self.parameterNode()):
+        with self.batch():
             self.setNode(key, choice.node if choice else None)
             self.setValue(key, choice.segmentId if choice else "")
 
@@ -116,7 +125,7 @@ class Store:
         return [channel for channel in slots if channel.node]
 
     def setChannels(self, channels: Sequence[Channel]) -> None:
-        with slicer.util.NodeModify(self.parameterNode()):
+        with self.batch():
             for slot in range(max(len(channels), len(self.value("Roles", [])))):
                 self.setNode(f"Channel{slot}", channels[slot].node if slot < len(channels) else None)
             self.setValue("Roles", [channel.role for channel in channels])

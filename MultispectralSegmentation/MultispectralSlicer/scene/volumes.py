@@ -1,6 +1,5 @@
 """Volume nodes as the core's volumes, and back."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,6 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.base.errors import InputError
-from multispectral.image.resampling import resample_labels
 from multispectral.image.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, nodeGrid
@@ -49,12 +47,6 @@ def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: F
 def madeFrom(node: "slicer.vtkMRMLVolumeNode") -> "slicer.vtkMRMLNode | None":
     """The volume on whose grid a job wrote this one."""
     return node.GetNodeReference(_MADE_FROM)
-
-
-def checksum(volume: Volume) -> str:
-    """Of the voxels in canonical order, since Slicer flips a left-handed volume when it loads it."""
-    voxels = np.ascontiguousarray(resample_labels(volume, volume.grid.canonical()))
-    return f"{'x'.join(map(str, voxels.shape))}-{zlib.crc32(voxels.data):08x}"
 
 
 def addNode(className: str, name: str) -> "slicer.vtkMRMLNode":

@@ -36,6 +36,19 @@ def checkBox(text: str, toolTip: str, clicked: Callable[[bool], Any]) -> "qt.QCh
     return made
 
 
+def spinBox(
+    bounds: tuple[float, float], toolTip: str, changed: Callable[..., Any], decimals: int = 2
+) -> "qt.QAbstractSpinBox":
+    """For whole numbers if `decimals` is 0. `changed` waits until a typed number is complete."""
+    box = qt.QDoubleSpinBox() if decimals else qt.QSpinBox()
+    if decimals:
+        box.decimals = decimals
+    box.setRange(*map(float if decimals else int, bounds))
+    box.toolTip, box.keyboardTracking = toolTip, False
+    box.connect("valueChanged(double)" if decimals else "valueChanged(int)", changed)
+    return box
+
+
 def label(text: str = "") -> "qt.QLabel":
     """Wrapped plain text, so that a node's name is never read as HTML."""
     made = qt.QLabel()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from slicer.i18n import tr as _
 from multispectral.settings.base import Option, Settings
 
 from ..scene.store import Store
-from .controls import Choice, checkBox, row, showNumber
+from .controls import Choice, checkBox, row, showNumber, spinBox
 
 _LARGEST_INT = 2**31 - 1
 _NUMBER = object()
@@ -65,8 +64,7 @@ class SettingsForm:
 
     def _setter(self, name: str) -> Callable[[Any], None]:
         def store(value: Any) -> None:
-            settings = self._store.settings(self._kind)
-            self._attempt(lambda: self._store.setSettings(replace(settings, **{name: value})))
+            self._attempt(lambda: self._store.changeSettings(self._kind, **{name: value}))
             self.fields[name].show(getattr(self._store.settings(self._kind), name))
 
         return store
@@ -109,17 +107,10 @@ class Field:
 
     def _spinBox(self, toolTip: str, default: Any) -> "qt.QAbstractSpinBox":
         low, high = (min(max(bound, -_LARGEST_INT), _LARGEST_INT) for bound in self.option.bounds)
-        if self.option.number is int:
-            box, signal = qt.QSpinBox(), "valueChanged(int)"
-            box.setRange(int(low), int(high))
-        else:
-            box, signal = qt.QDoubleSpinBox(), "valueChanged(double)"
-            box.setRange(low, high)
+        box = spinBox((low, high), toolTip, self._changed, decimals=0 if self.option.number is int else 2)
+        if self.option.number is not int:
             box.singleStep = min(10 ** math.floor(math.log10((high - low) / 5)), 1)
-        box.value = default if isinstance(default, int | float) else (low + high) / 2
-        box.toolTip = toolTip
-        box.keyboardTracking = False
-        box.connect(signal, self._changed)
+        showNumber(box, default if isinstance(default, int | float) else (low + high) / 2)
         return box
 
     def _lineEdit(self, toolTip: str) -> "qt.QLineEdit":

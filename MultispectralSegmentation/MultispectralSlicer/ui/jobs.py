@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import qt
@@ -17,6 +18,7 @@ from .controls import PROBLEM_COLOR, button, column, label, row, showText
 T = TypeVar("T")
 
 _JOIN_SECONDS = 0.02
+_filtersLock = threading.Lock()
 
 
 class _Worker(threading.Thread):
@@ -27,7 +29,7 @@ class _Worker(threading.Thread):
         self.report = (0.0, "")
         self.result: Any = None
         self.error: Exception | None = None
-        self.logged: set[logging.LogRecord] = set()
+        self.logged: list[logging.LogRecord] = []
 
     def run(self) -> None:
         # A cancelled job may share prepared work with this one, and stops only at its next report.
@@ -35,8 +37,9 @@ class _Worker(threading.Thread):
             self._previous.join()
             self._previous = None
         try:
-            self._progress(0, "")
-            self.result = self.task.compute(self._progress)
+            with _logHeldBack(self.logged):
+                self._progress(0, "")
+                self.result = self.task.compute(self._progress)
         except Exception as error:
             self.error = error
 
@@ -46,12 +49,27 @@ class _Worker(threading.Thread):
         self.report = (share, activity)
 
 
-def _holdBack(record: logging.LogRecord) -> bool:
-    """Slicer's log handlers call Qt, so what a library logs on a job's thread waits for the job's end."""
-    thread = threading.current_thread()
-    if isinstance(thread, _Worker) and record.levelno >= logging.WARNING:
-        thread.logged.add(record)
-    return not isinstance(thread, _Worker)
+@contextmanager
+def _logHeldBack(warnings: list[logging.LogRecord]) -> Iterator[None]:
+    """Keep this thread's records from Slicer's log handlers, which call Qt, and collect the warnings."""
+    thread, handlers = threading.current_thread(), list(logging.root.handlers)
+
+    def passes(record: logging.LogRecord) -> bool:
+        ours = threading.current_thread() is thread
+        if ours and record.levelno >= logging.WARNING and record not in warnings[-1:]:
+            warnings.append(record)
+        return not ours
+
+    # New lists, because the other module's job may be going through the present ones.
+    with _filtersLock:
+        for handler in handlers:
+            handler.filters = [*handler.filters, passes]
+    try:
+        yield
+    finally:
+        with _filtersLock:
+            for handler in handlers:
+                handler.filters = [other for other in handler.filters if other is not passes]
 
 
 class JobRunner:
@@ -61,6 +79,7 @@ class JobRunner:
         self._changed = changed
         self._worker: _Worker | None = None
         self._done: Callable[[Any], None] | None = None
+        self._owner: object = None
         # Slicer's idle event loop holds the interpreter lock: a thread runs only while Python code waits.
         self._timer = qt.QTimer()
         self._timer.setInterval(0)
@@ -74,23 +93,27 @@ class JobRunner:
         self.say("")
 
     @property
-    def task(self) -> Task | None:
-        """The one that is running."""
-        return None if self._worker is None or self._worker.cancelled.is_set() else self._worker.task
-
-    @property
     def running(self) -> bool:
-        return self.task is not None
+        return self._worker is not None and not self._worker.cancelled.is_set()
 
-    def start(self, prepare: Callable[[], Task[T] | None], done: Callable[[T], None] | None = None) -> None:
+    def runningFor(self, owner: object) -> bool:
+        return self.running and self._owner is owner
+
+    def runningForAnother(self, owner: object) -> bool:
+        """Whether starting a job would cancel one that is not the owner's."""
+        return self.running and self._owner is not owner
+
+    def start(
+        self,
+        prepare: Callable[[], Task[T] | None],
+        done: Callable[[T], None] | None = None,
+        owner: object = None,
+    ) -> None:
         """Replace any running job. `done` gets what the task's `finish` returns. Failures are shown."""
         self.cancel()
-        self.say("")
-        task = self.attempt(prepare)
+        task = self.perform(prepare)
         if task is not None:
-            for handler in logging.root.handlers:
-                handler.addFilter(_holdBack)
-            self._worker, self._done = _Worker(task, self._worker), done
+            self._worker, self._done, self._owner = _Worker(task, self._worker), done, owner
             self._worker.start()
             self._timer.start()
             self.progressBar.value = 0
@@ -108,7 +131,7 @@ class JobRunner:
         self._timer.stop()
 
     def cancelIfItUses(self, node: "slicer.vtkMRMLNode") -> None:
-        if self.task is not None and node in self.task.nodes:
+        if self._worker is not None and self.running and node in self._worker.task.nodes:
             self.cancel()
             self.say(_("Stopped, because {name} was deleted.").format(name=node.GetName()), problem=True)
 
@@ -119,6 +142,11 @@ class JobRunner:
         except Exception as error:
             self._fail(error)
             return None
+
+    def perform(self, action: Callable[[], T]) -> T | None:
+        """`attempt` a step that makes the last message obsolete."""
+        self.say("")
+        return self.attempt(action)
 
     def say(self, text: str, problem: bool = False) -> None:
         showText(self.message, text)
@@ -142,7 +170,7 @@ class JobRunner:
             return
         self._timer.stop()
         self._worker = None
-        for record in sorted(worker.logged, key=lambda record: record.created):
+        for record in worker.logged:
             logging.root.handle(record)
         if worker.cancelled.is_set():
             return

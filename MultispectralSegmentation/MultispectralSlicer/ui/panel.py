@@ -1,5 +1,7 @@
 """The life of a module's panel: following the scene, and running one job at a time."""
 
+import re
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import qt
@@ -9,12 +11,14 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
+import multispectral
 from multispectral.base.errors import InputError
 
 from ..scene.store import Store
 from .controls import column, label, showText
-from .installation import shadowingProblem
 from .jobs import JobRunner
+
+_BUNDLED_CORE = Path(__file__).parents[2] / "multispectral" / "__init__.py"
 
 
 class Refreshable(Protocol):
@@ -64,7 +68,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.store = Store(self.logic.getParameterNode)
         self.jobs = JobRunner(self._update)
         self._parts: list[Refreshable] = []
-        self._shadowing = shadowingProblem()
+        self._shadowing = _shadowingProblem()
         self._updating = True
         self._closed = False
         self.problemLabel, self.body = label(), column()
@@ -146,3 +150,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for event in (kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified):
             change(node, event, self._onSegmentsChanged)
         change(node, kind.SourceRepresentationModified, self._onVoxelsChanged)
+
+
+def _shadowingProblem() -> str:
+    """A message if a pip-installed core of another version hides the bundled one, or else ""."""
+    (bundled,) = re.findall(r'^__version__ = "(.+)"', _BUNDLED_CORE.read_text(encoding="utf-8"), re.MULTILINE)
+    if multispectral.__version__ == bundled:
+        return ""
+    return _(
+        "This extension needs its own copy of multispectral, {bundled}, but version {found} in {folder} "
+        'hides it. Run slicer.util.pip_uninstall("multispectral") in the Python console, and restart Slicer.'
+    ).format(bundled=bundled, found=multispectral.__version__, folder=Path(multispectral.__file__).parent)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import slicer
 from slicer.i18n import tr as _
@@ -12,12 +12,13 @@ import multispectral
 from multispectral.base.errors import InputError
 from multispectral.image.segmentation import Segment, default_color
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.scene.changes import segmentState, volumeState
+from MultispectralSlicer.scene.changes import Cache, segmentState
+from MultispectralSlicer.scene.edits import edited, fingerprint
 from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.inputs import PreparedInputs
 from MultispectralSlicer.scene.segments import (
+    croppedMask,
     drawnOn,
-    fingerprint,
-    ownMask,
     removeSegments,
     sceneSegments,
     segmentIds,
@@ -25,10 +26,10 @@ from MultispectralSlicer.scene.segments import (
 )
 from MultispectralSlicer.scene.store import Channel, SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
-from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
+from MultispectralSlicer.scene.volumes import addNode, writeVolume
 
 if TYPE_CHECKING:
-    from multispectral.workflows.detect import Detection, LesionDetector
+    from multispectral.workflows.detect import Detection
 
 _DRAFT_COLOR = (1.0, 0.9, 0.2)
 _FILL_OPACITY = 0.1
@@ -49,8 +50,8 @@ class Lesions:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._prepared: tuple[list[Any], LesionDetector] | None = None
-        self._measured: tuple[Any, Lesion] | None = None
+        self._detector = PreparedInputs(lambda inputs: multispectral.LesionDetector(inputs.images))
+        self._figures = Cache()
 
     def draft(self) -> Lesion | None:
         """Its figures follow edits by hand."""
@@ -59,14 +60,14 @@ class Lesions:
             return None
         lesion = Lesion(segment, *self._store.value("DraftFigures"))
         state = segmentState(segment), lesion
-        if self._measured is None or self._measured[0] != state:
-            self._measured = state, _measured(lesion) if self._painted(segment) else lesion
-        return self._measured[1]
+        return self._figures.get(
+            "draft", state, lambda: _measured(lesion) if self._painted(segment) else lesion
+        )
 
     def outlineTask(self, channels: Sequence[Channel], settings: DetectSettings) -> Task[Lesion]:
         """The points of `settings` are in world coordinates."""
-        frame = Frame(channels[0].node)
-        detector = self._detector(channels, frame)
+        inputs, detector = self._detector.get(channels)
+        frame = inputs.frame
         seeds, exclusions = (
             frame.fromWorld(points).tolist() for points in (settings.seeds, settings.exclusions)
         )
@@ -74,7 +75,7 @@ class Lesions:
         return Task(
             lambda progress: detector.detect(settings, progress),
             lambda detection: self._show(detection, frame),
-            [channel.node for channel in channels],
+            inputs.nodes,
         )
 
     def accept(self, name: str = "") -> SegmentChoice:
@@ -95,21 +96,14 @@ class Lesions:
 
     def forget(self) -> None:
         """Free the copies of the volumes."""
-        self._prepared = self._measured = None
+        self._detector.clear()
+        self._figures.clear()
 
     def _edited(self, draft: SegmentChoice) -> bool:
         return draft.name != _("Draft") or self._painted(draft)
 
     def _painted(self, draft: SegmentChoice) -> bool:
-        return fingerprint(*draft) != self._store.value("DraftFingerprint")
-
-    def _detector(self, channels: Sequence[Channel], frame: Frame) -> "LesionDetector":
-        """The same one while the volumes stay as they are, since it keeps its preparation between clicks."""
-        state = [(volumeState(node), role) for node, role in channels]
-        if self._prepared is None or self._prepared[0] != state:
-            images = [readVolume(node, frame, role) for node, role in channels]
-            self._prepared = state, multispectral.LesionDetector(images)
-        return self._prepared[1]
+        return edited(draft, self._store.value("DraftFingerprint"))
 
     def _show(self, detection: "Detection", frame: Frame) -> Lesion:
         figures = (float(detection.volume_ml), float(detection.diameter_mm), detection.warnings)
@@ -120,13 +114,13 @@ class Lesions:
         draft = old = self._store.segment("Draft")
         if draft is None or draft.node is not node or self._edited(draft):
             draft = SegmentChoice(node, node.GetSegmentation().GenerateUniqueSegmentID())
-        with slicer.util.NodeModify(self._store.parameterNode()):
+        with self._store.batch():
             writeSegment(detection.mask, Segment(1, _("Draft"), _DRAFT_COLOR), *draft, frame)
             if draft != old:
                 self.discard()
             self._store.setNode("Lesions", node)
             self._store.setValue("DraftFigures", figures)
-            self._store.setValue("DraftFingerprint", fingerprint(*draft))
+            self._store.setValue("DraftFingerprint", fingerprint(draft))
             self._store.setSegment("Draft", draft)
         if self._store.value("WriteMaps", False):
             self._writeMaps(detection, frame)
@@ -166,7 +160,7 @@ class Lesions:
 def _measured(lesion: Lesion) -> Lesion:
     from multispectral.measures.diameters import longest_diameter
 
-    mask = lesion.segment and ownMask(*lesion.segment)
+    mask = lesion.segment and croppedMask(*lesion.segment)
     if mask is None:
         return lesion._replace(volumeMl=0.0, diameterMm=0.0)
     volumeMl = float(mask.array.sum() * mask.grid.voxel_ml)

@@ -18,7 +18,7 @@ from MultispectralSlicer.scene.tasks import Task
 from .alignment import Alignment, alignTask
 from .exporting import exportTask
 from .lesions import Lesion, Lesions
-from .plans import Listed, Plan, allPlans, selectPlan, setListed
+from .plans import ListedSegment, Plan, allPlans, selectPlan, setSegmentList
 from .targets import Targets, TargetSegments
 
 if TYPE_CHECKING:
@@ -69,15 +69,15 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> TargetSegments:
         """Store these steps in the scene and run them. Each barrier comes with its allowance in mm."""
-        parts = [Listed(asSegment(item)) for item in gtv]
-        walls = [Listed(asSegment(item), allowedMm) for item, allowedMm in barriers]
+        parts = [ListedSegment(asSegment(item)) for item in gtv]
+        walls = [ListedSegment(asSegment(item), allowedMm) for item, allowedMm in barriers]
         limit = inside and asSegment(inside)
         plan = Plan(self.store)
-        with slicer.util.NodeModify(self.getParameterNode()):
+        with self.store.batch():
             selectPlan(self.store, suffix)
             self.store.setNode("Planning", planning)
-            setListed(plan, "Parts", parts)
-            setListed(plan, "Barriers", walls)
+            setSegmentList(plan, "Parts", parts)
+            setSegmentList(plan, "Barriers", walls)
             plan.setSegment("Inside", limit)
             plan.setSettings(settings or TargetSettings())
         return self.targets.updateTask(plan).run(progress)
@@ -121,7 +121,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         format: str,
         others: Sequence[SegmentChoice],
     ) -> "Task[Export]":
-        self.targets.signatures.forget()  # a script can change voxels without telling Slicer
+        self.targets.signatures.clear()  # a script can change voxels without telling Slicer
         if obstacle := self.exportObstacle(others):
             raise InputError(obstacle)
         self.targets.checkNesting()

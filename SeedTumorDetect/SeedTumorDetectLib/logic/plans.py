@@ -11,21 +11,21 @@ from MultispectralSlicer.scene.store import SegmentChoice, Store
 KINDS = ("GTV", "CTV", "PTV")
 
 
-class Listed(NamedTuple):
+class ListedSegment(NamedTuple):
     """A segment in a list. Only barriers have an allowance."""
 
     segment: SegmentChoice
     allowedMm: float = 0.0
 
 
-def listed(store: Store, key: str) -> list[Listed]:
+def segmentList(store: Store, key: str) -> list[ListedSegment]:
     """Without the segments that have been deleted since."""
     slots = [(store.segment(f"{key}{n}"), mm) for n, mm in enumerate(store.value(key, []))]
-    return [Listed(segment, mm) for segment, mm in slots if segment]
+    return [ListedSegment(segment, mm) for segment, mm in slots if segment]
 
 
-def setListed(store: Store, key: str, items: Sequence[Listed]) -> None:
-    with slicer.util.NodeModify(store.parameterNode()):
+def setSegmentList(store: Store, key: str, items: Sequence[ListedSegment]) -> None:
+    with store.batch():
         for slot in range(max(len(items), len(store.value(key, [])))):
             store.setSegment(f"{key}{slot}", items[slot].segment if slot < len(items) else None)
         store.setValue(key, [float(item.allowedMm) for item in items])
@@ -82,7 +82,7 @@ def selectPlan(store: Store, suffix: str) -> None:
     suffix = target_names(suffix)[0].removeprefix(KINDS[0]).lstrip("_")
     suffixes, before = _suffixes(store), Plan(store)
     known = [other.casefold() for other in suffixes]
-    with slicer.util.NodeModify(store.parameterNode()):
+    with store.batch():
         if suffix.casefold() not in known:
             store.setValue("Suffixes", [*suffixes, suffix])
             known.append(suffix.casefold())
@@ -91,7 +91,7 @@ def selectPlan(store: Store, suffix: str) -> None:
             plan.setValue("Preset", before.value("Preset"))
             plan.setSegment("Inside", before.segment("Inside"))
             for key in ("Parts", "Barriers"):
-                setListed(plan, key, listed(before, key))
+                setSegmentList(plan, key, segmentList(before, key))
         store.setValue("CurrentPlan", known.index(suffix.casefold()))
 
 

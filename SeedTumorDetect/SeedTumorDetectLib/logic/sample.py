@@ -11,7 +11,7 @@ from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.volumes import addNode, writeVolume
 
-from .plans import Listed, Plan, setListed
+from .plans import ListedSegment, Plan, setSegmentList
 
 _SOFT_TISSUE_WINDOW_AND_LEVEL = (120, 40)
 
@@ -27,11 +27,11 @@ def loadSample(store: Store, spacing: float = 1.5) -> Sample:
     barriers = addSegmentation(falx, "Head phantom barriers", Frame(ct))
     folder = tempfile.mkdtemp(prefix="HeadPhantomCT", dir=slicer.app.temporaryPath)
     radiotherapy.write_ct_series(sample.phantom.ct, folder)
-    with slicer.util.NodeModify(store.parameterNode()):
+    with store.batch():
         store.setChannels(sample.channels)
         store.setNode("Planning", ct)
         store.setValue("SeriesFolder", folder)
-        setListed(Plan(store), "Barriers", [Listed(SegmentChoice(barriers, "Falx"))])
+        setSegmentList(Plan(store), "Barriers", [ListedSegment(SegmentChoice(barriers, "Falx"))])
     contrast = next(node for node, role in sample.channels if role == "t1c")
     slicer.util.setSliceViewerLayers(background=contrast)
     slicer.vtkMRMLSliceNode.JumpAllSlices(

@@ -12,16 +12,19 @@ from multispectral.base.errors import InputError
 from multispectral.base.tables import Table
 from multispectral.image.resampling import resample_labels
 from multispectral.settings.margin import TargetSettings
+from MultispectralSlicer.scene.changes import Cache, segmentState, volumeState
+from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.segments import drawnOn, leftBehind, readSegment, removeSegments, writeSegments
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tables import writeTable
 from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.scene.undo import UndoHistory
 from MultispectralSlicer.scene.volumes import addNode, readVolume
 
 from .lesions import addOutlineNode
-from .plans import KINDS, Plan, allPlans, listed
-from .signatures import Signatures, same
+from .plans import KINDS, Plan, allPlans, segmentList
+from .signatures import Signature, nearlyEqual, readSignature
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.targets import Targets as Computed
@@ -44,22 +47,13 @@ class TargetSegments(NamedTuple):
     warnings: list[str]
 
 
-class _Before(NamedTuple):
-    """What undo restores, and the checksums of the segments that it would replace."""
-
-    plan: Plan
-    segments: dict[str, "slicer.vtkSegment"]
-    records: dict[str, Any]
-    checksums: list[str]
-
-
 class Targets:
-    """Each step records its inputs' signatures and its result's checksum in the scene."""
+    """Each step records its inputs' signatures and its result's fingerprint in the scene."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.signatures = Signatures()
-        self._before: _Before | None = None
+        self.signatures = Cache()  # reading one takes a moment on a large CT
+        self.history = UndoHistory(depth=1)
 
     @property
     def planning(self) -> Any:
@@ -78,10 +72,10 @@ class Targets:
                 continue
             inputs = self._inputs(plan, kind)
             # A GTV stands by itself once the segments that it came from are tidied away.
-            stale = stale or (bool(inputs) and not same(inputs, record["inputs"]))
-            signature = self.signatures.of(segment, self.planning)
-            edited = signature.checksum != record["made"]
-            states[kind] = TargetState(segment, segment.name, signature.volumeMl, edited, stale)
+            stale = stale or (bool(inputs) and not nearlyEqual(inputs, record["inputs"]))
+            signature = self._signature(segment)
+            byHand = edited(segment, record["made"], signature.fingerprint)
+            states[kind] = TargetState(segment, segment.name, signature.volumeMl, byHand, stale)
         return states
 
     def allStates(self) -> list[TargetState]:
@@ -91,7 +85,7 @@ class Targets:
         """Why the targets cannot be made yet, or ""."""
         if self.planning is None:
             return _("Choose the planning image.")
-        if not listed(plan, "Parts") and "GTV" not in self.states(plan):
+        if not segmentList(plan, "Parts") and "GTV" not in self.states(plan):
             return _("Accept a lesion, or choose a segment for the GTV.")
         return ""
 
@@ -102,16 +96,16 @@ class Targets:
         plan, states = Plan(self._store, plan.number), self.states(plan)
         frame = Frame(self.planning)
         kept = {kind: state.segment for kind, state in states.items() if state.edited and not state.outOfDate}
-        parts = [item.segment for item in listed(plan, "Parts")]
+        parts = [item.segment for item in segmentList(plan, "Parts")]
         if "GTV" in kept or not parts:
             parts = [states["GTV"].segment]
-        barriers, inside = listed(plan, "Barriers"), plan.segment("Inside")
-        edited = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if kind != "GTV"}
+        barriers, inside = segmentList(plan, "Barriers"), plan.segment("Inside")
+        drawn = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if kind != "GTV"}
         limits = {
             "barriers": [radiotherapy.Barrier(readSegment(*segment, frame), mm) for segment, mm in barriers],
             "inside": inside and readSegment(*inside, frame),
-            "ctv": edited.get("CTV"),
-            "ptv": edited.get("PTV"),
+            "ctv": drawn.get("CTV"),
+            "ptv": drawn.get("PTV"),
             "suffix": plan.suffix,
         }
         image, masks = readVolume(frame.reference, frame), [readSegment(*part, frame) for part in parts]
@@ -120,7 +114,7 @@ class Targets:
         started, misplaced = self._snapshot(plan), _misplaced(used)
 
         def finish(computed: "Computed") -> TargetSegments:
-            if not same(started, self._snapshot(plan)):
+            if not nearlyEqual(started, self._snapshot(plan)):
                 raise InputError(_("The segments or settings changed meanwhile. Make the targets again."))
             targets = self._write(computed, plan, states, frame)
             return targets._replace(warnings=misplaced + targets.warnings)
@@ -142,41 +136,30 @@ class Targets:
                         problem = _("{outer} does not contain all of {inner}. Update the targets first.")
                         raise InputError(problem.format(outer=outer.name, inner=inner.name))
 
-    @property
-    def canUndo(self) -> bool:
-        """Not once the new targets have been edited, which undoing would lose."""
-        return self._before is not None and self._checksums(self._before.plan) == self._before.checksums
-
-    def undo(self) -> None:
-        if self._before is None or not self.canUndo:
-            raise InputError(_("There is nothing to undo."))
-        (plan, segments, records, _checksums), self._before = self._before, None
-        node = self._store.node("Targets")
-        with slicer.util.NodeModify(self._store.parameterNode()):
-            removeSegments(node, [plan.segmentId(kind) for kind in KINDS])
-            for segmentId, segment in segments.items():
-                node.GetSegmentation().AddSegment(segment, segmentId)
-            for kind, record in records.items():
-                plan.setValue(kind, record)
-            self._writeTable()
-
     def forget(self) -> None:
-        self._before = None
-        self.signatures.forget()
+        self.history.clear()
+        self.signatures.clear()
+
+    def _signature(self, choice: SegmentChoice) -> Signature:
+        key, state = (
+            (choice.node.GetID(), choice.segmentId),
+            (segmentState(choice), volumeState(self.planning)),
+        )
+        return self.signatures.get(key, state, lambda: readSignature(choice, Frame(self.planning)))
 
     def _inputs(self, plan: Plan, kind: str) -> list[Any]:
         planning, settings = self.planning, plan.settings(TargetSettings)
 
         def signature(choice: SegmentChoice | None) -> Any:
-            return choice and self.signatures.of(choice, planning)
+            return choice and self._signature(choice)
 
         if kind == "GTV":
-            return [signature(item.segment) for item in listed(plan, "Parts")]
+            return [signature(item.segment) for item in segmentList(plan, "Parts")]
         if kind == "PTV":
             return [signature(plan.target("CTV")), settings.ptv_mm]
         intensities = planning.GetImageData().GetScalarRange()
         bone = [settings.bone_hu, settings.bone_allowed_mm, intensities] if settings.bone else None
-        barriers = [[signature(segment), mm] for segment, mm in listed(plan, "Barriers")]
+        barriers = [[signature(segment), mm] for segment, mm in segmentList(plan, "Barriers")]
         return [
             signature(plan.target("GTV")),
             settings.ctv_mm,
@@ -187,13 +170,11 @@ class Targets:
 
     def _snapshot(self, plan: Plan) -> list[Any]:
         inputs = [self._inputs(plan, kind) for kind in KINDS if self.planning]
-        return [self.planning, inputs, self._checksums(plan)]
+        return [self.planning, inputs, self._fingerprints(plan)]
 
-    def _checksums(self, plan: Plan) -> list[str]:
-        planning, segments = self.planning, map(plan.target, KINDS)
-        return [
-            self.signatures.of(segment, planning).checksum for segment in segments if segment and planning
-        ]
+    def _fingerprints(self, plan: Plan) -> list[str]:
+        segments = filter(None, map(plan.target, KINDS)) if self.planning else ()
+        return [self._signature(segment).fingerprint for segment in segments]
 
     def _write(
         self, computed: "Computed", plan: Plan, states: dict[str, TargetState], frame: Frame
@@ -209,18 +190,31 @@ class Targets:
             replace(segment, name=old[id].GetName(), color=old[id].GetColor()) if id in old else segment
             for id, segment in zip(ids, made.segments, strict=True)
         ]
-        with slicer.util.NodeModify(self._store.parameterNode()):
+        with self._store.batch():
             self._store.setNode("Targets", node)
             writeSegments(replace(made, segments=segments), node, ids, frame)
             notes = [_setAside(old[plan.segmentId(kind)], node) for kind in KINDS if kind in edits - staying]
-            for kind, checksum in zip(KINDS, self._checksums(plan), strict=True):
-                original = records[kind]["made"] if kind in staying else checksum
+            written = self._fingerprints(plan)
+            for kind, fingerprint in zip(KINDS, written, strict=True):
+                original = records[kind]["made"] if kind in staying else fingerprint
                 plan.setValue(kind, {"inputs": self._inputs(plan, kind), "made": original})
-            self._before = _Before(plan, old, records, self._checksums(plan))
+            self.history.record(
+                lambda: self._restore(plan, old, records), safe=lambda: self._fingerprints(plan) == written
+            )
             self._writeTable()
         allowOverlap()
         gtv, ctv, ptv = (SegmentChoice(node, id) for id in ids)
         return TargetSegments(gtv, ctv, ptv, computed.warnings + notes)
+
+    def _restore(self, plan: Plan, segments: dict[str, "slicer.vtkSegment"], records: dict[str, Any]) -> None:
+        node = self._store.node("Targets")
+        with self._store.batch():
+            removeSegments(node, [plan.segmentId(kind) for kind in KINDS])
+            for segmentId, segment in segments.items():
+                node.GetSegmentation().AddSegment(segment, segmentId)
+            for kind, record in records.items():
+                plan.setValue(kind, record)
+            self._writeTable()
 
     def _writeTable(self) -> None:
         node = self._store.node("TargetTable") or addNode("vtkMRMLTableNode", _("Target volumes"))
@@ -254,12 +248,11 @@ def _copy(segment: "slicer.vtkSegment") -> "slicer.vtkSegment":
     return copy
 
 
-def _setAside(edited: "slicer.vtkSegment", node: "slicer.vtkMRMLSegmentationNode") -> str:
+def _setAside(replaced: "slicer.vtkSegment", node: "slicer.vtkMRMLSegmentationNode") -> str:
     """Keep a replaced segment's edits, hidden, under a name that TG-263 marks as not clinical."""
-    copy, segmentId = _copy(edited), node.GetSegmentation().GenerateUniqueSegmentID()
-    copy.SetName(f"z{edited.GetName()}_edited")
+    copy, segmentId = _copy(replaced), node.GetSegmentation().GenerateUniqueSegmentID()
+    copy.SetName(f"z{replaced.GetName()}_edited")
     node.GetSegmentation().AddSegment(copy, segmentId)
     node.GetDisplayNode().SetSegmentVisibility(segmentId, False)
-    return _("Your edited {name} is kept as the hidden segment {copy}.").format(
-        name=edited.GetName(), copy=copy.GetName()
-    )
+    note = _("Your edited {name} is kept as the hidden segment {copy}.")
+    return note.format(name=replaced.GetName(), copy=copy.GetName())

@@ -9,17 +9,18 @@ from slicer.i18n import tr as _
 
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.ui.controls import button, checkBox
+from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
 from ..logic.alignment import Alignment, alignTask
 from .outlineSection import OutlineSection
-from .sections import Section, SectionedPanel
+from .sections import Section
 
 _VOLUME = "vtkMRMLScalarVolumeNode"
 
 
 class AlignSection(Section):
-    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout", outline: OutlineSection) -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout", outline: OutlineSection) -> None:
         self._outline = outline
         super().__init__(panel, layout, _("Align"), collapsed=True)
         self.moving = NodePicker(
@@ -76,8 +77,11 @@ class AlignSection(Section):
         task = alignTask(moving, fixed, others, staying)
 
         def finish(registration: Any) -> Alignment:
-            with self._outline.undisturbed():
-                return task.finish(registration)
+            # Volumes, clicks and draft move together, which calls for no new outline.
+            with self._outline.live.ignoringChanges():
+                alignment = task.finish(registration)
+                self._outline.clicks.showWindow()
+            return alignment
 
         return replace(task, finish=finish)
 

@@ -10,18 +10,19 @@ from slicer.i18n import tr as _
 
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.ui.controls import Choice, button
+from MultispectralSlicer.ui.panel import Panel
 
-from ..logic.plans import listed
-from .sections import Section, SectionedPanel, SegmentList
+from ..logic.plans import segmentList
+from .sections import Section, SegmentListPicker
 
 if TYPE_CHECKING:
     from multispectral.io.dicom.export import Export
 
 
 class ExportSection(Section):
-    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout") -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
         super().__init__(panel, layout, _("Export as DICOM"), collapsed=True)
-        self.others = SegmentList(
+        self.others = SegmentListPicker(
             self.store,
             "Others",
             _("Segments to export beside the targets, such as organs at risk."),
@@ -71,7 +72,7 @@ class ExportSection(Section):
         return os.path.expanduser(self.store.value(key, "").strip().strip('"'))
 
     def _others(self) -> list[SegmentChoice]:
-        return [item.segment for item in listed(self.store, "Others")]
+        return [item.segment for item in segmentList(self.store, "Others")]
 
     def _unusable(self) -> list[SegmentChoice | None]:
         return [self.store.segment("Draft"), *(state.segment for state in self.logic.targets.allStates())]
@@ -91,7 +92,7 @@ class ExportSection(Section):
             return
 
         def written(export: "Export") -> None:
-            names = ", ".join(map(str, export.table.column("Name")))
+            names = ", ".join(export.volumes_ml)
             self.jobs.report(export.warnings, _("Wrote {names} to {path}.").format(names=names, path=path))
 
         self.start(lambda: self.logic.exportTask(path, series, self.format.value(), self._others()), written)

@@ -1,8 +1,5 @@
 """The panel's first section: volumes, clicks and the outline that follows them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import qt
@@ -11,31 +8,38 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.ui.controls import Choice, button, checkBox, label, row, showNumber, showText
+from MultispectralSlicer.ui.controls import (
+    Choice,
+    button,
+    checkBox,
+    label,
+    row,
+    showNumber,
+    showText,
+    spinBox,
+)
+from MultispectralSlicer.ui.liveJob import LiveJob
+from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker
 
 from ..logic.lesions import Lesion
-from ..logic.plans import Listed, Plan, listed, setListed
+from ..logic.plans import ListedSegment, Plan, segmentList, setSegmentList
 from .clicks import EXCLUSION, SEED, Clicks
-from .sections import Section, SectionedPanel
+from .sections import Section
 
 # A dragged point sends a change for every pixel. The outline follows once it has rested this long.
-_REST_MILLISECONDS = 100
+_DELAY_MS = 100
 _FIRST_WINDOW_MM = 80
 
 
 class OutlineSection(Section):
-    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout") -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
         super().__init__(panel, layout, _("Outline a lesion"), collapsed=False)
         self.clicks = Clicks(self.store)
         self._kind = SEED
-        self._request: Any = None
         self._clicksTried = 0
         self._watched: list[slicer.vtkMRMLMarkupsNode | None] = [None, None]
-        self.timer = qt.QTimer()
-        self.timer.setSingleShot(True)
-        self.timer.setInterval(_REST_MILLISECONDS)
-        self.timer.connect("timeout()", self._outline)
+        self.live = LiveJob(self.jobs, self, self._inputs, self._outline, _DELAY_MS)
         self._buildInputs()
         self._buildButtons()
         logic = slicer.app.applicationLogic()
@@ -46,11 +50,11 @@ class OutlineSection(Section):
 
     @property
     def busy(self) -> bool:
-        return self.timer.isActive() or self.working
+        return self.live.busy
 
     def refresh(self) -> None:
         self._watch()
-        self._followClicks()
+        self.live.requestIfChanged()
         self._showPlacing()
         settings, draft = self.clicks.settings(), self.logic.lesions.draft()
         self.seedButton.enabled = bool(self.store.channels())
@@ -67,19 +71,10 @@ class OutlineSection(Section):
         self.figures.text = _("No outline yet.") if draft is None else _figures(draft)
 
     def stop(self) -> None:
-        self.timer.stop()
+        self.live.cancel()
         self.clicks.stopPlacing()
-        self._request, self._clicksTried = None, 0
-
-    @contextmanager
-    def undisturbed(self) -> Iterator[None]:
-        """While volumes, clicks and draft are moved together, which calls for no new outline."""
-        wanted = self.timer.isActive()
-        yield
-        self.clicks.showWindow()
-        self._request = self._currentRequest()
-        if not wanted:
-            self.timer.stop()
+        self.live.forgetInputs()
+        self._clicksTried = 0
 
     def _buildInputs(self) -> None:
         self.channels = self.panel.follow(ChannelPicker(self.store))
@@ -87,19 +82,17 @@ class OutlineSection(Section):
         self.target = Choice(
             [("whole", _("The whole lesion, with oedema")), ("core", _("The core, without oedema"))],
             _("The core is the enhancing tumour and the necrosis that it encloses."),
-            lambda target: self._change(target=target),
+            lambda target: self.store.changeSettings(DetectSettings, target=target),
         )
         self.form.addRow(_("Outline:"), self.target.widget)
         toolTip = _(
             "Look only within a cube of this side, in mm, around the first click. Drag it to resize it."
         )
         self.windowCheck = checkBox(_("Limit to"), toolTip, self._setWindow)
-        self.windowSize = qt.QDoubleSpinBox()
-        self.windowSize.setRange(*DetectSettings.options()["window"].bounds)
-        self.windowSize.decimals, self.windowSize.singleStep = 1, 5
-        self.windowSize.value, self.windowSize.suffix = _FIRST_WINDOW_MM, _(" mm")
-        self.windowSize.toolTip, self.windowSize.keyboardTracking = toolTip, False
-        self.windowSize.connect("valueChanged(double)", lambda: self._setWindow(True))
+        bounds = DetectSettings.options()["window"].bounds
+        self.windowSize = spinBox(bounds, toolTip, lambda: self._setWindow(True), decimals=1)
+        self.windowSize.singleStep, self.windowSize.suffix = 5, _(" mm")
+        showNumber(self.windowSize, _FIRST_WINDOW_MM)
         window = row(self.windowCheck, self.windowSize)
         window.layout().setStretch(1, 1)
         self.form.addRow(_("Window:"), window)
@@ -149,51 +142,36 @@ class OutlineSection(Section):
                 change(window, vtk.vtkCommand.ModifiedEvent, self._onWindow)
         self._watched = nodes
 
-    def _currentRequest(self) -> Any:
+    def _inputs(self) -> Any:
         settings = self.clicks.settings()
         channels = [(node.GetID(), role) for node, role in self.store.channels()]
         return (settings, channels, self.store.value("WriteMaps", False)) if settings.seeds else ()
 
-    def _followClicks(self) -> None:
-        """Ask for a new outline when its inputs change, but not when a scene is opened."""
-        request = self._currentRequest()
-        if self._request is not None and request != self._request:
-            self.timer.start()
-        self._request = request
-
-    def _dropFruitless(self) -> None:
+    def _dropFailedClicks(self) -> None:
         """Clicks that gave no outline, such as one in air, would spoil the next."""
         indices = self.clicks.indices()
         newSeed = len(indices) > self._clicksTried and self._kind == SEED
-        if newSeed and not self.working and self.logic.lesions.draft() is None:
+        if newSeed and not self.jobs.running and self.logic.lesions.draft() is None:
             self.clicks.remove(indices[: self._clicksTried])
         self._clicksTried = len(self.clicks.indices())
 
     def _outline(self) -> None:
-        if self.waiting:
-            self.timer.start()
-            return
-        self._dropFruitless()
-        self.timer.stop()
+        with self.live.ignoringChanges():
+            self._dropFailedClicks()
         self.clicks.showWindow()
         settings, channels = self.clicks.settings(), self.store.channels()
         if settings.seeds and channels:
             self.start(lambda: self.logic.lesions.outlineTask(channels, settings), self._outlined)
         elif not settings.seeds:
-            self._cancel()
+            self.live.cancel()
             self.logic.lesions.discard()
         self.refresh()
 
     def _outlined(self, lesion: Lesion) -> None:
         self.jobs.report(lesion.warnings)
 
-    def _cancel(self) -> None:
-        self.timer.stop()
-        if self.working:
-            self.jobs.cancel()
-
     def _onImport(self, caller: Any, event: str) -> None:
-        self._request = None
+        self.live.forgetInputs()
 
     def _onClick(self, caller: Any, event: str) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
@@ -201,7 +179,7 @@ class OutlineSection(Section):
             self._onMove(caller, event)
 
     def _onMove(self, caller: Any, event: str) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing() and self._currentRequest() != self._request:
+        if not slicer.mrmlScene.IsBatchProcessing() and self.live.inputsChanged:
             self.refresh()
 
     def _onWindow(self, caller: Any, event: str) -> None:
@@ -209,11 +187,8 @@ class OutlineSection(Section):
             self.clicks.takeWindowSize()
             self.clicks.showWindow()
 
-    def _change(self, **values: Any) -> None:
-        self.store.setSettings(replace(self.store.settings(DetectSettings), **values))
-
     def _setWindow(self, wanted: bool) -> None:
-        self._change(window=self.windowSize.value if wanted else None)
+        self.store.changeSettings(DetectSettings, window=self.windowSize.value if wanted else None)
         self.clicks.showWindow()
 
     def _togglePlacing(self, kind: str) -> None:
@@ -233,8 +208,8 @@ class OutlineSection(Section):
         lesion = self.logic.lesions.draft()
         segment = self.logic.accept()
         plan = Plan(self.store)
-        if not listed(plan, "Parts") and plan.target("GTV") is None:
-            setListed(plan, "Parts", [Listed(segment)])
+        if not segmentList(plan, "Parts") and plan.target("GTV") is None:
+            setSegmentList(plan, "Parts", [ListedSegment(segment)])
         self._discard()
         self.jobs.say(f"{segment.name}: {_figures(lesion)}")
 
@@ -242,7 +217,7 @@ class OutlineSection(Section):
         self.clicks.stopPlacing()
         self.clicks.remove(self.clicks.indices())
         self.clicks.showWindow()
-        self._cancel()
+        self.live.cancel()
         self._clicksTried = 0
         self.attempt(self.logic.lesions.discard)
         self.refresh()

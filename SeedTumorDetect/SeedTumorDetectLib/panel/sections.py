@@ -10,37 +10,22 @@ from multispectral.settings.margin import MAX_MARGIN_MM
 from MultispectralSlicer.scene.segments import sceneSegments
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
-from MultispectralSlicer.ui.controls import Choice, Rows, label, row, section, showNumber, showText
+from MultispectralSlicer.ui.controls import Choice, Rows, label, row, section, showNumber, showText, spinBox
 from MultispectralSlicer.ui.panel import Panel
 
-from ..logic.plans import Listed, listed, setListed
+from ..logic.plans import ListedSegment, segmentList, setSegmentList
 
 T = TypeVar("T")
-
-
-class SectionedPanel(Panel):
-    """A panel whose sections share its one job."""
-
-    lastStarted: "Section | None" = None
 
 
 class Section:
     """A folding part of the panel. Progress and messages appear in the section that caused them."""
 
-    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout", title: str, collapsed: bool) -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout", title: str, collapsed: bool) -> None:
         self.panel, self.logic, self.store, self.jobs = panel, panel.logic, panel.store, panel.jobs
         self.form = section(layout, title, collapsed)
         self.reason = label()
         self._status = row()
-
-    @property
-    def working(self) -> bool:
-        return self.jobs.running and self.panel.lastStarted is self
-
-    @property
-    def waiting(self) -> bool:
-        """For another section's job, which a new one would cancel."""
-        return self.jobs.running and not self.working
 
     def addStatus(self) -> None:
         self.form.addRow(self.reason)
@@ -49,23 +34,22 @@ class Section:
     def enable(self, button: "qt.QPushButton", obstacle: str) -> None:
         """Show beside a disabled button what it waits for."""
         button.enabled = not obstacle and not self.jobs.running
-        showText(self.reason, _("Wait for the running step, or cancel it.") if self.waiting else obstacle)
+        waiting = self.jobs.runningForAnother(self)
+        showText(self.reason, _("Wait for the running step, or cancel it.") if waiting else obstacle)
 
     def start(self, prepare: Callable[[], Task[T]], done: Callable[[T], None]) -> None:
         self.takeMessages()
-        self.panel.lastStarted = self
-        self.jobs.start(prepare, done)
+        self.jobs.start(prepare, done, owner=self)
 
     def attempt(self, action: Callable[[], T]) -> T | None:
         self.takeMessages()
-        self.jobs.say("")
-        return self.jobs.attempt(action)
+        return self.jobs.perform(action)
 
     def takeMessages(self) -> None:
         self._status.layout().addWidget(self.jobs.widget)
 
 
-class SegmentList:
+class SegmentListPicker:
     """A row for each chosen segment, and an empty row that adds one.
 
     With `allowance`, which suggests one from a segment's name, each row also has an allowance in mm.
@@ -87,7 +71,7 @@ class SegmentList:
         self.allowances: list[qt.QDoubleSpinBox] = []
 
     def refresh(self) -> None:
-        items, leftOut = listed(self._store, self._key), self._leftOut()
+        items, leftOut = segmentList(self._store, self._key), self._leftOut()
         offered = [(segment, text) for segment, text in sceneSegments() if segment not in leftOut]
         self._rows.show(len(items) + 1)
         for item, choice, box in zip([*items, None], self.choices, self.allowances, strict=False):
@@ -99,13 +83,9 @@ class SegmentList:
 
     def _makeRow(self, index: int) -> "qt.QWidget":
         choice = Choice([], self._toolTip, lambda segment: self._setSegment(index, segment))
-        box = qt.QDoubleSpinBox()
-        box.setRange(0, MAX_MARGIN_MM)
-        box.decimals = 1
+        toolTip = _("How far the CTV may go on, in mm, after it has entered this barrier.")
+        box = spinBox((0, MAX_MARGIN_MM), toolTip, lambda mm: self._setAllowance(index, mm), decimals=1)
         box.prefix, box.suffix = _("enter by "), _(" mm")
-        box.toolTip = _("How far the CTV may go on, in mm, after it has entered this barrier.")
-        box.keyboardTracking = False
-        box.connect("valueChanged(double)", lambda mm: self._setAllowance(index, mm))
         self.choices.append(choice)
         self.allowances.append(box)
         made = row(choice.widget, box)
@@ -113,17 +93,17 @@ class SegmentList:
         return made
 
     def _setSegment(self, index: int, segment: SegmentChoice | None) -> None:
-        items = listed(self._store, self._key)
+        items = segmentList(self._store, self._key)
         if segment is None:
             del items[index : index + 1]
         elif segment not in (item.segment for item in items):
             items[index : index + 1] = [
-                Listed(segment, self._allowance(segment.name) if self._allowance else 0)
+                ListedSegment(segment, self._allowance(segment.name) if self._allowance else 0)
             ]
-        setListed(self._store, self._key, items)
+        setSegmentList(self._store, self._key, items)
         self.refresh()
 
     def _setAllowance(self, index: int, mm: float) -> None:
-        items = listed(self._store, self._key)
-        items[index] = Listed(items[index].segment, mm)
-        setListed(self._store, self._key, items)
+        items = segmentList(self._store, self._key)
+        items[index] = ListedSegment(items[index].segment, mm)
+        setSegmentList(self._store, self._key, items)

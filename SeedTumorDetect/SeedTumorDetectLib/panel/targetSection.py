@@ -1,7 +1,5 @@
 """The section that makes GTV, CTV and PTV."""
 
-from dataclasses import replace
-
 import qt
 from slicer.i18n import tr as _
 
@@ -18,15 +16,16 @@ from MultispectralSlicer.ui.controls import (
     showText,
 )
 from MultispectralSlicer.ui.form import SettingsForm
+from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 
 from ..logic.plans import KINDS, Plan, selectPlan
 from ..logic.targets import TargetSegments, TargetState, allowOverlap
-from .sections import Section, SectionedPanel, SegmentList
+from .sections import Section, SegmentListPicker
 
 
 class TargetSection(Section):
-    def __init__(self, panel: SectionedPanel, layout: "qt.QLayout") -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
         super().__init__(panel, layout, _("GTV, CTV and PTV"), collapsed=True)
         self.plan = Plan(self.store)
         self._buildInputs()
@@ -51,19 +50,15 @@ class TargetSection(Section):
         settings, targets = self.plan.settings(TargetSettings), self.logic.targets
         key = self.plan.value("Preset") or next(iter(PRESETS))
         preset = PRESETS.get(key)
-        unchanged = preset is not None and (preset.ctv_mm, preset.ptv_mm) == (
-            settings.ctv_mm,
-            settings.ptv_mm,
-        )
-        self.preset.show(key if unchanged else None)
-        showText(
-            self.advice, _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset and unchanged else ""
-        )
+        if preset and (preset.ctv_mm, preset.ptv_mm) != (settings.ctv_mm, settings.ptv_mm):
+            preset = None
+        self.preset.show(key if preset else None)
+        showText(self.advice, _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset else "")
         if not self.suffix.modified:
             self.suffix.text = self.plan.suffix
         self.enable(self.updateButton, targets.obstacle(self.plan))
         self.updateButton.text = _("Update targets") if targets.states(self.plan) else _("Make targets")
-        self.undoButton.enabled = targets.canUndo
+        self.undoButton.enabled = targets.history.canUndo
         states = targets.allStates()
         self.editButton.enabled = bool(states)
         self._showStates(states)
@@ -85,10 +80,10 @@ class TargetSection(Section):
         self.advice = label()
         self.form.addRow(_("Guideline:"), self.preset.widget)
         self.form.addRow(self.advice)
-        self.parts = SegmentList(
+        self.parts = SegmentListPicker(
             self.plan, "Parts", _("The GTV is the union of these, such as lesion and cavity."), self._unusable
         )
-        self.barriers = SegmentList(
+        self.barriers = SegmentListPicker(
             self.plan,
             "Barriers",
             _("The CTV goes around these, such as falx, tentorium and ventricles."),
@@ -130,8 +125,7 @@ class TargetSection(Section):
 
     def _setPreset(self, key: str | None) -> None:
         if key is not None:
-            settings = self.plan.settings(TargetSettings)
-            self.plan.setSettings(replace(settings, ctv_mm=PRESETS[key].ctv_mm, ptv_mm=PRESETS[key].ptv_mm))
+            self.plan.changeSettings(TargetSettings, ctv_mm=PRESETS[key].ctv_mm, ptv_mm=PRESETS[key].ptv_mm)
         self.plan.setValue("Preset", key or "own")
 
     def _setSuffix(self) -> None:
@@ -144,7 +138,7 @@ class TargetSection(Section):
         self.jobs.report(targets.warnings)
 
     def _undo(self) -> None:
-        self.attempt(self.logic.targets.undo)
+        self.attempt(self.logic.targets.history.undo)
         self.refresh()
 
     def _edit(self) -> None:
@@ -155,16 +149,15 @@ class TargetSection(Section):
         self.table.visible = bool(states)
         self.table.rowCount = len(states)
         for line, state in enumerate(states):
-            text = (
-                _("Out of date")
-                if state.outOfDate
-                else _("Edited by hand")
-                if state.edited
-                else _("Up to date")
-            )
-            for column, cell in enumerate((state.name, f"{state.volumeMl:.1f}", text)):
+            for column, cell in enumerate((state.name, f"{state.volumeMl:.1f}", _stateText(state))):
                 item = qt.QTableWidgetItem(cell)
                 if state.outOfDate:
                     item.setForeground(qt.QBrush(qt.QColor(PROBLEM_COLOR)))
                 self.table.setItem(line, column, item)
         fitRows(self.table, len(states))
+
+
+def _stateText(state: TargetState) -> str:
+    if state.outOfDate:
+        return _("Out of date")
+    return _("Edited by hand") if state.edited else _("Up to date")

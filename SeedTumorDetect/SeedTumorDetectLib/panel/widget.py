@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 from multispectral.settings.detect import DetectSettings
 from MultispectralSlicer.ui.controls import button, checkBox, section
 from MultispectralSlicer.ui.form import SettingsForm
+from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
 from ..logic.logic import SeedTumorDetectLogic
@@ -14,11 +15,10 @@ from ..logic.sample import loadSample
 from .alignSection import AlignSection
 from .exportSection import ExportSection
 from .outlineSection import OutlineSection
-from .sections import SectionedPanel
 from .targetSection import TargetSection
 
 
-class SeedTumorDetectWidget(SectionedPanel):
+class SeedTumorDetectWidget(Panel):
     logicClass = SeedTumorDetectLogic
 
     def build(self, layout: "qt.QVBoxLayout") -> None:
