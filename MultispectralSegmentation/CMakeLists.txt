@@ -8,7 +8,6 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/logic/attachedNodes.py
   MultispectralSegmentationLib/logic/logic.py
   MultispectralSegmentationLib/logic/output.py
-  MultispectralSegmentationLib/logic/outputData.py
   MultispectralSegmentationLib/logic/plots.py
   MultispectralSegmentationLib/logic/preview.py
   MultispectralSegmentationLib/logic/training.py

@@ -4,7 +4,7 @@ from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
-from MultispectralSegmentationLib.logic.outputData import Extras
+from MultispectralSegmentationLib.logic.output import Extras
 from MultispectralSegmentationLib.panel.widget import MultispectralSegmentationWidget
 from MultispectralSegmentationLib.selfTest import MultispectralSegmentationTest
 from MultispectralSlicer.samples import registerSampleData

@@ -63,3 +63,8 @@ def scene_state():
     """Every data node, with the time of its last change: equal before and after means untouched."""
     nodes = slicer.util.getNodesByClass("vtkMRMLStorableNode")
     return {node.GetID(): node.GetMTime() for node in nodes if not node.GetSingletonTag()}
+
+
+def segment_names(node):
+    segments = node.GetSegmentation()
+    return [segments.GetSegment(id).GetName() for id in segments.GetSegmentIDs()]

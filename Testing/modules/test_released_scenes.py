@@ -27,11 +27,6 @@ def opened(app, module, name):
     return panel
 
 
-def names(node):
-    segments = node.GetSegmentation()
-    return [segments.GetSegment(id).GetName() for id in segments.GetSegmentIDs()]
-
-
 @pytest.fixture
 def classified(app):
     return opened(app, "MultispectralSegmentation", "classes-version-1.mrb")
@@ -58,7 +53,7 @@ def test_the_segmentation_panel_has_its_inputs_and_settings(classified):
 
 def test_the_segmentation_panel_has_its_classes_and_result(classified):
     tree, output = classified.workspace.classes, classified.workspace.output
-    assert [node.name for node in tree.classes] == names(output.segmentation) == CLASSES
+    assert [node.name for node in tree.classes] == scenes.segment_names(output.segmentation) == CLASSES
     assert [leaf.name for leaf in tree[8].leaves] == ["Enhancing tumour", "Necrosis"]
     assert tree[7].prior == pytest.approx(0.05)
     assert sorted(classified.classes.items) == list(range(1, 9))
@@ -67,13 +62,21 @@ def test_the_segmentation_panel_has_its_classes_and_result(classified):
     assert (set(output.volumes), set(output.plots)) == ({"uncertainty"}, {"Volumes", "Scatter"})
 
 
+def test_a_class_edit_keeps_the_reaches_that_the_release_left_in_a_table(classified):
+    workspace = classified.workspace
+    reaches = workspace.chosenReaches()
+    workspace.restyle(workspace.classes.renamed(1, "Fluid"))
+    slicer.mrmlScene.RemoveNode(workspace.output.tables["Classes"])
+    assert workspace.chosenReaches() == reaches and set(reaches.values()) == {"near", "everywhere"}
+
+
 def test_applying_again_renews_the_saved_nodes(classified):
     nodes = scenes.scene_state().keys()
     saved = slicer.util.arrayFromVolume(classified.workspace.output.labelmap).copy()
     user.click(classified.applyButton)
     user.wait(classified)
     output = classified.workspace.output
-    assert scenes.scene_state().keys() == nodes and names(output.segmentation) == CLASSES
+    assert scenes.scene_state().keys() == nodes and scenes.segment_names(output.segmentation) == CLASSES
     assert np.mean((slicer.util.arrayFromVolume(output.labelmap) == saved)[saved > 0]) > 0.99
 
 
@@ -84,7 +87,7 @@ def test_seed_tumor_detect_has_its_clicks_and_outlines(planned):
         seeds=[(-30, -44, 18)], exclusions=[(-30, -20, 18)], window=60
     )
     assert "11.20 mL" in planned.outline.figures.text and "29.9 mm" in planned.outline.figures.text
-    kept, _draft = names(planned.store.node("Lesions"))
+    kept, _draft = scenes.segment_names(planned.store.node("Lesions"))
     assert kept == "Tumour"
 
 

@@ -8,7 +8,7 @@ import pytest
 import slicer
 
 import multispectral
-from host.scenes import add_grid_transform, add_linear_transform, labels_of, paint, scene_state
+from host.scenes import add_grid_transform, add_linear_transform, labels_of, paint, scene_state, segment_names
 from multispectral import Cancelled, ClassifySettings, ClusterSettings, InputError
 from multispectral.cli import main
 from multispectral.phantom import example_strokes, make_phantom
@@ -38,10 +38,6 @@ def cluster(sample, settings=QUICK, **options):
 
 def voxels(node):
     return slicer.util.arrayFromVolume(node)
-
-
-def names(node):
-    return [node.GetSegmentation().GetSegment(id).GetName() for id in segmentIds(node)]
 
 
 @pytest.mark.parametrize("job", ["cluster", "classify"])
@@ -114,7 +110,7 @@ def test_running_again_reuses_every_node(sample):
     second = cluster(sample, ClusterSettings(method="kmeans", classes=3), output=first.segmentation)
     assert scene_state().keys() == before
     assert second.segmentation.GetClosedSurfaceInternalRepresentation("Class_3").GetNumberOfPoints()
-    assert names(second.segmentation) == ["Class 1", "Class 2", "Class 3"]
+    assert segment_names(second.segmentation) == ["Class 1", "Class 2", "Class 3"]
     assert np.array_equal(labels_of(second.segmentation, sample.channels[0].node), voxels(second.labelmap))
 
 
@@ -132,7 +128,7 @@ def test_running_again_keeps_what_the_user_did(app, sample, reopened):
     volumes = [slicer.util.getNode(f"Head {image.name}") for image in PHANTOM.images]
     result = logic.cluster(volumes, QUICK, output=slicer.util.getNode("Head t1 classes"))
     new = [f"Class {label}" for label in range(1, 5)]
-    assert names(result.segmentation) == ["Class 1 (edited)", "Mine", "Own", *new]
+    assert segment_names(result.segmentation) == ["Class 1 (edited)", "Mine", "Own", *new]
     assert np.array_equal(labels_of(result.segmentation, volumes[0], ["Class_1", "Class_2", "Own"]), kept)
     ids = segmentIds(result.segmentation)[3:]
     assert np.array_equal(labels_of(result.segmentation, volumes[0], ids), voxels(result.labelmap))
@@ -165,7 +161,7 @@ def test_regrouping_updates_the_nodes_without_fitting(sample, monkeypatch):
     monkeypatch.setattr(multispectral, "cluster", None, raising=False)
     grouped = logic.regroup(result, result.classes.grouped([3, 4], "Brain"))
     assert grouped.segmentation is result.segmentation
-    assert names(grouped.segmentation) == ["Class 1", "Class 2", "Brain"]
+    assert segment_names(grouped.segmentation) == ["Class 1", "Class 2", "Brain"]
     assert (voxels(grouped.labelmap)[before >= 3] == 5).all()
 
 

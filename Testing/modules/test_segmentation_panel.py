@@ -11,13 +11,20 @@ from PySide6 import QtWidgets
 
 import multispectral
 from host import pythonqt, user
-from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint, scene_state
+from host.scenes import (
+    add_grid_transform,
+    add_linear_transform,
+    add_volume,
+    labels_of,
+    paint,
+    scene_state,
+    segment_names,
+)
 from multispectral import ClassifySettings, ClusterSettings
 from multispectral.phantom import Tissue, make_phantom
 from multispectral.tissue.classes import Gaussian, Samples, read_classes
 from MultispectralSegmentationLib.panel import widget
 from MultispectralSlicer.samples import loadPhantom
-from MultispectralSlicer.scene.segments import segmentIds
 
 PHANTOM = make_phantom((6, 4, 4))
 LISTED = "The class list, saved or edited"
@@ -62,12 +69,8 @@ def labels(panel):
     return slicer.util.arrayFromVolume(panel.workspace.output.labelmap).copy()
 
 
-def names(node):
-    return [node.GetSegmentation().GetSegment(id).GetName() for id in segmentIds(node)]
-
-
 def shown(panel):
-    return names(panel.store.node("Output"))
+    return segment_names(panel.store.node("Output"))
 
 
 def test_two_clicks_give_the_cores_result(empty):
@@ -206,7 +209,7 @@ def test_renaming_a_class_leaves_another_result_alone(clustered):
     user.choose(clustered.output.widget, other.segmentation)
     select(clustered, 2)
     user.enter(clustered.classes.editor.name, "Fluid")
-    assert "Fluid" not in names(other.segmentation)
+    assert "Fluid" not in segment_names(other.segmentation)
 
 
 def test_a_typed_mean_takes_effect_at_apply_and_a_bad_number_is_refused(clustered):
@@ -357,17 +360,24 @@ def test_the_reach_is_shown_and_can_be_changed(painting):
     assert painting.classes.items[Tissue.OEDEMA].text(4) == "Everywhere"
 
 
+def test_the_chosen_reach_needs_no_table_and_survives_reopening(app, painting):
+    press(painting, painting.applyButton)
+    slicer.mrmlScene.RemoveNode(painting.workspace.output.tables["Classes"])
+    app.reopen_scene()
+    assert painting.classes.items[Tissue.OEDEMA].text(4) == "Near strokes (auto)"
+
+
 def test_strokes_do_not_mix_with_an_earlier_clustering(clustered):
     user.choose(clustered.method.source.widget, "Painted segments")
     press(clustered, clustered.applyButton)
-    assert set(shown(clustered)) <= set(names(clustered.store.node("Training")))
+    assert set(shown(clustered)) <= set(segment_names(clustered.store.node("Training")))
 
 
 def test_texture_maps_show_their_ranking(painting):
     painting.store.setChannels(painting.store.channels()[3:])
     press(painting, painting.textureButton)
     assert len(slicer.util.getNodes("Texture *flair")) == 2
-    assert "KLD" in painting.results.table.widget.currentText
+    assert "KLD ranking" in painting.results.table.widget.currentText
 
 
 def test_scikit_learn_is_asked_for_only_when_needed(painting, monkeypatch):
@@ -437,7 +447,7 @@ def test_a_deleted_preview_comes_back(painting):
     slicer.mrmlScene.RemoveNode(slicer.util.getNode("Preview"))
     user.choose(painting.method.classify.fields["method"].choice.widget, "Gaussian Bayes")
     user.wait_until(lambda: painting.preview.settled)
-    assert "Oedema" in names(slicer.util.getNode("Preview"))
+    assert "Oedema" in segment_names(slicer.util.getNode("Preview"))
 
 
 def test_unloading_the_module_during_a_run_is_safe(app, panel, monkeypatch):

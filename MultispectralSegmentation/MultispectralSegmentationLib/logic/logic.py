@@ -25,8 +25,7 @@ from MultispectralSlicer.scene.store import AnySegment, Volumes
 from MultispectralSlicer.scene.tasks import Task
 
 from .attachedNodes import SCALAR, TABLE, AttachedNodes
-from .output import Output
-from .outputData import Extras, OutputData
+from .output import Extras, Output, OutputData
 from .training import withStrokes
 
 if TYPE_CHECKING:
@@ -52,9 +51,12 @@ class Result(Output):
 
 @dataclass(frozen=True)
 class Textures:
+    """`ranking` is that one of `tables` which scores every input; it needs training segments."""
+
     volumes: dict[str, slicer.vtkMRMLScalarVolumeNode]
     tables: dict[str, slicer.vtkMRMLTableNode]
     warnings: list[str]
+    ranking: slicer.vtkMRMLTableNode | None
 
 
 class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
@@ -194,10 +196,10 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
             attached.releaseEdited(inputs.nodes)
             for volume in found.maps:
                 attached.writeVolume(volume.name, volume, inputs.frame)
-            for table in found.tables.values():
-                attached.writeTable(table)
+            tables = {title: attached.writeTable(table) for title, table in found.tables.items()}
             attached.removeStale()
-            return Textures(attached.nodes(SCALAR), attached.nodes(TABLE), found.warnings)
+            ranking = tables[found.kld.ranking.title] if found.kld else None
+            return Textures(attached.nodes(SCALAR), tables, found.warnings, ranking)
 
         return Task(compute, finish, inputs.nodes)
 

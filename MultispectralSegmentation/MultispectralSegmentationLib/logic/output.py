@@ -1,13 +1,20 @@
 """A segmentation node that holds a result, with the labelmap, tables, plots and volumes that go with it."""
 
-from collections.abc import Collection, Sequence
+from __future__ import annotations
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
 
 from multispectral.base.tables import Table
-from multispectral.image.segmentation import Segment, Segmentation
+from multispectral.image.segmentation import Segment, Segmentation, SegmentVolume
+from multispectral.image.volume import Volume
+from multispectral.settings.base import Settings, option
 from MultispectralSlicer.scene import segments
 from MultispectralSlicer.scene.edits import edited, stamp
 from MultispectralSlicer.scene.frame import Frame
@@ -16,8 +23,12 @@ from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.volumes import addNode
 
 from .attachedNodes import LABELMAP, SCALAR, TABLE, AttachedNodes
-from .outputData import UNCERTAINTY, OutputData
 from .plots import CHART, SCATTER, restyleScatter, writePlot, writeScatter
+
+if TYPE_CHECKING:
+    from multispectral.tissue.labelling import Classification
+
+UNCERTAINTY = "uncertainty"
 
 # A tag on each segment that a run wrote: its label, then its stamp.
 _WRITTEN = "Multispectral.Written"
@@ -26,16 +37,62 @@ _COLORS = "vtkMRMLColorTableNode"
 _MOST_COLORS = 2**16
 
 
+@dataclass(frozen=True, kw_only=True)
+class Extras(Settings):
+    """The volumes that a run makes besides its segmentation and labelmap."""
+
+    posteriors: bool = option(False, "a volume for each class with its probability, from 0 to 1")
+    uncertainty: bool = option(
+        False, "the probability that a voxel's class is wrong, shown in red: paint there next"
+    )
+    bias: bool = option(False, "the estimated gain of each corrected channel, where 1 is no drift")
+    corrected: bool = option(False, "each corrected channel divided by its gain")
+    features: bool = option(
+        False, "the further inputs, such as textures, that were computed from the channels"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class OutputData:
+    """Everything that a run puts into the scene, computed before the scene is touched.
+
+    `volumes` are keyed by what follows the segmentation's name in theirs. `samples` are for the scatter
+    plot: by label, some voxels' values of `columns`.
+    """
+
+    segmentation: Segmentation
+    tables: Sequence[Table] = ()
+    volumes: Mapping[str, Volume] = field(default_factory=dict)
+    columns: Sequence[str] = ()
+    samples: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, result: Classification, extras: Extras) -> OutputData:
+        wanted = [
+            (extras.posteriors, result.posteriors, "probability"),
+            (extras.bias, result.bias_fields, "bias field"),
+            (extras.corrected, result.corrected, "corrected"),
+            (extras.features, result.feature_maps, "map"),
+        ]
+        volumes = {UNCERTAINTY: result.uncertainty()} if extras.uncertainty else {}
+        for asked, make, kind in wanted:
+            for number, volume in enumerate(make() if asked else (), 1):
+                key = f"{volume.name} {kind}"
+                volumes[f"{key} {number}" if key in volumes else key] = volume
+        tables = list(result.tables.values())
+        return cls(result.segmentation, tables, volumes, result.classes.columns, result.samples())
+
+
 class Output:
     """A run replaces the segments that an earlier run wrote, unless the user has changed them since."""
 
-    def __init__(self, segmentation: "slicer.vtkMRMLSegmentationNode") -> None:
+    def __init__(self, segmentation: slicer.vtkMRMLSegmentationNode) -> None:
         self.segmentation = segmentation
 
     @classmethod
     def forRun(
-        cls, node: "slicer.vtkMRMLSegmentationNode | None", inputs: Sequence["slicer.vtkMRMLNode"]
-    ) -> "Output":
+        cls, node: slicer.vtkMRMLSegmentationNode | None, inputs: Sequence[slicer.vtkMRMLNode]
+    ) -> Output:
         """`node`, unless it is an input, holds surfaces or holds another scan's result: then a new one."""
         if node is not None and node.GetScene() and node not in inputs:
             output = cls(node)
@@ -46,27 +103,27 @@ class Output:
         return cls(addNode("vtkMRMLSegmentationNode", name))
 
     @property
-    def source(self) -> "slicer.vtkMRMLScalarVolumeNode | None":
+    def source(self) -> slicer.vtkMRMLScalarVolumeNode | None:
         """The volume on whose grid the result lies."""
         return self.segmentation.GetNodeReference(_SOURCE)
 
     @property
-    def labelmap(self) -> "slicer.vtkMRMLLabelMapVolumeNode | None":
+    def labelmap(self) -> slicer.vtkMRMLLabelMapVolumeNode | None:
         return self._attached().nodes(LABELMAP).get("labels")
 
     @property
-    def volumes(self) -> dict[str, "slicer.vtkMRMLScalarVolumeNode"]:
+    def volumes(self) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         return self._attached().nodes(SCALAR)
 
     @property
-    def tables(self) -> dict[str, "slicer.vtkMRMLTableNode"]:
+    def tables(self) -> dict[str, slicer.vtkMRMLTableNode]:
         return {key: node for key, node in self._attached().nodes(TABLE).items() if key != SCATTER}
 
     @property
-    def plots(self) -> dict[str, "slicer.vtkMRMLPlotChartNode"]:
+    def plots(self) -> dict[str, slicer.vtkMRMLPlotChartNode]:
         return {key.removesuffix(" plot"): node for key, node in self._attached().nodes(CHART).items()}
 
-    def write(self, data: OutputData, frame: Frame, inputs: Collection["slicer.vtkMRMLNode"] = ()) -> None:
+    def write(self, data: OutputData, frame: Frame, inputs: Collection[slicer.vtkMRMLNode] = ()) -> None:
         self._writeSegments(data.segmentation, frame)
         self.segmentation.SetNodeReferenceID(_SOURCE, frame.reference.GetID())
         attached = self._attached()
@@ -79,8 +136,8 @@ class Output:
                 styleUncertainty(node)
         for table in data.tables:
             writePlot(attached, table, attached.writeTable(table))
-        if data.scatter is not None:
-            writeScatter(attached, data.scatter, data.segmentation.segments)
+        if data.samples:
+            writeScatter(attached, data.columns, data.samples, data.segmentation.segments)
         attached.removeStale()
 
     def restyle(self, styles: Sequence[Segment]) -> None:
@@ -89,8 +146,11 @@ class Output:
             restyleScatter(self.plots[SCATTER], styles)
         if table := self.tables.get("Volumes"):
             names = {str(style.label): style.name for style in styles}
+            label, name = map(SegmentVolume._fields.index, ("label", "name"))
             for row in range(table.GetNumberOfRows()):
-                table.SetCellText(row, 1, names.get(table.GetCellText(row, 0), table.GetCellText(row, 1)))
+                table.SetCellText(
+                    row, name, names.get(table.GetCellText(row, label), table.GetCellText(row, name))
+                )
         ids = {label: id for id, label in self._unedited().items()}
         colors = self._attached().nodes(_COLORS).get("colors")
         for style in styles:
@@ -101,7 +161,7 @@ class Output:
             if colors is not None and style.label < colors.GetNumberOfColors():
                 colors.SetColor(style.label, style.name, *style.color, 1)
 
-    def addTable(self, table: Table) -> "slicer.vtkMRMLTableNode":
+    def addTable(self, table: Table) -> slicer.vtkMRMLTableNode:
         """It stays until the next run."""
         return self._attached().writeTable(table)
 
@@ -142,7 +202,7 @@ class Output:
             id += "_"
         return id
 
-    def _segment(self, id: str) -> "slicer.vtkSegment":
+    def _segment(self, id: str) -> slicer.vtkSegment:
         return self.segmentation.GetSegmentation().GetSegment(id)
 
     def _tag(self, id: str) -> list[str]:
@@ -162,7 +222,7 @@ class Output:
         return {id: label for id, label in self._written().items() if not self._edited(id)}
 
 
-def styleUncertainty(node: "slicer.vtkMRMLScalarVolumeNode") -> None:
+def styleUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
     """Red where the class is in doubt, and clear elsewhere."""
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):

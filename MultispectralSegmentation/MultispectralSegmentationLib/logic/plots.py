@@ -1,7 +1,7 @@
 """A result's figures in Slicer's own plot nodes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import slicer
@@ -14,13 +14,6 @@ from .attachedNodes import AttachedNodes
 CHART = "vtkMRMLPlotChartNode"
 SCATTER = "Scatter"
 
-# A table's title, and the columns that its plot shows across and up.
-_CURVES = {
-    "Description length": ("Classes", "Description length"),
-    "Convergence": ("Iteration", "Log-likelihood"),
-    "Iterations": ("Iteration", "Log-likelihood"),
-}
-_BARS = {"Volumes": ("Name", "Volume (mL)")}
 _INK = (0.0, 0.45, 0.70)
 _INPUTS = "Multispectral.Inputs"
 _CLASS = "Multispectral.Class"
@@ -28,30 +21,37 @@ _CLASS = "Multispectral.Class"
 
 def writePlot(attached: AttachedNodes, table: Table, node: "slicer.vtkMRMLTableNode") -> None:
     """Only some tables have a plot."""
-    if table.title not in _CURVES | _BARS:
+    if table.plot is None:
         return
-    across, up = (_CURVES | _BARS)[table.title]
+    across, up, bars = (
+        table.columns[table.plot.across],
+        table.columns[table.plot.up],
+        table.plot.kind == "bars",
+    )
     series = _series(attached, table.title, node)
     series.SetColor(_INK)
     series.SetYColumnName(up)
-    if table.title in _BARS:
+    if bars:
         series.SetPlotType(series.PlotTypeBar)
         series.SetLabelColumnName(across)
     else:
         series.SetXColumnName(across)
     chart = _chart(attached, table.title, [series])
-    chart.SetXAxisTitle(across if table.title in _CURVES else "")
+    chart.SetXAxisTitle("" if bars else across)
     chart.SetYAxisTitle(up)
 
 
-def writeScatter(attached: AttachedNodes, sample: Table, segments: Sequence[Segment]) -> None:
+def writeScatter(
+    attached: AttachedNodes,
+    inputs: Sequence[str],
+    samples: Mapping[int, np.ndarray],
+    segments: Sequence[Segment],
+) -> None:
     """One table holds every input of every class, so that any two can be chosen later."""
-    inputs, rows = list(sample.columns[1:]), np.array(sample.rows).reshape(-1, len(sample.columns))
-    drawn = {segment.label: rows[rows[:, 0] == segment.label, 1:] for segment in segments}
-    segments = [segment for segment in segments if len(drawn[segment.label])]
+    segments = [segment for segment in segments if len(samples[segment.label])]
     # A table's columns have one length, so a small class repeats its points.
-    length = max(map(len, drawn.values()))
-    values = np.hstack([np.resize(drawn[segment.label], (length, len(inputs))) for segment in segments])
+    length = max(map(len, samples.values()))
+    values = np.hstack([np.resize(samples[segment.label], (length, len(inputs))) for segment in segments])
     headings = [_heading(segment.label, name) for segment in segments for name in inputs]
     node = attached.writeTable(Table(SCATTER, headings, values.tolist()))
     allSeries = []

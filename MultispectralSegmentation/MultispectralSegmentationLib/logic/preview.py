@@ -20,8 +20,7 @@ from MultispectralSlicer.scene.store import Store
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import writeVolume
 
-from .output import styleUncertainty
-from .outputData import Extras
+from .output import Extras, styleUncertainty
 from .training import withStrokes
 from .workspace import Workspace
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import slicer
@@ -20,8 +20,7 @@ from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.undo import UndoHistory
 
 from .logic import MultispectralSegmentationLogic, Result
-from .output import Output
-from .outputData import Extras, OutputData
+from .output import Extras, Output, OutputData
 from .training import TrainingSegment, paintedSegments, withSegmentEdits, withStrokes
 
 # Where the classes come from. Scenes store these words.
@@ -35,6 +34,7 @@ class ClassList:
     """The class list. `painted` describes the segments of `trainedOn` that its classes follow.
 
     `shownIn` holds their result, and they are `pending` if they have edits that it does not show.
+    `reaches` says, by label, which classes that result kept "near" their strokes.
     """
 
     tree: ClassTree | None = None
@@ -43,6 +43,7 @@ class ClassList:
     painted: dict[str, TrainingSegment] | None = None
     shownIn: slicer.vtkMRMLSegmentationNode | None = None
     pending: bool = False
+    reaches: Mapping[int, str] = field(default_factory=dict)
 
 
 class Workspace:
@@ -76,15 +77,9 @@ class Workspace:
     def hasVolumes(self) -> bool:
         return bool(self._store.channels())
 
-    def chosenReaches(self) -> dict[int, str]:
+    def chosenReaches(self) -> Mapping[int, str]:
         """What the last run made of each class's reach, by label."""
-        node = self._store.node("ShownIn")
-        table = Output(node).tables.get("Classes") if node else None
-        if table is None:
-            return {}
-        label, reach = table.GetColumnIndex("Label"), table.GetColumnIndex("Reach")
-        rows = range(table.GetNumberOfRows())
-        return {int(table.GetCellText(row, label)): table.GetCellText(row, reach) for row in rows}
+        return self._load().reaches
 
     def obstacle(self) -> str:
         """Why Apply cannot run, or else ""."""
@@ -97,7 +92,7 @@ class Workspace:
             return _("There are no classes yet. Load or add some under Classes.")
         return ""
 
-    def caution(self) -> str:
+    def warning(self) -> str:
         """What to know before pressing Apply, or else ""."""
         volumes = [channel.node for channel in self._store.channels()]
         training = self._store.node("Training") if self.source == PAINTED else None
@@ -123,25 +118,24 @@ class Workspace:
             tree = stored.tree if stored.origin == LISTED else None
             return ClassList(tree, PAINTED, training, paintedSegments(training))
         painted = paintedSegments(training, stored.painted)
-        return ClassList(
-            withSegmentEdits(stored.tree, stored.painted or {}, painted), PAINTED, training, painted
-        )
+        tree = withSegmentEdits(stored.tree, stored.painted or {}, painted)
+        return ClassList(tree, PAINTED, training, painted)
 
     def applyTask(self) -> Task[Result]:
         store = self._store
         output, extras = store.node("Output"), store.settings(Extras)
         if self.source == AUTOMATIC:
-            settings = store.settings(ClusterSettings)
-            task = self._logic.clusterTask(self.inputs(), settings, output, extras, self.classes)
+            clustering = store.settings(ClusterSettings)
+            task = self._logic.clusterTask(self.inputs(), clustering, output, extras, self.classes)
             return self._recorded(task, ClassList(origin=AUTOMATIC))
         inputs, classes = self.inputs(store.segment("ReferenceTissue")), self._load()
         if self.source == PAINTED:
             classes = self.startingClasses()
             inputs = withStrokes(inputs, classes.trainedOn, classes.painted)
-        task = self._logic.classifyTask(
-            inputs, store.settings(ClassifySettings), classes.tree, output, extras
+        settings = store.settings(ClassifySettings)
+        return self._recorded(
+            self._logic.classifyTask(inputs, settings, classes.tree, output, extras), classes
         )
-        return self._recorded(task, classes)
 
     def restyle(self, tree: ClassTree) -> None:
         """Take classes that differ in names or colours alone."""
@@ -214,9 +208,12 @@ class Workspace:
                 self.history.clear()
             self.history.record(restore)
             self._result = result
+            node, reaches = result.segmentation, result.classification.reaches
             with self._store.batch():
-                self._store.setNode("Output", result.segmentation)
-                self._save(replace(classes, tree=result.classes, shownIn=result.segmentation, pending=False))
+                self._store.setNode("Output", node)
+                self._save(
+                    replace(classes, tree=result.classes, shownIn=node, pending=False, reaches=reaches)
+                )
             return result
 
         return replace(task, finish=finish)
@@ -238,14 +235,31 @@ class Workspace:
         state = self._store.value("ClassState", {})
         painted = {id: TrainingSegment(*values) for id, values in (state.get("painted") or {}).items()}
         trainedOn, shownIn = self._store.node("TrainedOn"), self._store.node("ShownIn")
-        return ClassList(self.classes, state.get("origin", LISTED), trainedOn, painted, shownIn, self.pending)
+        reaches = dict(state["reaches"]) if "reaches" in state else _reachesOfFirstRelease(shownIn)
+        origin = state.get("origin", LISTED)
+        return ClassList(self.classes, origin, trainedOn, painted, shownIn, self.pending, reaches)
 
     def _save(self, classes: ClassList) -> None:
         text = classes_to_json(classes.tree) if classes.tree else ""
         self._parsed = (text, classes.tree)
-        state = {"origin": classes.origin, "painted": classes.painted, "pending": classes.pending}
+        state = {
+            "origin": classes.origin,
+            "painted": classes.painted,
+            "pending": classes.pending,
+            "reaches": list(classes.reaches.items()),
+        }
         with self._store.batch() as node:
             node.SetParameter("Classes", text)
             self._store.setValue("ClassState", state)
             self._store.setNode("TrainedOn", classes.trainedOn)
             self._store.setNode("ShownIn", classes.shownIn)
+
+
+def _reachesOfFirstRelease(shownIn: slicer.vtkMRMLSegmentationNode | None) -> dict[int, str]:
+    """Scenes of 0.1.0 have them only in a table node, under the headings of that release."""
+    table = Output(shownIn).tables.get("Classes") if shownIn else None
+    if table is None:
+        return {}
+    label, reach = table.GetColumnIndex("Label"), table.GetColumnIndex("Reach")
+    rows = range(table.GetNumberOfRows())
+    return {int(table.GetCellText(row, label)): table.GetCellText(row, reach) for row in rows}

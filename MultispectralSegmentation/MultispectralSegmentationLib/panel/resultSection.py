@@ -17,7 +17,7 @@ class ResultSection:
     ) -> None:
         self._logic, self._workspace = logic, workspace
         self._title, self._plotTitle = "Volumes", SCATTER
-        self.table = Choice([], _("Tables are saved with the scene."), self.showTable)
+        self.table = Choice([], _("Tables are saved with the scene."), self._chooseTable)
         self.view = slicer.qMRMLTableView()
         self.view.verticalHeader().visible = False  # row numbers would be taken for labels
         self.plot = Choice([], _("The plot that Show opens."), self._choosePlot)
@@ -30,14 +30,13 @@ class ResultSection:
         layout.addRow(_("Plot:"), row(self.plot.widget, self.showButton))
         layout.addRow(*self._axes)
 
-    def showTable(self, title: str) -> None:
-        self._title = title
-        self.refresh()
+    def showTable(self, node: "slicer.vtkMRMLTableNode") -> None:
+        for title, table in self._tables().items():
+            if table is node:
+                self._chooseTable(title)
 
     def refresh(self) -> None:
-        output, plots = self._workspace.output, self._plots()
-        tables = output.tables if output else {}
-        tables |= {textureTitle(title): node for title, node in self._logic.textureTables().items()}
+        tables, plots = self._tables(), self._plots()
         for choice, nodes, title in ((self.table, tables, self._title), (self.plot, plots, self._plotTitle)):
             choice.setItems([(key, key) for key in nodes])
             choice.show(title)
@@ -57,8 +56,18 @@ class ResultSection:
                 choice.setItems([(column, column) for column in scatterInputs(plots[SCATTER])])
                 choice.show(name)
 
+    def _tables(self) -> dict[str, "slicer.vtkMRMLTableNode"]:
+        # The integrated method has tables with the titles of the texture maps'.
+        text, output = _("{title} of the texture maps"), self._workspace.output
+        textures = {text.format(title=title): node for title, node in self._logic.textureTables().items()}
+        return (output.tables if output else {}) | textures
+
     def _plots(self) -> dict[str, "slicer.vtkMRMLPlotChartNode"]:
         return self._workspace.output.plots if self._workspace.output else {}
+
+    def _chooseTable(self, title: str) -> None:
+        self._title = title
+        self.refresh()
 
     def _choosePlot(self, title: str) -> None:
         self._plotTitle = title
@@ -71,8 +80,3 @@ class ResultSection:
 
     def _showPlot(self) -> None:
         slicer.modules.plots.logic().ShowChartInLayout(self._plots()[self.plot.value()])
-
-
-def textureTitle(title: str) -> str:
-    """The integrated method has tables of the same titles."""
-    return _("{title} of the texture maps").format(title=title)

@@ -19,14 +19,14 @@ from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker, NodePicker, SegmentPicker
 
 from ..logic.logic import MultispectralSegmentationLogic, Result, Textures
-from ..logic.outputData import UNCERTAINTY, Extras
+from ..logic.output import UNCERTAINTY, Extras
 from ..logic.preview import showUncertainty
 from ..logic.training import withStrokes
 from ..logic.workspace import AUTOMATIC, PAINTED, Workspace
 from .classSection import ClassSection
 from .livePreview import LivePreview
 from .methodSection import MethodSection
-from .resultSection import ResultSection, textureTitle
+from .resultSection import ResultSection
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
 
@@ -54,7 +54,7 @@ class MultispectralSegmentationWidget(Panel):
         super().refresh()
         busy = self.preview.otherJobRuns
         obstacle = self.workspace.obstacle()
-        showText(self.reason, obstacle or self.workspace.caution())
+        showText(self.reason, obstacle or self.workspace.warning())
         self.applyButton.enabled = not busy and not obstacle
         self.undoButton.enabled = not busy and self.workspace.history.canUndo
         self.textureButton.enabled = not busy and bool(self.store.channels())
@@ -164,10 +164,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def _compare(self) -> None:
         nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
-        self.jobs.start(
-            lambda: self.logic.compareTask(*nodes, settings),
-            lambda node: self.results.showTable("Comparison"),
-        )
+        self.jobs.start(lambda: self.logic.compareTask(*nodes, settings), self.results.showTable)
 
     def _textureTask(self) -> Task[Textures]:
         training = self.store.node("Training") if self.workspace.source == PAINTED else None
@@ -176,8 +173,8 @@ class MultispectralSegmentationWidget(Panel):
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))
         self.jobs.report(textures.warnings)
-        if textures.tables:
-            self.results.showTable(textureTitle("KLD ranking"))
+        if textures.ranking is not None:
+            self.results.showTable(textures.ranking)
 
     def _showResult(self, result: Result) -> None:
         result.segmentation.SetDisplayVisibility(True)

@@ -131,10 +131,8 @@ def _gridAround(grid: Grid, transform: vtk.vtkAbstractTransform) -> Grid:
     """`grid`, shifted and resized by whole voxels to hold its own warped image."""
     lattice = np.stack(np.meshgrid(*(np.linspace(-1, side, 12) for side in grid.shape)), -1).reshape(-1, 3)
     warped = grid.to_index([transform.TransformPoint(point) for point in grid.to_ras(lattice)])
-    shift = np.eye(4)
-    shift[:3, 3] = np.floor(warped.min(axis=0))
-    shape = np.ceil(warped.max(axis=0)) - shift[:3, 3] + 1
-    return Grid.from_index_matrix(tuple(shape), grid.index_to_ras @ shift)
+    start = np.floor(warped.min(axis=0))
+    return grid.subgrid(start, 1, np.ceil(warped.max(axis=0)) - start + 1)
 
 
 def _warp(volume: Volume, transform: vtk.vtkAbstractTransform, grid: Grid, interpolate: bool) -> np.ndarray:
