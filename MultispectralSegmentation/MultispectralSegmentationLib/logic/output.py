@@ -146,11 +146,10 @@ class Output:
             restyleScatter(self.plots[SCATTER], styles)
         if table := self.tables.get("Volumes"):
             names = {str(style.label): style.name for style in styles}
-            label, name = map(SegmentVolume._fields.index, ("label", "name"))
+            labelColumn, nameColumn = map(SegmentVolume._fields.index, ("label", "name"))
             for row in range(table.GetNumberOfRows()):
-                table.SetCellText(
-                    row, name, names.get(table.GetCellText(row, label), table.GetCellText(row, name))
-                )
+                if name := names.get(table.GetCellText(row, labelColumn)):
+                    table.SetCellText(row, nameColumn, name)
         ids = {label: id for id, label in self._unedited().items()}
         colors = self._attached().nodes(_COLORS).get("colors")
         for style in styles:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from multispectral.base.progress import Progress
+from multispectral.image.scan import Scan
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
-from multispectral.tissue.classes import ClassTree, classes_from_json, classes_to_json
+from multispectral.tissue.classes import Channels, ClassTree, classes_from_json, classes_to_json
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.inputs import Inputs, readInputs
 from MultispectralSlicer.scene.segments import drawnOn, segmentIds
@@ -156,6 +159,23 @@ class Workspace:
         self._keepForApply(tree)
         if self.source == AUTOMATIC:
             self._store.setValue("Source", LISTED)
+
+    def emptyClassesTask(self) -> Task[ClassTree]:
+        """A tree without classes that knows the volumes' intensities, to add the first class to."""
+        inputs = self.inputs()
+
+        def measure(progress: Progress) -> ClassTree:
+            scan = Scan.from_images(inputs.images, inputs.mask)
+            return ClassTree(Channels.measure(scan.names, scan.roles, scan.voxels()))
+
+        return Task(measure, lambda tree: tree, inputs.nodes)
+
+    def addClass(self, tree: ClassTree) -> None:
+        """Take these classes and a new one, which starts at the middle of the scan's intensities."""
+        levels, features = tree.channels.levels, len(tree.features)
+        spread = np.append(levels.scale, np.ones(features)) / 2
+        name = _("Class {label}").format(label=tree.last_label + 1)
+        self.redescribe(tree.added(name, np.append(levels.centre, np.zeros(features)), np.diag(spread**2)))
 
     def replaceClasses(self, tree: ClassTree | None) -> None:
         """Take classes that have nothing to do with the present ones."""

@@ -3,15 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 import qt
 from slicer.i18n import tr as _
 
-from multispectral.base.progress import Progress
-from multispectral.image.scan import Scan
 from multispectral.tissue.classes import ClassTree, Gaussian, Group, read_classes, write_classes
 from multispectral.tissue.classes.nodes import Node
-from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.ui.controls import button, row
 from MultispectralSlicer.ui.jobs import JobRunner
 
@@ -132,29 +128,12 @@ class ClassSection:
 
     def _add(self) -> None:
         if self._workspace.classes is None:
-            self._jobs.start(self._emptyTreeTask, self._addTo)
+            self._jobs.start(self._workspace.emptyClassesTask, self._addTo)
         else:
             self._addTo(self._workspace.classes)
 
-    def _emptyTreeTask(self) -> Task[ClassTree]:
-        inputs = self._workspace.inputs()
-
-        def measure(progress: Progress) -> ClassTree:
-            scan = Scan.from_images(inputs.images, inputs.mask)
-            return ClassTree.for_scan(scan, scan.voxels())
-
-        return Task(measure, lambda tree: tree, inputs.nodes)
-
     def _addTo(self, tree: ClassTree) -> None:
-        """The new class starts at the middle of the scan's intensities."""
-        levels, features = tree.channels.levels, len(tree.features)
-        spread = np.append(levels.scale, np.ones(features)) / 2
-        name = _("Class {label}").format(label=tree.last_label + 1)
-        self._jobs.attempt(
-            lambda: self._workspace.redescribe(
-                tree.added(name, np.append(levels.centre, np.zeros(features)), np.diag(spread**2))
-            )
-        )
+        self._jobs.attempt(lambda: self._workspace.addClass(tree))
         if tree.last_label + 1 in self.items:
             self.tree.setCurrentItem(self.items[tree.last_label + 1])
 
