@@ -105,13 +105,12 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/process.py
   multispectral/features/__init__.py
   multispectral/features/derived.py
-  multispectral/features/fractal.py
-  multispectral/features/hurst.py
-  multispectral/features/multiscale.py
   multispectral/features/normalisation.py
   multispectral/features/selection.py
+  multispectral/features/texture.py
   multispectral/image/__init__.py
   multispectral/image/cells.py
+  multispectral/image/distance.py
   multispectral/image/grid.py
   multispectral/image/masks.py
   multispectral/image/morphology.py
@@ -129,7 +128,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/io/dicom/__init__.py
   multispectral/io/dicom/contours.py
   multispectral/io/dicom/export.py
-  multispectral/io/dicom/instances.py
   multispectral/io/dicom/rtstruct.py
   multispectral/io/dicom/seg.py
   multispectral/io/dicom/series.py
@@ -144,7 +142,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/io/reading.py
   multispectral/io/spreadsheet.py
   multispectral/io/stored.py
-  multispectral/io/streams.py
   multispectral/io/transforms.py
   multispectral/io/writing.py
   multispectral/lesion/__init__.py
@@ -155,7 +152,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/lesion/corrections.py
   multispectral/lesion/fcm_regions/__init__.py
   multispectral/lesion/fcm_regions/hierarchy.py
-  multispectral/lesion/fcm_regions/lattice.py
   multispectral/lesion/fcm_regions/superposition.py
   multispectral/lesion/fcm_regions/toboggan.py
   multispectral/lesion/fluid.py
@@ -184,9 +180,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/phantom/painting.py
   multispectral/phantom/scanner.py
   multispectral/radiotherapy/__init__.py
-  multispectral/radiotherapy/bone.py
   multispectral/radiotherapy/detours.py
-  multispectral/radiotherapy/distance.py
   multispectral/radiotherapy/margins.py
   multispectral/radiotherapy/targets.py
   multispectral/settings/__init__.py
@@ -209,18 +203,16 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/tissue/integrated.py
   multispectral/tissue/interior.py
   multispectral/tissue/labelling.py
+  multispectral/tissue/preparation.py
   multispectral/tissue/strokes/__init__.py
   multispectral/tissue/strokes/decision.py
   multispectral/tissue/strokes/geodesic.py
-  multispectral/tissue/strokes/logistic.py
   multispectral/tissue/strokes/methods.py
   multispectral/tissue/strokes/near_classes.py
   multispectral/tissue/strokes/outline.py
   multispectral/tissue/strokes/paint.py
-  multispectral/tissue/strokes/preparation.py
-  multispectral/tissue/strokes/validation.py
-  multispectral/tissue/strokes/voxels.py
   multispectral/tissue/strokes/whole_scan.py
+  multispectral/tissue/voxels.py
   multispectral/workflows/__init__.py
   multispectral/workflows/classify.py
   multispectral/workflows/cluster.py

@@ -4,8 +4,7 @@ import numpy as np
 from common import BRATS_TARGETS, brats_cases, dice, print_table, read_brats, run_parts, timed
 
 from multispectral import ClassifySettings, Volume, classify, compare, read_segmentation
-from multispectral.features.fractal import fractal_dimension
-from multispectral.features.hurst import hurst_exponent
+from multispectral.features.texture import fractal_dimension, hurst_exponent
 from multispectral.image.scan import Scan
 from multispectral.phantom import WHOLE, Tissue, example_strokes, make_phantom
 from multispectral.workflows.classify import ScanClassifier

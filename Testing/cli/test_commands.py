@@ -1,5 +1,6 @@
 """What all commands share, and `cluster`, `compare` and `demo`."""
 
+import errno
 import json
 import os
 import signal
@@ -183,7 +184,7 @@ def test_a_full_disk_leaves_no_output(capsys, name):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1])),
     )  # fmt: skip
     assert done.returncode == 2
-    assert f"{name} could not be written" in done.stderr
+    assert f"{name} could not be written: {os.strerror(errno.EFBIG)}" in done.stderr
     assert files() == before
 
 

@@ -1,4 +1,4 @@
-"""Cells and masked smoothing, against sums and means taken voxel by voxel."""
+"""Cells, masked smoothing and face neighbours, against the same taken voxel by voxel."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from multispectral import Grid
 from multispectral.image.cells import Cells
+from multispectral.image.neighbours import Lattice
 from multispectral.image.smoothing import masked_mean, smoothed_probabilities
 
 MATRIX = np.eye(4)
@@ -61,3 +62,14 @@ def test_a_masked_mean_is_a_weighted_mean_of_the_masks_voxels():
     both = np.stack([VALUES, 1 - VALUES])
     smoothed = smoothed_probabilities(both[:, MASK].astype(np.float32), MASK, sigma)
     assert np.allclose(smoothed, masked_mean(both, MASK, sigma)[:, MASK], atol=1e-5)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("step", [-200, -3, -1, 1, 2, 70])
+def test_a_step_on_the_lattice_never_leaves_its_row(axis, step):
+    places = np.argwhere(MASK)
+    wanted = places + step * np.eye(3, dtype=int)[axis]
+    present = (wanted[:, axis] >= 0) & (wanted[:, axis] < MASK.shape[axis])
+    present[present] = MASK[tuple(wanted[present].T)]
+    found = places[Lattice(MASK, GRID.spacing).beside(axis, step)]
+    assert np.array_equal(found, np.where(present[:, None], wanted, places))

@@ -25,8 +25,8 @@ from multispectral.image.resampling import resample_labels
 from multispectral.phantom import Tissue, example_strokes, make_phantom, make_stroke_phantom
 from multispectral.tissue.classes import Gaussian, Samples
 from multispectral.tissue.strokes.geodesic import FAR, geodesic_distances
-from multispectral.tissue.strokes.logistic import regress
-from multispectral.tissue.strokes.validation import folds_by_place
+from multispectral.tissue.strokes.methods import folds_by_place
+from multispectral.tissue.strokes.whole_scan import regress
 from multispectral.workflows.classify import ScanClassifier
 
 SHAPE, SPACING = (30, 64, 72), (3, 2, 2)

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from multispectral.image.neighbours import Lattice
 from multispectral.lesion.fcm_regions import fcm_regions
 from multispectral.lesion.fcm_regions.hierarchy import split_regions
-from multispectral.lesion.fcm_regions.lattice import Lattice
 from multispectral.lesion.fcm_regions.superposition import superpose
 from multispectral.lesion.fcm_regions.toboggan import toboggan
 from multispectral.phantom import Tissue, make_phantom

@@ -341,3 +341,13 @@ def test_a_full_disk_leaves_earlier_files_as_they_were(tmp_path):
         with whole_file(tmp_path / "second.json"):
             raise OSError(errno.ENOSPC, "No space left on device")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.nii": "old"}
+
+
+def test_a_failed_write_gives_the_librarys_reason_if_the_disk_has_room(tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise RuntimeError("Exception thrown in SimpleITK:\nThis pixel type is not supported.")
+
+    monkeypatch.setattr("SimpleITK.WriteImage", fail)
+    with pytest.raises(InputError, match=r"x\.mha could not be written: This pixel type is not supported\.$"):
+        write_volume(Volume.from_array(np.ones((2, 3, 4))), tmp_path / "x.mha")
+    assert not list(tmp_path.iterdir())

@@ -6,9 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multispectral import InputError
-from multispectral.features import multiscale
-from multispectral.features.fractal import fractal_dimension
-from multispectral.features.hurst import hurst_exponent
+from multispectral.features.texture import fractal_dimension, hurst_exponent
 
 ONE_MM = np.ones(3)
 both_maps = pytest.mark.parametrize("texture", [fractal_dimension, hurst_exponent])
@@ -81,7 +79,7 @@ def test_intensity_scale_and_voxels_outside_the_mask_do_not_matter(texture, scal
 def test_tiles_leave_no_seams(texture, monkeypatch):
     image = np.random.default_rng(3).normal(size=(30, 33, 36))
     expected = whole(texture, image)
-    monkeypatch.setattr(multiscale, "_TILE_SIDE", 16)
+    monkeypatch.setattr("multispectral.features.texture._TILE_SIDE", 16)
     assert np.allclose(whole(texture, image), expected, atol=1e-5)
 
 

@@ -88,8 +88,7 @@ def _compute(feature: _Feature, inputs: Sequence[np.ndarray], scan: Scan, progre
     image = (scan.unmask(inputs[0]), scan.mask, scan.grid.spacing)
     if feature.size_mm is not None:
         return _WINDOWED[feature.kind](*image, feature.size_mm)[scan.mask]
-    from .fractal import fractal_dimension
-    from .hurst import hurst_exponent
+    from .texture import fractal_dimension, hurst_exponent
 
     texture = fractal_dimension if feature.kind == "fractal" else hurst_exponent
     return texture(*image, progress)[scan.mask]

@@ -1,5 +1,7 @@
 """Morphology over face neighbours. An axis of length one is left alone, so 2D needs no code of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,3 +53,10 @@ def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:
     for axis in closed_axes:
         np.moveaxis(interior, axis, 0)[[0, -1]] = False
     return mask ^ interior
+
+
+def joined_to(mask: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The connected parts of `mask` that hold one of the indices `places` `(n, 3)`."""
+    marks = np.zeros(mask.shape, bool)
+    marks[tuple(places.T)] = True
+    return pieces_touching(mask, marks)

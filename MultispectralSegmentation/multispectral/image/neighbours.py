@@ -1,66 +1,78 @@
-"""What lies around a sample of voxels, which tells the inside of a tissue from its border."""
+"""The voxels of a mask as a list, with their face neighbours."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..base.sampling import sample_indices
-from .scan import Scan
+
+def padded_strides(shape: Sequence[int]) -> np.ndarray:
+    """With a rim of one voxel around it, a flattened array has its face neighbours at these offsets."""
+    return np.array([(shape[1] + 2) * (shape[2] + 2), shape[2] + 2, 1])
 
 
-@dataclass(frozen=True, eq=False)
-class Neighbourhoods:
-    """The rows `indices` of `voxels`, which has one row for each voxel of the scan's mask."""
+class Lattice:
+    """Voxels are numbered in array order. Values on them have the voxels along their last axis."""
 
-    scan: Scan
-    voxels: np.ndarray
-    indices: np.ndarray
-    positions: np.ndarray  # of every voxel of the mask in the flattened grid
+    def __init__(self, mask: np.ndarray, spacing: np.ndarray) -> None:
+        self.mask, self.spacing = mask, spacing
+        self.axes = [axis for axis in range(3) if mask.shape[axis] > 1]
+        padded = np.pad(mask, 1)
+        self._places = np.flatnonzero(padded)
+        self.size = len(self._places)
+        self._numbers = np.full(padded.size, -1, np.int32)
+        self._numbers[self._places] = np.arange(self.size, dtype=np.int32)
+        self._strides = padded_strides(mask.shape)
 
-    @classmethod
-    def sample(cls, scan: Scan, voxels: np.ndarray, size: int, seed: int) -> Neighbourhoods:
-        return cls(scan, voxels, sample_indices(len(voxels), size, seed), np.flatnonzero(scan.mask))
+    def beside(self, axis: int, step: int, voxels: np.ndarray | None = None) -> np.ndarray:
+        """The voxel `step` from each of `voxels`, or from all. Where the mask has none, the voxel itself."""
+        places = self._places if voxels is None else self._places.take(voxels)
+        if abs(step) > 1:  # stop in the rim, or the step would run on into the next row
+            side = self.mask.shape[axis] + 2
+            along = places // self._strides[axis] % side
+            step = np.clip(step, -along, side - 1 - along)
+        found = self._numbers.take(places + step * self._strides[axis])
+        return np.where(found < 0, np.arange(self.size) if voxels is None else voxels, found)
 
-    def values(self) -> np.ndarray:
-        """`(features, n)`."""
-        return self.voxels.T.take(self.indices, axis=1)
-
-    def averaged(self) -> np.ndarray:
-        """The mean of each voxel and its face neighbours, `(features, n)`."""
-        rows = [self.indices, *self._neighbours(0)]
-        return np.sum([self.voxels.T.take(row, axis=1) for row in rows], axis=0) / np.float32(len(rows))
-
-    def roughness(self, mm: float) -> np.ndarray:
-        """The mean squared difference from the voxels this far away along each axis, `(features, n)`."""
-        own, rows = self.values(), self._neighbours(mm) or [self.indices]
-        return np.mean([np.square(self.voxels.T.take(row, axis=1) - own) for row in rows], axis=0)
-
-    def deep(self, mm: float) -> np.ndarray:
-        """Which voxels have the mask on all sides at this distance. The ends of a thin stack don't count."""
-        grid = self.scan.grid
-        axes = [axis for axis in grid.axes if grid.shape[axis] * grid.spacing[axis] > 6 * mm]
-        return np.all(
-            [self.indices >= 0, *(row != self.indices for row in self._neighbours(mm, axes))], axis=0
-        )
-
-    def _neighbours(self, mm: float, axes: list[int] | None = None) -> list[np.ndarray]:
-        """Rows of the voxels at least one step away. A voxel stands in for a neighbour outside the mask."""
-        grid, own = self.scan.grid, self.positions[self.indices]
-        rows = []
-        for axis in grid.axes if axes is None else axes:
-            stride = int(np.prod(grid.shape[axis + 1 :]))
-            along = own // stride % grid.shape[axis]
+    def neighbours(
+        self, voxels: np.ndarray | None = None, mm: float = 0, axes: Sequence[int] | None = None
+    ) -> Iterator[np.ndarray]:
+        """`beside` in both directions of each axis, about `mm` away and at least one step."""
+        for axis in self.axes if axes is None else axes:
             # The small shift keeps a spacing that a file has rounded from changing the step.
-            steps = max(1, round(mm / grid.spacing[axis] + 1e-3))
-            for step in (-steps, steps):
-                wanted = own + step * stride
-                found = np.minimum(np.searchsorted(self.positions, wanted), len(self.positions) - 1)
-                present = (
-                    (self.positions[found] == wanted)
-                    & (along + step >= 0)
-                    & (along + step < grid.shape[axis])
+            steps = max(1, round(mm / self.spacing[axis] + 1e-3))
+            yield from (self.beside(axis, step, voxels) for step in (-steps, steps))
+
+    def averaged(self, values: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+        """The mean of each of `voxels` and its face neighbours."""
+        rows = [voxels, *self.neighbours(voxels)]
+        return np.sum([values.take(row, axis=1) for row in rows], axis=0) / np.float32(len(rows))
+
+    def roughness(self, values: np.ndarray, voxels: np.ndarray, mm: float = 0) -> np.ndarray:
+        """The mean squared difference of each of `voxels` from its neighbours."""
+        own, rows = values.take(voxels, axis=1), list(self.neighbours(voxels, mm)) or [voxels]
+        return np.mean([np.square(values.take(row, axis=1) - own) for row in rows], axis=0)
+
+    def gradient(self, values: np.ndarray) -> np.ndarray:
+        """The length of the gradient per millimetre, over all channels of `(channels, voxels)`."""
+        squares = np.zeros(self.size, np.float32)
+        for axis in self.axes:
+            behind, ahead = self.beside(axis, -1), self.beside(axis, 1)
+            for channel in values:
+                squares += np.square(
+                    (channel.take(ahead) - channel.take(behind)) / float(2 * self.spacing[axis])
                 )
-                rows.append(np.where(present, found, self.indices))
-        return rows
+        return np.sqrt(squares)
+
+    def components(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
+        """Numbers from 1 for the connected parts of the `chosen` voxels, 0 elsewhere, and their count."""
+        from scipy import ndimage
+
+        parts, count = ndimage.label(self.unmask(chosen))
+        return parts[self.mask], count
+
+    def unmask(self, values: np.ndarray) -> np.ndarray:
+        array = np.zeros(self.mask.shape, values.dtype)
+        array[self.mask] = values
+        return array

@@ -36,7 +36,9 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     if target in pending.drafts.values():
         raise InputError(f"{target} would be written twice. Give the images and outputs different names.")
     # ITK's writers look at the extension, and only know it in lower case.
-    draft = target.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}{extension(target) or target.suffix}")
+    draft = target.with_name(
+        f"{DRAFT_PREFIX}{secrets.token_hex(8)}{extension(target) or target.suffix.lower()}"
+    )
     pending.drafts[draft] = target
     with _naming(target):
         draft.touch(exist_ok=False)

@@ -22,20 +22,11 @@ _FORMATS = {
 }
 
 
-class _Voxels:
-    """Lends an image's buffer to numpy and keeps the image alive, which saves a copy."""
-
-    def __init__(self, image: sitk.Image) -> None:
-        self._image = image
-        interface = sitk.GetArrayViewFromImage(image).__array_interface__
-        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
-
-
 def read_with_itk(path: Path, file_format: str) -> Stored:
     reader = _opened(path, file_format)
     grid = _grid(reader, path)
     with _refusing(path, file_format):
-        voxels = np.asarray(_Voxels(reader.Execute()))
+        voxels = sitk.GetArrayFromImage(reader.Execute())
     components = reader.GetNumberOfComponents() if voxels.ndim > reader.GetDimension() else 1
     frames = np.moveaxis(voxels.reshape(-1, *grid.shape, components), -1, 0).reshape(-1, *grid.shape)
     keys = [key for key in reader.GetMetaDataKeys() if key.startswith("Segment")]
@@ -55,12 +46,32 @@ def write_with_itk(frames: Sequence[np.ndarray], grid: Grid, path: Path, file_fo
     image.SetSpacing(spacing[:rank].tolist())
     image.SetOrigin(matrix[:rank, 3].tolist())
     image.SetDirection((matrix[:3, :3] / spacing)[:rank, :rank].ravel().tolist())
-    try:
+    with _explaining_failure(path):
         sitk.WriteImage(image, name, True, imageIO=_FORMATS[file_format][0], compressionLevel=1)
         # These writers do not all notice a full disk.
         read_with_itk(path, file_format)
+
+
+def write_affine(matrix: np.ndarray, path: Path) -> None:
+    name = _name(path)
+    transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
+    with _explaining_failure(path):
+        sitk.WriteTransform(transform, name)
+        if not np.allclose(sitk.ReadTransform(name).GetParameters(), transform.GetParameters()):
+            raise RuntimeError("it does not read back as it was written")
+
+
+@contextmanager
+def _explaining_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (RuntimeError, InputError) as error:
-        raise OSError("the disk may be full") from error
+        # ITK drops the system's reason. If that was a full disk or a quota, one more write raises it again.
+        with open(path, "ab") as file:
+            file.write(bytes(2**20))
+        raise OSError(
+            str(error).strip().splitlines()[-1].replace(str(path), "the file").rstrip(".")
+        ) from error
 
 
 def _name(path: Path) -> str:

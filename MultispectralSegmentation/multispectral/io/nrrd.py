@@ -10,8 +10,7 @@ from .. import __version__
 from ..base.errors import InputError
 from ..image.grid import Grid
 from ..image.segmentation import Segment, Segmentation, default_color
-from .stored import ijk_to_lps
-from .streams import write_voxels
+from .stored import ijk_to_lps, write_voxels
 
 # A matrix from ijk to RAS, and the first and last index along each axis.
 _REFERENCE_GEOMETRY = re.compile(r"Reference image geometry\|([^|]+)")

@@ -6,6 +6,7 @@ ITK's files, which Slicer reads and writes, hold the opposite: fixed points to m
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,7 @@ from .stored import SWAP_LPS_RAS
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
+_EXTENSIONS = (".tfm", ".txt", ".h5", ".mat")
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
 
 
@@ -33,12 +35,13 @@ def matrix_of(transform: sitk.Transform) -> np.ndarray:
 
 
 def write_transform(matrix: np.ndarray, path: PathLike) -> None:
-    """An ITK text transform (`.tfm`), which Slicer loads and applies to the moving image."""
-    stored = _other_convention(checked_matrix(matrix))
-    numbers = " ".join(f"{value:.17g}" for value in (*stored[:3, :3].ravel(), *stored[:3, 3]))
-    lines = ["#Insight Transform File V1.0", "#Transform 0", "Transform: AffineTransform_double_3_3"]
+    """An ITK transform, which Slicer loads and applies to the moving image."""
+    from .itk import write_affine
+
+    if Path(path).suffix.lower() not in _EXTENSIONS:
+        raise InputError(f"{path}: the name must end in one of {', '.join(_EXTENSIONS)}.")
     with whole_file(path) as draft:
-        draft.write_text("\n".join([*lines, f"Parameters: {numbers}", "FixedParameters: 0 0 0", ""]))
+        write_affine(_other_convention(checked_matrix(matrix)), draft)
 
 
 def read_transform(path: PathLike) -> np.ndarray:

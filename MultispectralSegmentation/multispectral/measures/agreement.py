@@ -13,6 +13,7 @@ from ..base.limits import MAX_CLASSES, check_voxels
 from ..base.progress import Progress, silent
 from ..base.tables import Table
 from ..base.threads import map_threads
+from ..image.distance import nearest_distances
 from ..image.grid import Grid, bounding_box
 from ..image.morphology import surface
 from ..image.resampling import resample_labels
@@ -192,11 +193,8 @@ def _distances(start: np.ndarray, goal: np.ndarray, grid: Grid) -> np.ndarray:
 
     A tree of surface points is faster than a distance map of the volume, and right on sheared grids too.
     """
-    from scipy.spatial import KDTree
-
     distances = np.zeros(np.count_nonzero(start))
     apart = grid.to_ras(np.argwhere(start & ~goal))
     if len(apart):
-        tree = KDTree(grid.to_ras(np.argwhere(goal)), leafsize=32, balanced_tree=False, compact_nodes=False)
-        distances[: len(apart)] = tree.query(apart)[0]
+        distances[: len(apart)] = nearest_distances(apart, grid.to_ras(np.argwhere(goal)))
     return distances

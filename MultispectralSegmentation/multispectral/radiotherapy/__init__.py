@@ -8,7 +8,6 @@ from ..base.lazy import lazy_exports
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
-        "bone": "bone_from_ct",
         ".io.dicom.seg": "write_dicom_seg",
         "margins": "Barrier Margin margin",
         ".alignment.registration": "Registration register",
@@ -16,7 +15,7 @@ __all__, __getattr__ = lazy_exports(
         ".image.structures": "Structure as_segmentation structures_of",
         ".io.dicom.export": "Export",
         ".io.dicom.synthetic": "write_ct_series",
-        "targets": "Targets bone_barriers plan_targets unite",
+        "targets": "Targets bone_barriers bone_from_ct plan_targets unite",
         ".io.transforms": "read_transform write_transform",
         ".image.resampling": "moved resampled",
     },

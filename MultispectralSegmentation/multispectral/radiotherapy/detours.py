@@ -6,7 +6,9 @@ wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed of
 
 import numpy as np
 
-from ..image.grid import Grid
+from ..image.distance import ROUNDING, distances_to, steps_within
+from ..image.grid import Grid, bounding_box
+from ..image.neighbours import padded_strides
 
 # Shadows blur as they travel. Their true edge is where they are half dark.
 _LIT_BELOW = 0.3
@@ -16,16 +18,32 @@ _SAMPLES_PER_VOXEL = 3
 _LEAST_GAIN_VOXELS = 0.05
 
 
-def lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, limit_mm: float) -> np.ndarray:
+def within_distance(
+    source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None
+) -> np.ndarray:
+    """The voxels that a path of at most `mm` joins to `source` without touching a blocked voxel."""
+    reached = np.zeros(grid.shape, bool)
+    if blocked is not None:
+        source = source & ~blocked
+    if source.any():
+        box = bounding_box(source, steps_within(mm, grid))
+        near, limit = grid.crop(box), mm * ROUNDING
+        lengths = distances_to(source[box], near, mm)
+        if blocked is not None and (blocked[box] & (lengths <= limit)).any():
+            lengths = _lengths_round_walls(lengths, blocked[box], near, limit)
+        reached[box] = lengths <= limit
+    return reached
+
+
+def _lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, limit_mm: float) -> np.ndarray:
     """Path lengths, given the straight distance from the source. Those past the limit may be infinite."""
-    shape = np.add(grid.shape, 2)
-    strides = np.array([shape[1] * shape[2], shape[2], 1])
+    strides = padded_strides(grid.shape)
     length = np.pad(np.where(straight <= limit_mm, straight, np.inf), 1, constant_values=np.inf).ravel()
     solid = np.pad(walls, 1).ravel()
     hidden = (_shadow(length, solid, strides, grid.spacing) > _LIT_BELOW) & ~solid
     length[hidden | solid] = np.inf
     _TautPaths(length, hidden, solid, strides, grid).spread(limit_mm)
-    return length.reshape(shape)[1:-1, 1:-1, 1:-1]
+    return length.reshape(np.add(grid.shape, 2))[1:-1, 1:-1, 1:-1]
 
 
 def _shadow(straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, spacing: np.ndarray) -> np.ndarray:

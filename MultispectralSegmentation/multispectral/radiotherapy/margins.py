@@ -10,12 +10,13 @@ from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
+from ..image.distance import ROUNDING, steps_within
 from ..image.grid import Box, Grid, bounding_box
 from ..image.placement import blocked_voxels, trimmed
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from ..settings.margin import MarginSettings
-from .distance import ROUNDING, steps_within, within_distance
+from .detours import within_distance
 
 _DIRECTIONS = ("superior-inferior", "anterior-posterior", "left-right")
 # A margin falls notably short when it loses more than either of these.

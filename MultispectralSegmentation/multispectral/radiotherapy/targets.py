@@ -8,16 +8,20 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
+from ..image.grid import bounding_box
 from ..image.placement import place_structure, trimmed
 from ..image.segmentation import Segmentation
 from ..image.structures import Structure, as_segmentation, target_names, volume_table
 from ..image.volume import Volume
 from ..settings.margin import MarginSettings, TargetSettings
-from .bone import bone_from_ct, check_ct, is_ct
 from .margins import Barrier, margin, margin_box
 
 # Bone is sought this far past the margin, so that a corner of the skull is not taken for a small body.
 _BONE_CONTEXT_MM = 15
+
+_AIR_HU = -900.0  # a float, as numpy 2.0 crashes on comparing unsigned voxels with a negative integer
+# Smaller dense bodies are calcifications, clips or contrast, which stop no tumour.
+_LEAST_BONE_ML = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,3 +120,28 @@ def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Bar
     near = ct.crop(margin_box(trimmed(gtv).grid, ct.grid, settings.ctv_mm + _BONE_CONTEXT_MM))
     bone = bone_from_ct(replace(near, role="ct"), settings.bone_hu)
     return [Barrier(bone, settings.bone_allowed_mm)] if bone.array.any() else []
+
+
+def is_ct(image: Volume) -> bool:
+    """Whether the image has the role `ct` or, having no role, holds air in Hounsfield units."""
+    if image.role is not None:
+        return image.role == "ct"
+    return bool((image.array[:, ::4, ::4] <= _AIR_HU).any())
+
+
+def check_ct(image: Volume) -> None:
+    if not is_ct(image):
+        raise InputError(f"{image}: bone can only be taken from a CT in Hounsfield units.")
+
+
+def bone_from_ct(ct: Volume, threshold_hu: float = TargetSettings.bone_hu) -> Volume:
+    """The voxels of at least `threshold_hu`, without bodies under 1 mL."""
+    from scipy import ndimage
+
+    check_ct(ct)
+    dense = ct.array >= threshold_hu
+    if dense.any():
+        box = bounding_box(dense)
+        bodies = ndimage.label(dense[box], np.ones((3, 3, 3)))[0][dense[box]]
+        dense[dense] = (np.bincount(bodies) * ct.grid.voxel_ml >= _LEAST_BONE_ML)[bodies]
+    return Volume(dense, ct.grid, "Bone")

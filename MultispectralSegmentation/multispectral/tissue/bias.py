@@ -13,14 +13,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.progress import Progress, silent
-from ..base.sampling import sample_rows, take_rows
+from ..base.sampling import sample_indices, sample_rows, take_rows
 from ..base.threads import map_threads
 from ..classifiers.base import softmax
 from ..classifiers.em import EM
 from ..classifiers.gaussian import density_coefficients, floored, parameters_from_sums, quadratic_terms
 from ..classifiers.mixture import GaussianMixture
 from ..features.normalisation import Normalisation
-from ..image.neighbours import Neighbourhoods
+from ..image.neighbours import Lattice
 from ..image.scan import Scan
 
 # The prior: a coil's gain drifts by about this share, over about this distance.
@@ -222,14 +222,15 @@ def _calm_sample(scan: Scan, voxels: np.ndarray, seed: int) -> tuple[np.ndarray,
 
     Where noise or partial volumes blur the classes, a field gains more by evening out the anatomy.
     """
-    around = Neighbourhoods.sample(scan, voxels[:, : len(scan.channels)], _SAMPLE * _RIVALS, seed)
-    roughness = around.roughness(0)
+    lattice, values = Lattice(scan.mask, scan.grid.spacing), voxels.T[: len(scan.channels)]
+    indices = sample_indices(len(voxels), _SAMPLE * _RIVALS, seed)
+    roughness = lattice.roughness(values, indices)
     roughness = (roughness / np.maximum(roughness.mean(axis=1, keepdims=True), 1e-30)).sum(axis=0)
     # The calmest of each few. The slight ramp settles ties, which rounding noise would otherwise do.
     rivals = min(_RIVALS, max(1, len(roughness) // _START_SAMPLE))
     contests = roughness[: len(roughness) // rivals * rivals].reshape(-1, rivals)
     calm = (contests * np.linspace(1, 1.001, rivals)).argmin(axis=1) + np.arange(len(contests)) * rivals
-    return around.indices[calm], around.averaged().take(calm, axis=1)
+    return indices[calm], lattice.averaged(values, indices[calm])
 
 
 def _smooth_functions(side: int, step: float) -> np.ndarray:

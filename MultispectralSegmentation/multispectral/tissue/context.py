@@ -15,6 +15,7 @@ from ..base.progress import Progress, silent
 from ..base.threads import map_chunks
 from ..classifiers.base import winners
 from ..image.grid import Grid
+from ..image.neighbours import padded_strides
 
 _SLAB_VOXELS = 150_000
 # At a = 1 one sure neighbour on each side would rule out every class.
@@ -92,7 +93,7 @@ class Context:
         likelihoods *= classes / likelihoods.sum(axis=0)
         rims = (first - planes.start + 1, planes.stop + 1 - last)
         inside = np.pad(self.mask[first:last], (rims, (1, 1), (1, 1)))
-        steps = (inside[0].size, inside.shape[2], 1)
+        steps = padded_strides(self.mask.shape)
         inside = inside.ravel()
         centre = slice(steps[0], inside.size - steps[0])
         dense = np.ones(inside.size, np.float32)

@@ -21,7 +21,7 @@ from .classes import ClassTree, Samples
 from .labelling import Fit
 from .strokes.decision import confine
 from .strokes.paint import Strokes
-from .strokes.voxels import ScanVoxels
+from .voxels import ScanVoxels
 
 _SAMPLE = 16_000
 _EXAMPLES = 1500
@@ -55,8 +55,7 @@ def integrated_em(
         unit.apply(sample_rows(leaf.description.as_samples().values, _EXAMPLES)).T for leaf in classes.leaves
     ]
     start = AnchoredMixture.from_examples(examples, channels, settings.random_seed)
-    voxels = np.array(prepared.values, order="F")
-    voxels[:, :channels] = scan.voxels()
+    voxels = prepared.raw_values()
     em = _IntegratedEM(start, scan, voxels, unit, settings)
     record = em.run(settings.iterations, part(progress, 0, 0.4)).record
     last = record[-1]

@@ -19,11 +19,10 @@ from ..tissue.classes.channels import is_unlike
 from ..tissue.classes.tree import moved_to
 from ..tissue.integrated import integrated_em
 from ..tissue.labelling import Classification, Fit
+from ..tissue.preparation import Preparation, Prepared
 from ..tissue.strokes.decision import confine, decide
-from ..tissue.strokes.methods import predict
+from ..tissue.strokes.methods import confusion_table, predict
 from ..tissue.strokes.paint import NO_PAINT, Paint, Strokes, follows_paint
-from ..tissue.strokes.preparation import Preparation, Prepared
-from ..tissue.strokes.validation import confusion_table
 
 
 def classify(
@@ -91,7 +90,7 @@ class ScanClassifier:
         progress: Progress,
     ) -> tuple[Prepared, Paint, ClassTree, list[str]]:
         """The scan's columns and the classes in its intensities, with warnings."""
-        scan = self._preparation.scan(with_air=False)
+        scan = self._preparation.scan()
         paint = NO_PAINT if training is None else Paint.on(scan, training)
         if training is not None and paint.mostly_outside and self._preparation.mask is None:
             # Someone who paints the air wants it as a class.
@@ -101,7 +100,7 @@ class ScanClassifier:
             classes = paint.linked(classes)
         renewed = [leaf for leaf in (classes.leaves if classes and training else ()) if follows_paint(leaf)]
         model = classes if classes and len(renewed) < len(classes.leaves) else None
-        prepared = self._preparation.prepare(scan, settings, model, progress)
+        prepared = self._preparation.prepare(scan, settings, progress, model)
         warnings = [*paint.warnings, *(f"The classes do not use {name}." for name in prepared.unused)]
         if model is None:
             tree = ClassTree(prepared.channels, features=prepared.features)

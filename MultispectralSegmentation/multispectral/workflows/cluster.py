@@ -18,16 +18,16 @@ from ..classifiers.kmeans import KMeans
 from ..classifiers.mixture import GaussianMixture
 from ..classifiers.partial_volume import PartialVolumeMixture
 from ..classifiers.som import SelfOrganizingMap
-from ..features.derived import feature_names, with_features
 from ..features.normalisation import Normalisation
 from ..image.scan import Scan
+from ..image.segmentation import default_color
 from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
-from ..tissue.bias import estimate_bias
 from ..tissue.class_count import choose_class_count
-from ..tissue.classes import ClassTree
+from ..tissue.classes import ClassTree, Gaussian, TissueClass
 from ..tissue.interior import interior_sample
 from ..tissue.labelling import Classification, Fit
+from ..tissue.preparation import Preparation
 
 _DESCRIPTION_SAMPLE = 100_000
 # With no more classes than fluid, grey and white matter, none is left over for a lesion.
@@ -46,17 +46,13 @@ def cluster(
     """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness."""
     settings = settings or ClusterSettings()
     progress(0, "Preparing the channels")
-    scan = Scan.from_images(images, mask)
-    features = feature_names(settings.features, scan.names, scan.roles)
-    voxels = scan.voxels()
-    bias = None
-    if settings.bias == "auto":
-        bias = estimate_bias(scan, voxels, settings.random_seed, part(progress, 0.1, 0.3))
-        bias.correct(voxels, scan.mask)
-    voxels = with_features(scan, voxels, features, progress=part(progress, 0.3, 0.4))
+    preparation = Preparation(images, mask)
+    prepared = preparation.prepare(preparation.scan(), settings, part(progress, 0.1, 0.4))
+    del preparation  # which keeps the channels a second time if there are features
+    scan, voxels = prepared.voxels.scan, prepared.voxels.values
     posteriors, tables = _posteriors(scan, _standardised(voxels, images), settings, part(progress, 0.4, 0.85))
-    classes = ClassTree.from_gaussians(scan, voxels, *_describe(voxels, posteriors, settings), features)
-    return Fit(scan, voxels, classes, posteriors, bias, tables).labelled(
+    classes = ClassTree(prepared.channels, _describe(voxels, posteriors, settings), prepared.features)
+    return Fit(scan, voxels, classes, posteriors, prepared.bias, tables).labelled(
         settings.context, part(progress, 0.85, 1)
     )
 
@@ -134,8 +130,8 @@ def _fitted(
 
 def _describe(
     voxels: np.ndarray, posteriors: np.ndarray, settings: ClusterSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each class's mean, covariance and share, in the voxels' own units."""
+) -> tuple[TissueClass, ...]:
+    """The classes as Gaussians in the voxels' own units, labelled from 1."""
     indices = sample_indices(len(voxels), _DESCRIPTION_SAMPLE)
     sample, weights = _without_spikes(take_rows(voxels, indices)), take_rows(posteriors, indices).T
     if settings.method != "em":
@@ -143,4 +139,8 @@ def _describe(
         weights = (weights == weights.max(axis=0)) + 1e-9 * weights
     totals, means, covariances = weighted_moments(sample, weights)
     least = 1e-8 * Normalisation.standard(sample).scale ** 2
-    return means, floored(covariances, least), totals / totals.sum()
+    gaussians = map(Gaussian, means, floored(covariances, least))
+    return tuple(
+        TissueClass(label, f"Class {label}", default_color(label), gaussian, float(total / totals.sum()))
+        for label, (gaussian, total) in enumerate(zip(gaussians, totals, strict=True), 1)
+    )

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import ImplicitVRLittleEndian
 
 from ...base.errors import InputError
 from ...base.tables import Table
@@ -18,6 +20,7 @@ from ...image.resampling import resample_image
 from ...image.segmentation import Color, Segmentation
 from ...image.structures import TG263_LENGTH, Structure, color_of, structures_of, volume_table
 from ...image.volume import Volume
+from ..atomic import whole_file
 from ..paths import PathLike
 from .series import Series, find_series
 
@@ -137,10 +140,8 @@ def _check_names(names: Sequence[str]) -> list[str]:
 def _shows(series: Series, image: Volume, planes: slice) -> bool:
     """Whether `image` holds the series' voxels in their own place, judged on the middle one of `planes`."""
     ours, theirs = image.grid.canonical(), series.grid.canonical()
-    if ours.shape == theirs.shape:
-        drift = np.abs(ours.index_map_to(theirs) - np.eye(4)) @ [*ours.shape, 1]
-        if drift.max() > _SAME_PLACE_VOXELS:
-            return False
+    if ours.shape == theirs.shape and ours.drift_from(theirs) > _SAME_PLACE_VOXELS:
+        return False
     number = (planes.start + planes.stop - 1) // 2
     plane = slice(number, number + 1)
     grid = series.grid.crop((plane, slice(None), slice(None)))
@@ -150,3 +151,18 @@ def _shows(series: Series, image: Volume, planes: slice) -> bool:
     if not covered.any() or np.ptp(stored) == 0 or np.ptp(loaded) == 0:
         return bool(covered.any() and np.array_equal(stored, loaded))
     return bool(np.corrcoef(stored, loaded)[0, 1] >= _SAME_IMAGE_CORRELATION)
+
+
+def item(**attributes: Any) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def save(dataset: Dataset, path: PathLike) -> None:
+    """In Implicit VR Little Endian, which every system reads and which has no limit on a contour's length."""
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    with whole_file(path) as draft:
+        dataset.save_as(draft, enforce_file_format=True)

@@ -14,8 +14,7 @@ from ...image.structures import Structure, target_kind
 from ...image.volume import Volume
 from ..paths import PathLike
 from .contours import trace
-from .export import MANUFACTURER, Export, Placed, SeriesSource, patient_and_study, prepare
-from .instances import item, save
+from .export import MANUFACTURER, Export, Placed, SeriesSource, item, patient_and_study, prepare, save
 from .series import Series
 from .slices import Slice
 

@@ -3,6 +3,7 @@
 import os
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -12,6 +13,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import data_element_generator
+from pydicom.pixels import as_pixel_options, get_decoder
 
 from ...base.errors import InputError
 from ..paths import looks_like_dicom
@@ -113,19 +115,18 @@ def _pixel_bytes(file: BinaryIO, header: Dataset) -> range:
 
 
 def read_frames(item: Slice) -> np.ndarray:
-    """All frames of this slice's file, rescaled. ITK takes several times as long over a plain slice."""
+    """All frames of this slice's file, rescaled.
+
+    pydicom is several times faster on a plain slice. ITK has codecs that it lacks, such as lossless JPEG.
+    """
     header = item.header
-    if not _is_plain(item):
+    if (stored := _plain_pixels(item)) is None:
         from ..itk import read_with_itk
 
         colours = read_with_itk(item.path, "dicom").frames
         if (colours[1:] != colours[0]).any():
             raise InputError(f"{item.path}: this is a colour picture, not a scan.")
         return colours[0]
-    dtype = "<i2" if header.PixelRepresentation else "<u2"
-    stored = np.fromfile(item.path, dtype, len(item.pixel_bytes) // 2, offset=item.pixel_bytes.start)
-    if unused := 16 - header.BitsStored:  # they may hold an overlay, and need not repeat the sign
-        stored = stored << unused >> unused
     try:
         slope, intercept = float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
     except _DAMAGE as error:
@@ -133,18 +134,16 @@ def read_frames(item: Slice) -> np.ndarray:
     return (stored if (slope, intercept) == (1, 0) else stored * slope + intercept).reshape(1, *item.shape)
 
 
-def _is_plain(item: Slice) -> bool:
+def _plain_pixels(item: Slice) -> np.ndarray | None:
     header = item.header
-    return (
-        header.file_meta.get("TransferSyntaxUID") in _UNCOMPRESSED
-        and header.get("SOPClassUID") in _CLASSIC_SCANS
-        and header.get("PhotometricInterpretation") == "MONOCHROME2"
-        and len(item.pixel_bytes) == 2 * item.shape[0] * item.shape[1]
-        and header.get("PixelRepresentation") in (0, 1)
-        and header.get("BitsAllocated") == 16
-        and header.get("HighBit") in range(16)
-        and header.get("BitsStored") == header.HighBit + 1
-    )
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    if syntax in _UNCOMPRESSED and header.get("SOPClassUID") in _CLASSIC_SCANS:
+        with suppress(*_DAMAGE):  # ITK may make sense of it, or else refuses it
+            if header.PhotometricInterpretation == "MONOCHROME2" and header.BitsStored == header.HighBit + 1:
+                data = np.fromfile(item.path, np.uint8, len(item.pixel_bytes), offset=item.pixel_bytes.start)
+                options = as_pixel_options(header, pixel_keyword="PixelData")
+                return get_decoder(syntax).as_array(data.data, **options)[0].reshape(item.shape)
+    return None
 
 
 def check_readable(header: Dataset, path: Path) -> None:

@@ -10,7 +10,7 @@ from ...image.grid import Grid
 from ...image.volume import Volume
 from ..paths import PathLike
 from ..stored import SWAP_LPS_RAS
-from .instances import item, save
+from .export import item, save
 
 
 def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.progress import Progress, part, silent
 from ...base.sampling import sample_indices
-from .lattice import Lattice
+from ...image.neighbours import Lattice
 
 _LEVELS = 32
 _SAMPLE = 100_000

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from ...base.progress import Progress, part, silent
 from ...classifiers.fuzzy import FuzzyCMeans
 from ...features.normalisation import Normalisation
+from ...image.morphology import joined_to
+from ...image.neighbours import Lattice
 from .hierarchy import split_regions
-from .lattice import Lattice
-from .toboggan import toboggan
+from .toboggan import denoised, noise_level, toboggan
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,10 @@ def fcm_regions(
     lattice = Lattice(mask, spacing)
     voxels = np.array([channel[mask] for channel in channels], np.float32).T
     values = Normalisation.standard(voxels).apply(voxels, out=voxels).T
-    noise = lattice.noise(values)
+    noise = noise_level(lattice, values)
     progress(0.04, "Sharpening edges")
     # Without this, one noisy voxel would give its value to all that slide to it.
-    values = lattice.smoothed(values)
+    values = denoised(lattice, values)
     progress(0.08, "Sharpening edges")
     gradient = lattice.gradient(values)
     progress(0.12, "Sharpening edges")
@@ -68,16 +69,13 @@ def fcm_regions(
 
 def superpose(classes: np.ndarray, regions: np.ndarray, window: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The regions that lie mostly in both the window and a seed's class, and are connected to a seed."""
-    from scipy import ndimage
-
     at_seeds = tuple(seeds.T)
     wanted = window & np.isin(classes, classes[at_seeds])
     sizes = np.bincount(regions.ravel())
     chosen = 2 * np.bincount(regions[wanted], minlength=len(sizes)) > sizes
     # If the hierarchy has not parted a seed from its surroundings, its class has to.
     lesion = (chosen[regions] & window) | (wanted & np.isin(regions, regions[at_seeds]))
-    parts, _ = ndimage.label(lesion)
-    return lesion & np.isin(parts, parts[at_seeds])
+    return joined_to(lesion, seeds)
 
 
 def _excluded(

@@ -2,7 +2,30 @@
 
 import numpy as np
 
-from .lattice import Lattice
+from ...base.sampling import sample_indices
+from ...image.neighbours import Lattice
+
+_SAMPLE = 100_000
+# The median distance between two normal values of deviation 1.
+_MEDIAN_STEP = 0.954
+
+
+def noise_level(lattice: Lattice, values: np.ndarray) -> float:
+    """The noise's deviation over all channels, from the median step between the nearest neighbours."""
+    voxels = sample_indices(lattice.size, _SAMPLE)
+    finest = min(lattice.axes, key=lambda axis: round(lattice.spacing[axis], 3), default=0)
+    steps = values[:, voxels] - values[:, lattice.beside(finest, 1, voxels)]
+    return float(np.linalg.norm(np.median(np.abs(steps), axis=1)) / _MEDIAN_STEP)
+
+
+def denoised(lattice: Lattice, values: np.ndarray) -> np.ndarray:
+    """Each voxel keeps half its value and takes the rest from its neighbours, most from the nearest."""
+    weights = lattice.spacing[lattice.axes] ** -2.0
+    shares = np.repeat(weights / weights.sum() / 4, 2).tolist()
+    result = values.copy()
+    for share, neighbours in zip(shares, lattice.neighbours(), strict=True):
+        result += share * (values.take(neighbours, axis=1) - values)
+    return result
 
 
 def toboggan(lattice: Lattice, gradient: np.ndarray) -> np.ndarray:

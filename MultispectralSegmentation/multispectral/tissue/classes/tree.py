@@ -13,7 +13,6 @@ from ...base.errors import InputError
 from ...base.limits import MAX_CLASSES
 from ...classifiers.descriptions import Gaussian, Samples
 from ...features.derived import feature_names, renamed_features
-from ...image.scan import Scan
 from ...image.segmentation import Color, Segment, default_color
 from .channels import Channels
 from .nodes import Group, Node, TissueClass, splice, walk
@@ -51,29 +50,6 @@ class ClassTree:
             if leaf.description.columns != len(self.columns):
                 raise InputError(f"{leaf.name}: give one value for each of {', '.join(self.columns)}.")
         object.__setattr__(self, "last_label", max([self.last_label, *labels]))
-
-    @classmethod
-    def for_scan(cls, scan: Scan, voxels: np.ndarray, features: Sequence[str] = ()) -> ClassTree:
-        """An empty tree. `voxels` are the scan's, in their own intensities; further columns are ignored."""
-        channels = Channels.measure(scan.names, scan.roles, voxels[:, : len(scan.names)])
-        return cls(channels, features=tuple(features))
-
-    @classmethod
-    def from_gaussians(
-        cls,
-        scan: Scan,
-        voxels: np.ndarray,
-        means: np.ndarray,
-        covariances: np.ndarray,
-        shares: np.ndarray,
-        features: Sequence[str] = (),
-    ) -> ClassTree:
-        """The classes of an unsupervised result, labelled from 1."""
-        classes = tuple(
-            TissueClass(label, f"Class {label}", default_color(label), Gaussian(mean, spread), float(share))
-            for label, (mean, spread, share) in enumerate(zip(means, covariances, shares, strict=True), 1)
-        )
-        return replace(cls.for_scan(scan, voxels, features), classes=classes)
 
     @property
     def columns(self) -> list[str]:

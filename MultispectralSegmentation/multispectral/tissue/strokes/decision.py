@@ -14,10 +14,10 @@ from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import MAX_SAMPLES, Description
 from ..classes import ClassTree, Samples
+from ..voxels import ScanVoxels
 from .near_classes import choose_near, single_lesions
 from .outline import Outline
 from .paint import Strokes, enriched, follows_paint, values_at, with_shares
-from .voxels import ScanVoxels
 from .whole_scan import DOMINANT_SHARE, classify_whole_scan, with_blends
 
 _SHARE_SAMPLE = 300_000

@@ -11,10 +11,11 @@ from ...base.errors import InputError
 from ...base.sampling import sample_indices
 from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
-from ...image.morphology import pieces_touching
+from ...image.distance import nearest_distances
+from ...image.morphology import joined_to
 from ..classes import TissueClass
+from ..voxels import NEAR_CELLS, ScanVoxels
 from .paint import Strokes
-from .voxels import NEAR_CELLS, ScanVoxels
 
 _SAMPLE = 8000
 _STROKE_SAMPLE = 1500
@@ -76,10 +77,8 @@ def choose_near(
 
 
 def _is_far(voxels: ScanVoxels, rows: np.ndarray, from_rows: np.ndarray, cells: float) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     points, origins = (voxels.places(part) * voxels.scan.grid.spacing for part in (rows, from_rows))
-    return np.isinf(KDTree(origins).query(points, distance_upper_bound=cells * voxels.cell_mm)[0])
+    return np.isinf(nearest_distances(points, origins, cells * voxels.cell_mm))
 
 
 def _paints_whole_slice(voxels: ScanVoxels, lesion: np.ndarray, normal: np.ndarray) -> bool:
@@ -123,10 +122,3 @@ def single_lesions(
     at_strokes, in_all = (np.bincount(part, minlength=len(among)) * among for part in (found[joined], found))
     as_a_whole = at_strokes.sum() >= _ONE_LESION_SHARE * in_all.sum()
     return among & (as_a_whole | (at_strokes >= _ONE_LESION_SHARE * in_all))
-
-
-def joined_to(mask: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The connected parts of `mask` that hold one of the indices `places` `(n, 3)`."""
-    marks = np.zeros(mask.shape, bool)
-    marks[tuple(places.T)] = True
-    return pieces_touching(mask, marks)

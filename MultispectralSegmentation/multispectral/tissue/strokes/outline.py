@@ -16,11 +16,12 @@ from ...classifiers.base import softmax, winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import Description
 from ...image.grid import Box, bounding_box
+from ...image.morphology import joined_to
 from ...image.smoothing import smoothed_probabilities
+from ..voxels import NEAR_CELLS, ScanVoxels
 from .geodesic import FAR, geodesic_distances
-from .near_classes import fits_strokes, joined_to
+from .near_classes import fits_strokes
 from .paint import Strokes, enriched
-from .voxels import NEAR_CELLS, ScanVoxels
 
 # Looks alone never make a class less likely than this, as strokes show only part of a class.
 _DOUBT = 0.002

@@ -12,9 +12,8 @@ from ...classifiers.base import softmax, winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import MAX_SAMPLES, Description, Samples
 from ...image.smoothing import smoothed_probabilities
-from .logistic import regress
+from ..voxels import ScanVoxels
 from .paint import Strokes, enriched, values_at
-from .voxels import ScanVoxels
 
 _NEIGHBOURHOOD_CELLS = 1.0
 _DOUBT = 0.001
@@ -31,6 +30,9 @@ _HIGHEST_RARE_PRIOR = 0.03
 _ROUNDS = 4
 _COMMON_SHARE = 0.06
 _BLENDS_PER_SAMPLE = 0.3
+
+_MOST_STEPS = 30
+_SETTLED = 1e-4
 
 
 def classify_whole_scan(
@@ -116,3 +118,25 @@ def _weigh_neighbours(
     posteriors += around
     posteriors += slopes[2:, None]
     softmax(posteriors)
+
+
+def regress(
+    evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, start: np.ndarray, firmness: np.ndarray
+) -> np.ndarray:
+    """The slopes whose sum of `evidence` `(kinds, classes, n)` best serves as log posteriors of `truth`.
+
+    Samples count by `weights`, and each slope is held to its `start` as firmly as by `firmness` of them.
+    """
+    slopes, own = start.astype(float), evidence[:, truth, np.arange(len(truth))]
+    for _ in range(_MOST_STEPS):
+        posteriors = np.tensordot(slopes, evidence, 1)
+        softmax(posteriors)
+        expected = np.einsum("kcn,cn->kn", evidence, posteriors)
+        spread = ((evidence - expected[:, None]) * np.sqrt(posteriors * weights)).reshape(len(slopes), -1)
+        gradient = (own - expected) @ weights - firmness * (slopes - start)
+        step = np.linalg.solve(spread @ spread.T + np.diag(firmness), gradient)
+        # Newton's steps overshoot where the classes are well apart.
+        slopes += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < _SETTLED:
+            break
+    return slopes.astype(np.float32)

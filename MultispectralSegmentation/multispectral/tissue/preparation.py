@@ -1,4 +1,4 @@
-"""The work on a scan that does not depend on the strokes, kept from one run to the next."""
+"""The work on a scan before any class is fitted: mask, bias field and features. It is kept between runs."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...base.errors import InputError
-from ...base.limits import MAX_CHANNELS
-from ...base.progress import Progress, part
-from ...features.derived import TEXTURES, feature_names, with_features
-from ...image.resampling import resample_mask
-from ...image.scan import Scan
-from ...image.volume import Volume
-from ...settings.classify import ClassifySettings
-from ..bias import BiasField, estimate_bias
-from ..classes import Channels, ClassTree
+from ..base.errors import InputError
+from ..base.limits import MAX_CHANNELS
+from ..base.progress import Progress, part
+from ..features.derived import TEXTURES, feature_names, with_features
+from ..image.resampling import resample_mask
+from ..image.scan import Scan
+from ..image.volume import Volume
+from ..settings.classify import ClassifySettings
+from ..settings.cluster import ClusterSettings
+from ..settings.labelling import LabellingSettings
+from .bias import BiasField, estimate_bias
+from .classes import Channels, ClassTree
 from .voxels import ScanVoxels
 
 Result = TypeVar("Result")
@@ -39,11 +41,13 @@ class Prepared:
 class Preparation:
     """Each step keeps its last result. The images must not change meanwhile."""
 
-    def __init__(self, images: Sequence[Volume], mask: Volume | None, reference: Volume | None) -> None:
+    def __init__(
+        self, images: Sequence[Volume], mask: Volume | None, reference: Volume | None = None
+    ) -> None:
         self._images, self.mask, self._reference = list(images), mask, reference
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
-    def scan(self, with_air: bool) -> Scan:
+    def scan(self, with_air: bool = False) -> Scan:
         def make() -> Scan:
             if not with_air:
                 return Scan.from_images(self._images, self.mask)
@@ -53,7 +57,11 @@ class Preparation:
         return self._once(f"scan, air {with_air}", None, make)
 
     def prepare(
-        self, scan: Scan, settings: ClassifySettings, model: ClassTree | None, progress: Progress
+        self,
+        scan: Scan,
+        settings: ClusterSettings | ClassifySettings,
+        progress: Progress,
+        model: ClassTree | None = None,
     ) -> Prepared:
         """With a `model`, the columns are that tree's."""
         order = tuple(model.channels.find_in(scan.names, scan.roles) if model else range(len(scan.names)))
@@ -64,7 +72,7 @@ class Preparation:
         if model is not None:
             self._check_usable(model, features)
             features = model.features
-        elif settings.method == "integrated" and settings.texture and _has_room_for_texture(scan, features):
+        elif _wants_texture(settings) and _has_room_for_texture(scan, features):
             features = feature_names((*features, *TEXTURES), names, roles)
         unused = [name for index, name in enumerate(scan.names) if index not in order]
         key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed)
@@ -112,13 +120,17 @@ class Preparation:
         return kept[1]
 
 
+def _wants_texture(settings: LabellingSettings) -> bool:
+    return isinstance(settings, ClassifySettings) and settings.method == "integrated" and settings.texture
+
+
 def _has_room_for_texture(scan: Scan, features: Sequence[str]) -> bool:
     columns = (1 + len(TEXTURES)) * len(scan.channels) + len(features)
     return columns <= MAX_CHANNELS and sorted(scan.grid.shape)[1] >= _LEAST_TEXTURE_SIDE
 
 
 def _corrected(
-    scan: Scan, settings: ClassifySettings, progress: Progress
+    scan: Scan, settings: LabellingSettings, progress: Progress
 ) -> tuple[np.ndarray, BiasField | None]:
     voxels = scan.voxels()
     if settings.bias == "off":

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...base.sampling import sample_rows
-from ...base.threads import map_threads
-from ...image.cells import Cells
-from ...image.grid import Box
-from ...image.scan import Scan
+from ..base.sampling import sample_rows
+from ..base.threads import map_threads
+from ..image.cells import Cells
+from ..image.grid import Box
+from ..image.scan import Scan
 
 # Lengths are counted in cells, which have this side for an image as wide as a head, and less for others.
 _CELL_MM = 2.0
@@ -28,12 +28,15 @@ class ScanVoxels:
     values: np.ndarray
     corrected: bool = False
 
-    @cached_property
-    def uncorrected(self) -> ScanVoxels:
-        """With the channels as they were before the bias field was divided out."""
+    def raw_values(self) -> np.ndarray:
+        """A copy with the channels as they were before the bias field was divided out."""
         voxels = np.array(self.values, order="F")
         voxels[:, : len(self.scan.channels)] = self.scan.voxels()
-        return ScanVoxels(self.scan, voxels)
+        return voxels
+
+    @cached_property
+    def uncorrected(self) -> ScanVoxels:
+        return ScanVoxels(self.scan, self.raw_values())
 
     @cached_property
     def drift(self) -> float:

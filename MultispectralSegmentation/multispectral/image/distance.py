@@ -1,0 +1,52 @@
+"""Straight distances in millimetres, between voxel centres as in Slicer's Margin effect."""
+
+import numpy as np
+
+from .grid import Grid, bounding_box, is_sheared
+
+# Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
+ROUNDING = 1 + 1e-5
+
+
+def steps_within(mm: float, grid: Grid) -> np.ndarray:
+    """The most voxels that `mm` can span along each array axis."""
+    planes_per_mm = np.linalg.norm(np.linalg.inv(grid.index_to_ras)[:3, :3], axis=1)
+    return np.floor(mm * ROUNDING * planes_per_mm).astype(int)
+
+
+def nearest_distances(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> np.ndarray:
+    """From each of `points` `(n, 3)` to the nearest of `goals`. Infinite from `limit` on."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(goals, leafsize=32, balanced_tree=False, compact_nodes=False)
+    return tree.query(points, distance_upper_bound=limit)[0]
+
+
+def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
+    """From every voxel to a mask that is not empty. Exact up to `mm`; beyond, they may be too long."""
+    if not is_sheared(grid):
+        return _by_shifting(source, grid, mm)
+    # Distance transforms need right angles, which a tilted gantry does not give.
+    distances = np.zeros(grid.shape, np.float32)
+    outside, inside = (grid.to_ras(np.argwhere(mask)) for mask in (~source, source))
+    distances[~source] = nearest_distances(outside, inside, mm * ROUNDING**2)
+    return distances
+
+
+def _by_shifting(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
+    """Axis by axis, the least squared distance among shifted copies.
+
+    Stopping at `mm` makes a margin three to five times as fast as with scipy's distance transform.
+    """
+    box, steps = bounding_box(source), steps_within(mm, grid)
+    squared = np.where(source[box], np.float32(0), np.float32(np.inf))
+    for axis in np.argsort(-steps).tolist():  # the most shifts while the array is smallest
+        slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), grid.shape[axis]
+        spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
+        for step in range(steps[axis] + 1):
+            shifted = slab + np.float32((step * grid.spacing[axis]) ** 2)
+            for start in {box[axis].start - step, box[axis].start + step}:
+                reached = spread[max(start, 0) : max(start + len(slab), 0)]
+                np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
+        squared = np.moveaxis(spread, 0, axis)
+    return np.sqrt(squared, order="C")
