@@ -53,8 +53,20 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/base/tables.py
   multispectral/base/threads.py
   multispectral/batch/__init__.py
+  multispectral/batch/cases.py
+  multispectral/batch/cohort.py
+  multispectral/batch/columns.py
+  multispectral/batch/executors.py
+  multispectral/batch/jobs.py
+  multispectral/batch/outcomes.py
   multispectral/batch/overlay.py
+  multispectral/batch/process.py
+  multispectral/batch/records.py
+  multispectral/batch/report.py
+  multispectral/batch/review.py
+  multispectral/batch/run.py
   multispectral/batch/session.py
+  multispectral/batch/sheet.py
   multispectral/classifiers/__init__.py
   multispectral/classifiers/anchored.py
   multispectral/classifiers/base.py
@@ -74,18 +86,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/classifiers/weighted_sample.py
   multispectral/cli/__init__.py
   multispectral/cli/arguments.py
-  multispectral/cli/cohort/__init__.py
-  multispectral/cli/cohort/batch.py
-  multispectral/cli/cohort/cases.py
-  multispectral/cli/cohort/columns.py
-  multispectral/cli/cohort/executors.py
-  multispectral/cli/cohort/jobs.py
-  multispectral/cli/cohort/outcomes.py
-  multispectral/cli/cohort/records.py
-  multispectral/cli/cohort/report.py
-  multispectral/cli/cohort/review.py
-  multispectral/cli/cohort/run.py
-  multispectral/cli/cohort/sheet.py
   multispectral/cli/commands/__init__.py
   multispectral/cli/commands/batch.py
   multispectral/cli/commands/classify.py
@@ -102,7 +102,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/labelling.py
   multispectral/cli/main.py
   multispectral/cli/parser.py
-  multispectral/cli/process.py
   multispectral/features/__init__.py
   multispectral/features/derived.py
   multispectral/features/normalisation.py

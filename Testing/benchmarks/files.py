@@ -24,6 +24,11 @@ def by_distance_maps(first, second, spacing):
     return figures
 
 
+def in_new_process(words, first="pass"):
+    program = f"import sys; {first}; from multispectral.cli import main; sys.exit(main())"
+    subprocess.run([sys.executable, "-c", program, *words], capture_output=True, check=True)
+
+
 def speed(data):
     case = brats_cases(data)[0]
     scan, series = case / "t1.nii.gz", data / "dicom" / "ct_with_rtstruct" / "image"
@@ -63,6 +68,13 @@ def speed(data):
             "SimpleITK",
             lambda: sitk.WriteImage(image, path),
         )
+        margin = ["margin", str(case / "seg.nii.gz"), "-o", path, "--mm", "15", "--force"]
+        row(
+            "`multispectral margin` on NIfTI files",
+            lambda: in_new_process(margin),
+            "the same with scipy's rotations loaded",
+            lambda: in_new_process(margin, "import scipy.spatial.transform"),
+        )
     table, distances = row(
         "Compare three labels",
         lambda: multispectral.compare(labels, shifted),
@@ -70,7 +82,7 @@ def speed(data):
         lambda: by_distance_maps(labels.array, shifted.array, labels.grid.spacing),
         repeats=1,
     )
-    np.testing.assert_allclose(table.column("Hausdorff 95% (mm)"), distances)
+    np.testing.assert_allclose([pair.hausdorff95_mm for pair in table.rows], distances)
     row(
         "`multispectral --help`",
         lambda: subprocess.run(

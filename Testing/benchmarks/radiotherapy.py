@@ -3,7 +3,9 @@
 import subprocess
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pydicom
@@ -215,5 +217,28 @@ def polygon_ml(path, grid):
     return sum(areas) * grid.spacing[0] / 1000
 
 
+def distances(data):
+    """What the package's own distance map is kept for."""
+    rows = []
+    for shape, spacing in (((155, 240, 240), (1, 1, 1)), ((160, 512, 512), (1, 0.5, 0.5))):
+        grid = centred_grid(shape, spacing)
+        offsets = np.ogrid[tuple(slice(-(side // 2), side - side // 2) for side in shape)]
+        ball = Volume(
+            sum((along * step) ** 2 for along, step in zip(offsets, spacing, strict=True)) < 25**2, grid
+        )
+        for mm in (3, 15):
+            grow = partial(rt.margin, ball, MarginSettings(mm=mm))
+            ours, our_time = timed(grow, 3)
+            with mock.patch("multispectral.radiotherapy.detours.distances_to", by_scipy):
+                theirs, their_time = timed(grow, 3)
+            assert np.array_equal(ours.mask.array, theirs.mask.array)
+            rows.append((" x ".join(map(str, spacing[::-1])), mm, our_time, their_time))
+    print_table(("Voxels (mm)", "Margin (mm)", "Seconds", "With scipy's distance transform"), rows)
+
+
+def by_scipy(source, grid, mm):
+    return ndimage.distance_transform_edt(~source, grid.spacing)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, speed=speed, margins=margins, alignment=alignment, export=export)
+    run_parts(__doc__, speed=speed, margins=margins, distances=distances, alignment=alignment, export=export)

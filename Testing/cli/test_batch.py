@@ -12,9 +12,10 @@ import pytest
 
 import multispectral
 from multispectral import InputError, read_segmentation, write_volume
+from multispectral.batch.cases import read_cases
+from multispectral.batch.executors import local_processes
 from multispectral.cli import main
-from multispectral.cli.cohort.cases import read_cases
-from multispectral.cli.cohort.executors import local_processes
+from multispectral.cli.commands.batch import cohort_job
 from multispectral.phantom import make_phantom
 from sample_files import assert_same_place, three_tissues, write_series
 
@@ -47,7 +48,7 @@ def in_process(monkeypatch):
         with ThreadPoolExecutor(1) as pool:
             yield pool.submit
 
-    monkeypatch.setattr("multispectral.cli.cohort.batch.local_processes", one_thread)
+    monkeypatch.setattr("multispectral.batch.cohort.local_processes", one_thread)
 
 
 def batch(sheet=SHEET, *words, options=OPTIONS):
@@ -55,9 +56,9 @@ def batch(sheet=SHEET, *words, options=OPTIONS):
     return main(["batch", "data/cases.csv", "-o", "out", *options, *words])
 
 
-def parsed(sheet, job="cluster"):
+def parsed(sheet, job="cluster", options=()):
     Path("data/cases.csv").write_bytes(sheet if isinstance(sheet, bytes) else sheet.encode())
-    return read_cases(Path("data/cases.csv"), job, [], Path("out"))
+    return read_cases(Path("data/cases.csv"), cohort_job(job, options), Path("out"))
 
 
 def results():
@@ -129,6 +130,14 @@ class TestResuming:
         assert self.redone(capsys, "--posteriors", "p.nii") == 1
         assert self.redone(capsys, "--classes", "2") == 2
         assert not Path("out/b/p.nii").exists()
+
+    def test_results_with_a_record_of_the_first_format_are_replaced_without_force(self, capsys):
+        assert batch() == 0
+        path = Path("out/a/cluster.json")
+        record = json.loads(path.read_text()) | {"format": 1, "colors": {}, "fingerprint": "earlier"}
+        del record["segments"]
+        path.write_text(json.dumps(record))
+        assert self.redone(capsys) == 1
 
     def test_an_interrupted_run_keeps_its_finished_cases(self, capsys, monkeypatch):
         real = multispectral.cluster
@@ -271,6 +280,27 @@ def test_ways_to_list_images(sheet):
         ("", Path("data/a/1.nii").absolute()),
         ("t2", Path("data/a/2.nii").absolute()),
     ]
+
+
+def test_cells_override_shared_options_or_add_to_those_that_repeat():
+    sheet = "mask;mm;barrier;barrier 2\na/3.nii#3;2,5;a/3.nii#1:5;b/3.nii\na/3.nii;;;"
+    own, plain = (case.arguments for case in parsed(sheet, "margin", ["--mm", "9", "--barrier", "x.nii:1"]))
+    assert (float(own.mm), float(plain.mm), len(plain.barrier)) == (2.5, 9, 1)
+    paths, allowances = zip(*own.barrier, strict=True)
+    assert [Path(os.path.relpath(path)).as_posix() for path in paths] == [
+        "x.nii",
+        "data/a/3.nii#1",
+        "data/b/3.nii",
+    ]
+    assert allowances == ("1", "5", "0")
+
+
+def test_flags_names_and_alternatives():
+    sheet = "t1;training;load classes;cross validate;texture;near\na;t;;yes;no;1,2\na;t;c;;;\na;;;;;"
+    good, both, neither = parsed(sheet, "classify")
+    assert (good.arguments.cross_validate, good.arguments.texture) == (True, False)
+    assert good.arguments.near == ("1", "2")
+    assert both.problem == neither.problem == "give either --training or --load-classes."
 
 
 def test_a_job_named_without_its_option_is_refused(capsys):

@@ -3,9 +3,15 @@
 Code takes figures from a result's own fields, never from under a heading.
 """
 
+from __future__ import annotations
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    pass
 
 
 class Plot(NamedTuple):
@@ -29,3 +35,23 @@ class Table:
     def column(self, name: str) -> list[str | int | float]:
         index = list(self.columns).index(name)
         return [row[index] for row in self.rows]
+
+
+def format_table(table: Table) -> str:
+    columns = []
+    for name, values in zip(table.columns, zip(*table.rows, strict=True), strict=True):
+        cells = [name, *map(format_cell, values)]
+        align = str.ljust if all(isinstance(value, str) for value in values) else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join([table.title, *("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))])
+
+
+def format_cell(value: str | int | float) -> str:
+    if isinstance(value, str):
+        # Names come from files, and must not steer the terminal.
+        return "".join(character if character.isprintable() else " " for character in value)
+    if isinstance(value, int):
+        return str(value)
+    if math.isnan(value):
+        return "-"
+    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"

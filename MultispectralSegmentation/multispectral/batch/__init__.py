@@ -1,1 +1,4 @@
-"""Running a job on files, for one case or a whole cohort."""
+"""Running a command on files: once, in a `session`, or for a whole `cohort`.
+
+A cohort goes: sheet -> columns -> cases -> executors -> a record of each run -> outcomes -> report.
+"""

@@ -20,6 +20,7 @@ from ..settings.base import Settings
 
 if TYPE_CHECKING:
     from ..image.grid import Grid
+    from ..image.structures import Structure
     from ..image.volume import Volume
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
@@ -29,7 +30,11 @@ Kind = TypeVar("Kind")
 
 @dataclass
 class Session:
-    """Commands print nothing themselves: the report is shown once every file is in place."""
+    """Commands print nothing themselves: the report is shown once every file is in place.
+
+    A cohort's report shows `main_table`, the first that was reported, and the `structures` that were
+    exported, with the `exported_ml` of each.
+    """
 
     arguments: Namespace
     guard: Guard
@@ -37,6 +42,9 @@ class Session:
     images: list[Volume] = field(default_factory=list)
     used_settings: dict[str, Any] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
+    main_table: Table | None = None
+    structures: list[Structure] = field(default_factory=list)
+    exported_ml: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     status: int = 0
@@ -71,7 +79,9 @@ class Session:
                 storable_grid(grid, Path(output))
 
     def report(self, tables: Iterable[Table] = (), warnings: Iterable[str] = ()) -> None:
-        self.tables += tables
+        for table in tables:
+            self.tables.append(table)
+            self.main_table = self.main_table or table
         self.warnings += warnings
 
     def say(self, line: str) -> None:

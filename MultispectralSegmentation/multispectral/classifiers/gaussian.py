@@ -89,8 +89,8 @@ def floored(covariances: np.ndarray, least_variance: float | np.ndarray) -> np.n
 
 def needed_precision(means: np.ndarray, covariances: np.ndarray) -> type:
     """float32, unless it would garble the log-densities of these Gaussians. `means` are centred."""
-    reach = np.abs(means) + np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1))
-    largest = (reach[..., None, :] @ np.abs(np.linalg.inv(covariances)) @ reach[..., None]).max()
+    extent = np.abs(means) + np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1))
+    largest = (extent[..., None, :] @ np.abs(np.linalg.inv(covariances)) @ extent[..., None]).max()
     return np.float32 if largest < _LARGEST_SINGLE_PRECISION_TERM else np.float64
 
 

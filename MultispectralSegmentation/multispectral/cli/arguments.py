@@ -1,6 +1,6 @@
 """The kinds of argument that commands share.
 
-Paths are parsed into `Input` and `Output`, by which `session.run_command` knows what to check and protect.
+Paths are parsed into `Input` and `Output`, by which `run_command` knows what to check and protect.
 """
 
 import math
@@ -14,8 +14,6 @@ from ..image.roles import ROLES
 from ..io.guard import Input, Output, OutputKind
 from ..io.paths import split_choice
 from ..settings.base import Option, Settings
-
-NAMES = "NAME,..."
 
 
 def named_input(text: str) -> Input:
@@ -109,7 +107,7 @@ def _checked(accepts: Option, text: str) -> Any:
 
 def _metavar(accepts: Option) -> str:
     if accepts.many:
-        return NAMES
+        return "NAME,..."
     if accepts.number is None:
         return "|".join(accepts.words)
     return "|".join(["N" if accepts.number is int else "X", *accepts.words])

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..base.progress import Progress, silent
-from ..base.tables import Table
+from ..base.tables import format_table
 
 if TYPE_CHECKING:
     from ..batch.session import Session
@@ -44,23 +43,3 @@ def print_report(session: Session) -> None:
         print("\n\n".join(blocks).encode(encoding, "replace").decode(encoding), flush=True)
     for warning in session.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-
-
-def format_table(table: Table) -> str:
-    columns = []
-    for name, values in zip(table.columns, zip(*table.rows, strict=True), strict=True):
-        cells = [name, *map(format_cell, values)]
-        align = str.ljust if all(isinstance(value, str) for value in values) else str.rjust
-        columns.append([align(cell, max(map(len, cells))) for cell in cells])
-    return "\n".join([table.title, *("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))])
-
-
-def format_cell(value: str | int | float) -> str:
-    if isinstance(value, str):
-        # Names come from files, and must not steer the terminal.
-        return "".join(character if character.isprintable() else " " for character in value)
-    if isinstance(value, int):
-        return str(value)
-    if math.isnan(value):
-        return "-"
-    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"

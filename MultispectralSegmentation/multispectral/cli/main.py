@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 from .. import __version__
 from ..base.errors import InputError
+from ..batch.process import prepare_process
 from .commands import SUMMARIES
 from .display import print_report, terminal_progress
 from .parser import Parser, command_parser
-from .process import prepare_process
 
 REFUSED, INTERRUPTED = 2, 130
 

@@ -36,7 +36,7 @@ def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
 def _by_shifting(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
     """Axis by axis, the least squared distance among shifted copies.
 
-    Stopping at `mm` makes a margin three to five times as fast as with scipy's distance transform.
+    Stopping at `mm` makes a margin several times as fast as with scipy's distance transform.
     """
     box, steps = bounding_box(source), steps_within(mm, grid)
     squared = np.where(source[box], np.float32(0), np.float32(np.inf))

@@ -71,8 +71,6 @@ def read_nifti(path: Path) -> Stored:
 
 def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path) -> None:
     """The grid's axes must be at right angles."""
-    from scipy.spatial.transform import Rotation
-
     dtype = frames[0].dtype
     spacing = grid.spacing[::-1]
     rotation = grid.ijk_to_ras[:3, :3] / spacing
@@ -85,7 +83,7 @@ def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path) -> None:
     header["pixdim"] = [handedness, *spacing, 1, 1, 1, 1]
     header["description"] = f"multispectral {__version__}".encode()
     header["qform_code"] = header["sform_code"] = _SCANNER_SPACE
-    header["quaternion"] = Rotation.from_matrix(rotation * [1, 1, handedness]).as_quat(canonical=True)[:3]
+    header["quaternion"] = _quaternion(rotation * [1, 1, handedness])
     header["qoffset"], header["sform"] = grid.ijk_to_ras[:3, 3], grid.ijk_to_ras[:3]
     with open(path, "wb") as file:
         write_voxels(file, chain(*frames), dtype, path.suffix == ".gz", prefix=header.tobytes() + bytes(4))
@@ -173,11 +171,20 @@ def _placement(header: np.void, spacing: np.ndarray) -> np.ndarray:
 
 
 def _rotation(vector: np.ndarray) -> np.ndarray:
-    """The rotation of the unit quaternion with this vector part."""
-    from scipy.spatial.transform import Rotation
+    """The rotation of the unit quaternion with this vector part.
 
+    Loading scipy's rotations would double the time of a quick command such as `margin`.
+    """
     rest = 1 - vector @ vector
-    if not np.isfinite(rest):
-        return np.full((3, 3), np.nan)
-    # Single precision blurs a half turn.
-    return Rotation.from_quat([*vector, math.sqrt(rest) if rest >= 1e-7 else 0]).as_matrix()
+    if rest < 1e-7:  # a half turn, blurred by single precision
+        vector, rest = vector / np.linalg.norm(vector), 0
+    cross = np.cross(np.eye(3), vector)
+    return np.eye(3) + 2 * math.sqrt(rest) * cross + 2 * cross @ cross
+
+
+def _quaternion(rotation: np.ndarray) -> np.ndarray:
+    """The inverse of `_rotation`, as an eigenvector, which stays exact near half turns (Bar-Itzhack 2000)."""
+    trace, skew = np.trace(rotation), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    symmetric = np.block([[rotation + rotation.T - trace * np.eye(3), skew[:, None]], [skew, trace]])
+    quaternion = np.linalg.eigh(symmetric)[1][:, -1]
+    return quaternion[:3] * math.copysign(1, quaternion[3])

@@ -48,6 +48,8 @@ _LEAST_VARIANCE = 1e-3
 _ITERATIONS = 60
 _SETTLED = 1e-4
 _MOMENTUM = 0.7
+# Products of smaller weights are subnormal numbers, on which processors are very slow.
+_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,11 +140,12 @@ class BiasEstimator:
         count, functions = self._series.shape
         if count == 0:
             return 0.0
-        weights = posteriors * self._usable
+        weights = posteriors * (self._usable & (posteriors > _NEGLIGIBLE))
         per_cell = self._per_cell(weights)
         # A class that lies in one place, as a tumour does, cannot tell its own variation from the field's.
         extent = per_cell.sum(axis=1) ** 2 / ((per_cell**2 / self._cell_sizes).sum(axis=1) + 1e-30)
         trust = np.square(extent / (extent.max() or 1))[:, None, None]
+        trust[trust < _NEGLIGIBLE] = 0
         # How a residual in any channel pulls on the logarithm of each corrected one.
         pulls = trust * np.linalg.inv(covariances)[:, self.channels] * means[:, self.channels, None]
         values = self.corrected()

@@ -102,10 +102,6 @@ class Classification:
             label: self._fit.voxels[rows[sample_indices(len(rows), most)]] for label, rows in members.items()
         }
 
-    def scatter(self) -> Table:
-        rows = [(label, *row) for label, values in self.samples().items() for row in values.tolist()]
-        return Table("Scatter", ("Label", *self.classes.columns), rows)
-
     @one_blas_thread()
     def regrouped(self, classes: ClassTree, progress: Progress = silent) -> Classification:
         """The result with other groups, names, colours or priors, or fewer classes, without fitting again."""

@@ -14,12 +14,14 @@ examples:
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 
 from ...base.errors import InputError
+from ...batch.jobs import JOBS, Job
 from ...batch.session import Session
 from ...io.guard import Input
 from ..arguments import add_output
-from ..cohort.jobs import JOBS
+from ..parser import command_parser
 
 # Each case uses several threads and may take gigabytes.
 _MOST_DEFAULT_WORKERS = 4
@@ -50,11 +52,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    from ..cohort.batch import run_batch
+    from ...batch.cohort import run_batch
 
     if arguments.further and not (word := arguments.further[0]).startswith("-"):
         raise InputError(f"{word!r} is not an option. Name the command with --job, and files in the sheet.")
-    run_batch(arguments, session)
+    job = cohort_job(
+        arguments.job, [*arguments.further, *([f"--output={arguments.result}"] if arguments.result else [])]
+    )
+    job.shared.force = arguments.force
+    run_batch(job, arguments, session)
+
+
+def cohort_job(name: str, options: Sequence[str]) -> Job:
+    """A command with the options that are the same for every case."""
+    parser = command_parser(name, for_cohort=True)
+    return Job(name, parser.parameters, parser.parse(options))
 
 
 def _count(text: str) -> int:

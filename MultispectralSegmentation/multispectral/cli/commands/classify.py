@@ -5,7 +5,7 @@ examples:
   multispectral classify t1c.nii.gz flair.nii.gz --load-classes glioma.json -o tumour.seg.nrrd
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from functools import reduce
 
 import multispectral
@@ -15,16 +15,21 @@ from ...io.guard import Input
 from ...settings.classify import ClassifySettings
 from ..arguments import add_settings
 from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification
+from ..parser import Parser
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     add_labelling_arguments(parser)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument(
-        "--training", type=Input, metavar="LABELS", help="the painted strokes; 0 is not painted"
+    parser.add_argument(
+        "--training",
+        alternative=True,
+        type=Input,
+        metavar="LABELS",
+        help="the painted strokes; 0 is not painted",
     )
-    source.add_argument(
+    parser.add_argument(
         "--load-classes",
+        alternative=True,
         type=Input,
         action="append",
         metavar="FILE",

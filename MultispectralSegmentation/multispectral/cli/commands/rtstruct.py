@@ -39,18 +39,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def read_structures(arguments: Namespace) -> list[Structure]:
-    """The masks, moved by the transform if there is one."""
+def run(arguments: Namespace, session: Session) -> None:
     structures = [structure for path in arguments.masks for structure in _read(path)]
     if arguments.transform:
         matrix = radiotherapy.read_transform(arguments.transform)
         structures = [replace(item, mask=radiotherapy.moved(item.mask, matrix)) for item in structures]
-    return structures
-
-
-def run(arguments: Namespace, session: Session) -> None:
     write = multispectral.write_dicom_seg if arguments.format == "seg" else multispectral.write_rtstruct
-    export = write(read_structures(arguments), arguments.series, arguments.output, progress=session.progress)
+    export = write(structures, arguments.series, arguments.output, progress=session.progress)
+    session.structures, session.exported_ml = structures, export.volumes_ml
     session.report([export.table], export.warnings)
 
 

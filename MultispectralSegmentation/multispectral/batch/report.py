@@ -4,13 +4,15 @@ import base64
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from ... import __version__
-from ...io.atomic import whole_file
-from ..display import format_cell
+from .. import __version__
+from ..base.tables import format_cell
+from ..io.atomic import whole_file
 from .outcomes import Outcome
+from .records import SegmentFigures
 
 _STYLE = """
 :root { color-scheme: light dark; --line: #8884; }
@@ -69,7 +71,7 @@ def _section(number: int, outcome: Outcome) -> str:
         data = base64.b64encode((case.folder / picture).read_bytes()).decode()
         parts.append(f'<img alt="Slices of {escape(case.name)}" src="data:image/jpeg;base64,{data}">')
     if record.figures:
-        rows = (_figure_row(row, record.colors.get(str(row.get("Name")))) for row in record.figures)
+        rows = (_figure_row(*pair) for pair in zip_longest(record.figures, record.segments))
         headings = (
             _cell(name, "th", not isinstance(value, str)) for name, value in record.figures[0].items()
         )
@@ -81,13 +83,14 @@ def _section(number: int, outcome: Outcome) -> str:
     return "\n".join(parts) + "</section>\n"
 
 
-def _figure_row(row: dict[str, Any], color: str | None) -> str:
+def _figure_row(row: dict[str, Any], segment: SegmentFigures | None) -> str:
+    name, color = (segment.name, segment.color) if segment else (None, None)
     swatch = f'<span class="swatch" style="background: {escape(color)}"></span>' if color else ""
     return "".join(
         f"<td>{swatch}{escape(str(value))}</td>"
-        if name == "Name"
+        if name is not None and value == name
         else _cell("-" if value is None else format_cell(value), "td", not isinstance(value, str))
-        for name, value in row.items()
+        for value in row.values()
     )
 
 

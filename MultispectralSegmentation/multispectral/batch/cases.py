@@ -1,19 +1,18 @@
-"""From the rows of a sheet to the parsed command line of each case."""
+"""From the rows of a sheet to the command's values for each case."""
 
 import os
 import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ...base.errors import InputError
-from ...io.guard import Input, Output
-from ...io.paths import file_name, format_of, split_choice
-from ..parser import Parser, command_parser
-from .columns import Column, column_of, located, words_of
-from .jobs import JOBS
+from ..base.errors import InputError
+from ..io.guard import Input, Output
+from ..io.paths import file_name, format_of, split_choice
+from .columns import Column, column_of, located, value_of, with_paths
+from .jobs import JOBS, Job
 from .sheet import Row, read_sheet
 
 _LEFT_OUT = "-"
@@ -21,7 +20,7 @@ _LEFT_OUT = "-"
 
 @dataclass(frozen=True)
 class Case:
-    """Every path is absolute. A row that makes no command line has a `problem` and no `arguments`."""
+    """Every path is absolute. A row that cannot run has a `problem` and no `arguments`."""
 
     name: str
     job: str
@@ -33,13 +32,11 @@ class Case:
     problem: str = ""
 
 
-def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path) -> list[Case]:
-    """`shared_words` are options for every case. A cell overrides them."""
-    parser = command_parser(job)
-    headings, rows = read_sheet(sheet, lambda heading: column_of(heading, parser).kind != "note")
-    columns = _with_one_case_column([column_of(heading, parser) for heading in headings])
+def read_cases(sheet: Path, job: Job, folder: Path) -> list[Case]:
+    headings, rows = read_sheet(sheet, lambda heading: column_of(heading, job.parameters).kind != "note")
+    columns = _with_one_case_column([column_of(heading, job.parameters) for heading in headings])
     base = sheet.absolute().parent
-    _check_notes(columns, rows, sheet, job)
+    _check_notes(columns, rows, sheet, job.name)
     cases = []
     for row in rows:
         cells = [(column, cell) for column, cell in zip(columns, row.cells, strict=False)]
@@ -47,7 +44,7 @@ def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path)
         name = first.get("case", f"row {row.number}")
         case = Case(
             name=name,
-            job=job,
+            job=job.name,
             folder=folder.absolute() / (file_name(name) or f"row_{row.number}"),
             notes={
                 column.heading: cell for column, cell in cells if column.kind == "note" and column.heading
@@ -58,13 +55,12 @@ def read_cases(sheet: Path, job: str, shared_words: Sequence[str], folder: Path)
         try:
             if any(row.cells[len(columns) :]):
                 raise InputError("the row has more cells than there are headings. Is a comma not in quotes?")
-            words = [*JOBS[job].outputs, *shared_words, *_words(cells, parser, base)]
-            cases.append(replace(case, arguments=_placed(parser.parse(words), case.folder)))
+            cases.append(replace(case, arguments=_arguments(job, cells, base, case.folder)))
         except InputError as error:
             cases.append(replace(case, problem=str(error)))
     if not any(case.arguments for case in cases):
         unknown = (
-            f" Headings that {job} does not know: {', '.join(cases[0].notes)}." if cases[0].notes else ""
+            f" Headings that {job.name} does not know: {', '.join(cases[0].notes)}." if cases[0].notes else ""
         )
         raise InputError(f"{sheet}: no case can run. Row {rows[0].number}: {cases[0].problem}{unknown}")
     _check_folders(cases, rows, sheet)
@@ -104,28 +100,34 @@ def _check_folders(cases: Sequence[Case], rows: Sequence[Row], sheet: Path) -> N
             )
 
 
-def _words(cells: Sequence[tuple[Column, str]], parser: Parser, base: Path) -> list[str]:
-    words = []
-    for action in parser.arguments:
-        own = [(column, cell) for column, cell in cells if column.action is action and cell != _LEFT_OUT]
+def _arguments(job: Job, cells: Sequence[tuple[Column, str]], base: Path, folder: Path) -> Namespace:
+    """The shared values, with those of a row's cells over them, and the job's outputs in `folder`."""
+    values, outputs = dict(vars(job.shared)), JOBS[job.name].names
+    for parameter in job.parameters:
+        name, shared = parameter.name, values.get(parameter.name)
+        own = [
+            (column, cell) for column, cell in cells if column.parameter is parameter and cell != _LEFT_OUT
+        ]
         # With fewer images than the others, a case's figures would look comparable and not be.
-        if action.dest == "images" and (empty := [column.heading for column, cell in own if not cell]):
+        if name == "images" and (empty := [column.heading for column, cell in own if not cell]):
             raise InputError(f"the cell of {empty[0]} is empty. Type {_LEFT_OUT} there to run without it.")
         if filled := [(column, cell) for column, cell in own if cell]:
-            words += words_of(action, filled, base)
-    return words
+            value = value_of(parameter, filled, base)
+            values[name] = [*shared, *value] if parameter.listed and shared else value
+        elif shared is None and name in outputs:
+            values[name] = parameter.read(outputs[name])
+        elif parameter.required and shared in (None, []):
+            raise InputError(f"{parameter.title} is missing. See multispectral {job.name} --help.")
+    alternatives = {item.title: values[item.name] for item in job.parameters if item.alternative}
+    if alternatives and sum(map(bool, alternatives.values())) != 1:
+        raise InputError(f"give either {' or '.join(alternatives)}.")
+    return Namespace(**{name: with_paths(value, partial(_placed, folder)) for name, value in values.items()})
 
 
-def _placed(parsed: Any, folder: Path) -> Any:
-    """The arguments with absolute inputs, and with their outputs in the case's folder."""
-    if isinstance(parsed, Namespace):
-        return Namespace(**{name: _placed(value, folder) for name, value in vars(parsed).items()})
-    if isinstance(parsed, list | tuple):
-        return type(parsed)(_placed(item, folder) for item in parsed)
-    if isinstance(parsed, Input):
-        return replace(parsed, path=os.path.join(os.getcwd(), parsed))
-    if isinstance(parsed, Output):
-        if Path(parsed).name != parsed.path.rstrip("/") or parsed.path.startswith("."):
-            raise InputError(f"{parsed}: give only a name, since each case writes to a folder of its own.")
-        return replace(parsed, path=str(folder / parsed.path))
-    return parsed
+def _placed(folder: Path, file: Input | Output) -> Input | Output:
+    """An input's absolute path, or an output's in the case's folder."""
+    if isinstance(file, Input):
+        return replace(file, path=os.path.join(os.getcwd(), file))
+    if Path(file).name != file.path.rstrip("/") or file.path.startswith("."):
+        raise InputError(f"{file}: give only a name, since each case writes to a folder of its own.")
+    return replace(file, path=str(folder / file.path))

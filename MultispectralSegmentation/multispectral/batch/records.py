@@ -5,17 +5,31 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ... import __version__
-from ...io.atomic import drafts, whole_file
+from .. import __version__
+from ..io.atomic import drafts, whole_file
 
-FORMAT = 1
+FORMAT = 2
+
+
+class SegmentFigures(NamedTuple):
+    """What a segment is judged by. A figure that the job does not have is None."""
+
+    name: str
+    label: int | None = None
+    volume_ml: float | None = None
+    reference_ml: float | None = None
+    dice: float | None = None
+    color: str | None = None
 
 
 @dataclass(frozen=True)
 class Record:
-    """`files` maps paths within the record's folder to SHA-256 sums. An `error` is never stored."""
+    """`files` maps paths within the record's folder to SHA-256 sums. An `error` is never stored.
+
+    `figures` are the case's rows of the cohort's table. If they describe `segments`, the order is the same.
+    """
 
     format: int = FORMAT
     version: str = __version__
@@ -25,7 +39,7 @@ class Record:
     fingerprint: str = ""
     files: dict[str, str] = field(default_factory=dict)
     figures: list[dict[str, Any]] = field(default_factory=list)
-    colors: dict[str, str] = field(default_factory=dict)
+    segments: list[SegmentFigures] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str = ""
 
@@ -40,8 +54,9 @@ def read_record(path: Path) -> Record | None:
     """None if there is none, or if the file is something else."""
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
+        values["segments"] = [SegmentFigures(**item) for item in values.get("segments", [])]
         return Record(**{item.name: values[item.name] for item in fields(Record) if item.name != "error"})
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
 
@@ -50,7 +65,8 @@ def write_record(path: Path, **values: Any) -> None:
     files = {
         target.relative_to(path.parent).as_posix(): checksum(draft) for target, draft in drafts().items()
     }
-    stored = asdict(Record(files=files, **values))
+    record = Record(files=files, **values)
+    stored = asdict(record) | {"segments": [segment._asdict() for segment in record.segments]}
     del stored["error"]
     with whole_file(path) as draft:
         draft.write_text(json.dumps(stored, indent=2, allow_nan=False), encoding="utf-8")

@@ -5,15 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ... import __version__
-from ...base.errors import Cancelled, InputError
-from ...base.progress import Progress, silent
-from ...batch.session import Session, new_folders, run_command
-from ...io.atomic import DRAFT_PREFIX
-from ...io.guard import Input, Output
-from ...io.paths import existing, source_files
+from .. import __version__
+from ..base.errors import Cancelled, InputError
+from ..base.progress import Progress, silent
+from ..io.atomic import DRAFT_PREFIX
+from ..io.guard import Input, Output
+from ..io.paths import existing, source_files
 from .cases import Case
-from .records import Record, checksum, fingerprint, read_record, write_record
+from .columns import with_paths
+from .records import FORMAT, Record, checksum, fingerprint, read_record, write_record
+from .session import Session, new_folders, run_command
 
 _NOT_SETTINGS = {"run", "force", "writes"}
 
@@ -38,7 +39,8 @@ def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, 
     given = {name: value for name, value in vars(arguments).items() if name not in _NOT_SETTINGS}
     given |= {"truth": case.reference, "backdrop": case.backdrop}
     current = fingerprint(
-        {name: _identity(value) for name, value in given.items()} | {"version": __version__}
+        {name: with_paths(value, _identity) for name, value in given.items()}
+        | {"version": [__version__, FORMAT]}
     )
     earlier = read_record(path)
     untouched = earlier.untouched(case.folder) if earlier else set()
@@ -52,15 +54,17 @@ def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, 
         from .review import review
 
         arguments.run(arguments, session)
-        figures, colors = review(case, session)
+        figures, segments = review(case, session)
         write_record(
             path,
             job=case.job,
             settings=session.used_settings,
-            arguments={name: _as_typed(value) for name, value in given.items() if value not in (None, [])},
+            arguments={
+                name: with_paths(value, _as_typed) for name, value in given.items() if value not in (None, [])
+            },
             fingerprint=current,
             figures=figures,
-            colors=colors,
+            segments=segments,
             warnings=session.warnings,
         )
 
@@ -75,19 +79,13 @@ def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, 
     return record, False
 
 
-def _as_typed(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_as_typed(item) for item in value]
-    if isinstance(value, Input) and value.name:
-        return f"{value.name}={value}"
-    return str(value) if isinstance(value, Input | Output) else value
+def _as_typed(file: Input | Output) -> str:
+    return f"{file.name}={file}" if isinstance(file, Input) and file.name else str(file)
 
 
-def _identity(value: Any) -> Any:
+def _identity(file: Input | Output) -> Any:
     """Files count by name and content, so a cohort that was moved or copied is still up to date."""
-    if isinstance(value, list | tuple):
-        return [_identity(item) for item in value]
-    if isinstance(value, Input):
-        path, choice = existing(value)
-        return [value.name, path.name, choice, [checksum(file) for file in source_files(path)]]
-    return Path(value).name if isinstance(value, Output) else value
+    if isinstance(file, Output):
+        return Path(file).name
+    path, choice = existing(file)
+    return [file.name, path.name, choice, [checksum(source) for source in source_files(path)]]

@@ -1,62 +1,68 @@
 """The figures and the picture by which a case is judged."""
 
 import math
-from argparse import Namespace
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_hex
 
-from ...base.tables import Table
-from ...batch.overlay import three_views
-from ...batch.session import Session
-from ...image.grid import Grid
-from ...image.resampling import resample_labels
-from ...image.segmentation import Segmentation
-from ...image.volume import Volume
-from ...io import read_mask, read_segmentation, read_volume
-from ...io.atomic import drafts, whole_file
-from ...io.guard import Input
-from ...measures.agreement import HEADINGS, compare
-from ...radiotherapy import as_segmentation
-from ...settings.compare import CompareSettings
-from ..commands import rtstruct
+from ..base.tables import Table
+from ..image.grid import Grid
+from ..image.resampling import resample_labels
+from ..image.segmentation import Segmentation
+from ..image.structures import Structure, as_segmentation
+from ..image.volume import Volume
+from ..io import read_mask, read_segmentation, read_volume
+from ..io.atomic import drafts, whole_file
+from ..io.guard import Input
+from ..measures.agreement import HEADINGS, Comparison, compare
+from ..settings.compare import CompareSettings
 from .cases import Case
 from .jobs import JOBS
+from .overlay import three_views
+from .records import SegmentFigures
+from .session import Session
 
 _WHITE = (1.0, 1.0, 1.0)
 _CHEQUERS = 6
+_VOLUME_HEADINGS = ("Label", "Name", "Volume (mL)")
+_OVERLAP = [field for field in HEADINGS if field not in ("label", "name", "first_ml", "second_ml")]
 
 
-def review(case: Case, session: Session) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """Writes the picture. Returns the case's rows of the cohort's table, and the colour of each name in it.
+def review(case: Case, session: Session) -> tuple[list[dict[str, Any]], list[SegmentFigures]]:
+    """Writes the picture. Returns the case's rows of the cohort's table, and its segments.
 
     The outputs are still drafts.
     """
     arguments, pairing = session.arguments, JOBS[case.job].pairing
     image = session.images[0] if session.images else read_volume(case.backdrop) if case.backdrop else None
     labels = reference = None
-    table = next((table for table in session.tables if table.title != "Images"), None)
+    table, segments = session.main_table, list[SegmentFigures]()
     if pairing:
         labels = replace(read_segmentation(drafts()[Path(arguments.output)]), source=str(arguments.output))
         reference = _read_reference(case.reference, pairing) if case.reference else None
-        table = _against(labels, reference, pairing) if reference else _volumes(labels)
+        table, segments = _against(labels, reference, pairing) if reference else _volumes(labels)
     elif case.job == "compare":
         labels, reference = read_segmentation(arguments.first), read_segmentation(arguments.second)
+        if isinstance(table, Comparison):
+            segments = [SegmentFigures(pair.name, pair.label, dice=_plain(pair.dice)) for pair in table.rows]
     elif case.job == "register":
         image = _chequered(session.images[1], read_volume(drafts()[Path(arguments.resampled)]))
     elif case.job == "rtstruct":
         image = read_volume(arguments.series)
-        labels = _structures_on(image.grid, arguments)
+        labels = _structures_on(image.grid, session.structures)
+        segments = [SegmentFigures(name, volume_ml=ml) for name, ml in session.exported_ml.items()]
     if image is None and labels is not None:
         image = Volume(np.zeros(labels.grid.shape, np.uint8), labels.grid)
     if image is not None:
         with whole_file(case.folder / f"{case.job}.jpg") as draft:
             draft.write_bytes(three_views(image, labels, _in_white(reference)))
     rows = [dict(zip(table.columns, map(_plain, row), strict=True)) for row in table.rows] if table else []
-    return rows, {item.name: to_hex(item.color) for item in labels.segments} if labels else {}
+    colors = {item.name: to_hex(item.color) for item in labels.segments} if labels else {}
+    return rows, [segment._replace(color=colors.get(segment.name)) for segment in segments]
 
 
 def _read_reference(path: Input, pairing: str) -> Segmentation:
@@ -65,27 +71,31 @@ def _read_reference(path: Input, pairing: str) -> Segmentation:
     return read_segmentation(path)
 
 
-def _volumes(labels: Segmentation) -> Table:
-    volumes, headings = labels.volumes(), ("Label", "Name", "Volume (mL)")
-    return Table(volumes.title, headings, list(zip(*map(volumes.column, headings), strict=True)))
+def _volumes(labels: Segmentation) -> tuple[Table, list[SegmentFigures]]:
+    sizes = labels.volumes().rows
+    table = Table("Volumes", _VOLUME_HEADINGS, [(size.label, size.name, size.volume_ml) for size in sizes])
+    return table, [SegmentFigures(size.name, size.label, size.volume_ml) for size in sizes]
 
 
-def _against(labels: Segmentation, reference: Segmentation, pairing: str) -> Table:
+def _against(
+    labels: Segmentation, reference: Segmentation, pairing: str
+) -> tuple[Table, list[SegmentFigures]]:
     """The columns that a case without a reference has too come first, under the same headings."""
-    comparison = compare(labels, reference, CompareSettings(pairing=pairing))
-    headings = HEADINGS | {"first_ml": "Volume (mL)", "second_ml": "Reference (mL)"}
-    keys = sorted(HEADINGS, key=lambda key: key not in ("label", "name", "first_ml", "second_ml"))
-    columns = {key: comparison.column(HEADINGS[key]) for key in keys}
+    rows, segments = [], []
+    pairs = compare(labels, reference, CompareSettings(pairing=pairing)).rows
     # Our segments come first, in order, and keep their own names in every case.
-    columns["name"][: len(labels.segments)] = [segment.name for segment in labels.segments]
-    if pairing == "overlap":  # the values of the reference's leftovers would pass for those of classes
-        columns["label"][len(labels.segments) :] = [""] * (len(comparison.rows) - len(labels.segments))
-    rows = list(zip(*columns.values(), strict=True))
-    return Table(comparison.title, [headings[key] for key in keys], rows)
+    for pair, own in zip_longest(pairs, labels.segments[: len(pairs)]):
+        name = own.name if own else pair.name
+        # The values of a clustering's leftovers are the reference's, and would pass for those of classes.
+        label = pair.label if own or pairing != "overlap" else None
+        overlap = [getattr(pair, field) for field in _OVERLAP]
+        rows.append([label or "", name, pair.first_ml, pair.second_ml, *overlap])
+        segments.append(SegmentFigures(name, label, pair.first_ml, pair.second_ml, _plain(pair.dice)))
+    headings = [*_VOLUME_HEADINGS, "Reference (mL)", *(HEADINGS[field] for field in _OVERLAP)]
+    return Table("Comparison", headings, rows), segments
 
 
-def _structures_on(grid: Grid, arguments: Namespace) -> Segmentation:
-    structures = rtstruct.read_structures(arguments)
+def _structures_on(grid: Grid, structures: list[Structure]) -> Segmentation:
     return as_segmentation(
         [replace(item, mask=Volume(resample_labels(item.mask, grid), grid)) for item in structures]
     )

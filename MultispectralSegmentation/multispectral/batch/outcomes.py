@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
-from ...base.tables import Table
+from ..base.tables import Table
 from .cases import Case
-from .records import Record
+from .records import Record, SegmentFigures
 
-_VOLUME = "Volume (mL)"
 _LOW_DICE = 0.5
 # Iglewicz and Hoaglin's rule for outliers: 3.5 robust standard deviations, in a cohort that has some.
 _OUTLIER_DEVIATIONS, _MEDIAN_DEVIATIONS_IN_ONE, _LEAST_COHORT = 3.5, 1.4826, 5
@@ -37,20 +35,20 @@ class Outcome:
 
 def judge(cases: Sequence[Case], records: Sequence[Record]) -> list[Outcome]:
     volumes = defaultdict(list)
-    rows = [row for record in records for row in record.figures]
-    for row in rows:
-        if row.get(_VOLUME):
-            volumes[_segment(row)].append(row[_VOLUME])
-    usual = {label: _usual(values) for label, values in volumes.items() if len(values) >= _LEAST_COHORT}
+    segments = [segment for record in records for segment in record.segments]
+    for segment in segments:
+        if segment.volume_ml:
+            volumes[_key(segment)].append(segment.volume_ml)
+    usual = {key: _usual(values) for key, values in volumes.items() if len(values) >= _LEAST_COHORT}
     # A class that no reference has, such as normal brain beside a tumour, cannot be judged by overlap.
-    judged = {_segment(row) for row in rows if "Dice" in row and row.get("Reference (mL)") != 0}
+    judged = {_key(item) for item in segments if item.dice is not None and item.reference_ml != 0}
     outcomes = []
     for case, record in zip(cases, records, strict=True):
         flags = [record.error] if record.error else list(record.warnings)
         least_dice = 1.0
-        for row in record.figures:
-            dice = row.get("Dice") if _segment(row) in judged else None
-            flags += _flags(row, dice, usual.get(_segment(row)))
+        for segment in record.segments:
+            dice = segment.dice if _key(segment) in judged else None
+            flags += _flags(segment, dice, usual.get(_key(segment)))
             least_dice = least_dice if dice is None else min(dice, least_dice)
         outcomes.append(Outcome(case, record, flags, least_dice))
     return outcomes
@@ -68,8 +66,8 @@ def results_table(outcomes: Sequence[Outcome]) -> Table:
     return Table("Results", ["Case", "Status", *figures, "Flags", "Version", *outcomes[0].case.notes], rows)
 
 
-def _segment(row: dict[str, Any]) -> object:
-    return row.get("Label") or row.get("Name")
+def _key(segment: SegmentFigures) -> int | str:
+    return segment.label or segment.name
 
 
 def _usual(volumes: Sequence[float]) -> tuple[float, float]:
@@ -79,8 +77,8 @@ def _usual(volumes: Sequence[float]) -> tuple[float, float]:
     return middle, _OUTLIER_DEVIATIONS * max(spread, _LEAST_SPREAD * middle)
 
 
-def _flags(row: dict[str, Any], dice: float | None, usual: tuple[float, float] | None) -> list[str]:
-    name, volume = row.get("Name"), row.get(_VOLUME)
+def _flags(segment: SegmentFigures, dice: float | None, usual: tuple[float, float] | None) -> list[str]:
+    name, volume = segment.name, segment.volume_ml
     if volume == 0:
         return [f"{name} was not found."]
     flags = []

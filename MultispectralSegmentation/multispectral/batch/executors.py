@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from ...base.errors import Cancelled, InputError
-from ...base.progress import Progress
-from ..process import prepare_process
+from ..base.errors import Cancelled, InputError
+from ..base.progress import Progress
+from .process import prepare_process
 
 Work = Callable[[Any, Progress], Any]
 Submit = Callable[[Work, Any], Future]

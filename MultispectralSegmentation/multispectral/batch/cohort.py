@@ -5,31 +5,29 @@ from collections.abc import Sequence
 from concurrent.futures import as_completed
 from pathlib import Path
 
-from ...base.progress import Progress
-from ...base.tables import Table
-from ...batch.session import Session
-from ...io.spreadsheet import write_csv
+from ..base.progress import Progress
+from ..base.tables import Table
+from ..io.spreadsheet import write_csv
 from .cases import Case, read_cases
 from .executors import Submit, dask_cluster, local_processes
+from .jobs import Job
 from .outcomes import Outcome, judge, results_table
 from .records import Record, read_record, write_record
 from .report import write_report
 from .run import run_case
+from .session import Session
 
 SOME_FAILED = 1
 
 
-def run_batch(arguments: Namespace, session: Session) -> None:
+def run_batch(job: Job, arguments: Namespace, session: Session) -> None:
     sheet, folder = Path(arguments.cases), Path(arguments.output)
     results, report, own_record = folder / "results.csv", folder / "report.html", folder / "batch.json"
     if earlier := read_record(own_record):
         session.guard.replaceable = earlier.untouched(folder) | {own_record}
     for path in (results, report, own_record):
         session.guard.check_file(path)
-    shared_words = [*arguments.further, *([f"--output={arguments.result}"] if arguments.result else [])]
-    cases = read_cases(sheet, arguments.job, shared_words, folder)
-    for parsed in filter(None, (case.arguments for case in cases)):
-        parsed.force = arguments.force
+    cases = read_cases(sheet, job, folder)
 
     workers = min(arguments.workers, len(cases))
     with dask_cluster(arguments.scheduler) if arguments.scheduler else local_processes(workers) as submit:
@@ -37,8 +35,9 @@ def run_batch(arguments: Namespace, session: Session) -> None:
 
     outcomes = judge(cases, records)
     write_csv(results_table(outcomes), results)
-    write_report(outcomes, f"{sheet.name}: {arguments.job}", report)
-    write_record(own_record, job=arguments.job, arguments={"cases": str(sheet), "options": shared_words})
+    write_report(outcomes, f"{sheet.name}: {job.name}", report)
+    options = [*arguments.further, *([f"--result={arguments.result}"] if arguments.result else [])]
+    write_record(own_record, job=job.name, arguments={"cases": str(sheet), "options": options})
     _summarise(outcomes, sum(current), session)
     session.say(f"Table:  {results}")
     session.say(f"Report: {report}")
