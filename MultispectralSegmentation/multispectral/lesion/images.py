@@ -1,0 +1,87 @@
+"""The images as the lesion networks need them: a few cells at a time, read from near the marks alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.limits import check_channels, check_voxels
+from ..base.threads import map_threads
+from ..image.cells import Cells, axis_weights, rescale
+from ..image.grid import Box, Grid
+from ..image.masks import unmeasured
+from ..image.resampling import resample_image
+from ..image.volume import Volume
+from .inputs import SIDES
+from .overview import Overview, role_by_units
+
+# A cell is the mean of at least this many voxels along an axis before any are skipped.
+_VOXELS_PER_CELL = 2.4
+
+
+class LesionImages:
+    """`grid` is the first image's, in canonical order but with a single slice's own axis first.
+
+    Lengths are in the voxels' shortest side, never in millimetres, so that a mouse gives what a person would.
+    """
+
+    def __init__(self, images: Sequence[Volume]) -> None:
+        check_channels(len(images))
+        check_voxels(images[0].grid.shape, str(images[0]))
+        self.volumes = tuple(images)
+        grid = images[0].grid.canonical()
+        order = sorted(range(3), key=lambda axis: grid.shape[axis] > 1)
+        self.grid = Grid.from_index_matrix(
+            tuple(np.take(grid.shape, order)), grid.index_to_ras[:, [*order, 3]]
+        )
+        self.flat = self.grid.shape[0] == 1
+        self.network = "lesion-2d" if self.flat else "lesion-3d"
+        self.unit_mm = float(self.grid.spacing[int(self.flat) :].min())
+        self.spacing = (self.grid.spacing / self.unit_mm).round(4)
+        self.lengths = (self.spacing * self.grid.shape)[int(self.flat) :]
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self.volumes)
+
+    @cached_property
+    def roles(self) -> Sequence[str | None]:
+        """Those that were given, where the values bear them out, and those that the values show."""
+        given = [role_by_units(image) for image in self.volumes]
+        return given if any(given) or len(given) not in (3, 4) else self.overview.brain_sequences()
+
+    def view(self, centre: ArrayLike, span: float) -> Cells:
+        """The network's cells in a cube of the side `span` around a voxel."""
+        shape = np.array(SIDES[self.network])
+        steps = np.where(shape > 1, span / shape[-1] / self.spacing, 1)
+        return Cells(self.grid, self.grid.subgrid(centre - steps * (shape - 1) / 2, steps, shape))
+
+    def on_cells(self, view: Cells) -> np.ndarray:
+        """Means `(images, k, j, i)`, and NaN where an image has no data."""
+        to_voxels = view.grid.index_map_to(self.grid)
+        strides = np.maximum(to_voxels.diagonal()[:3].round(4) / _VOXELS_PER_CELL, 1).astype(int)
+        box = tuple(slice(cut.start, cut.stop, int(by)) for cut, by in zip(view.box, strides, strict=True))
+        weights = axis_weights(self.grid.crop(box), view.grid)
+
+        def means(image: Volume) -> np.ndarray:
+            voxels = self.voxels(image, box)
+            if voxels.dtype.kind != "f" or not (gaps := unmeasured(voxels)).any():
+                return rescale(voxels, weights)
+            cover = rescale(~gaps, weights)
+            return rescale(np.where(gaps, 0, voxels), weights) / np.where(cover > 0.3, cover, np.nan)
+
+        images = np.array(map_threads(means, self.volumes))
+        for axis, rows in enumerate(weights):
+            np.moveaxis(images, axis + 1, 0)[~rows.any(axis=1)] = np.nan
+        return images
+
+    def voxels(self, image: Volume, box: Box) -> np.ndarray:
+        """One image on `grid.crop(box)`, which may be a view of its array."""
+        if image.grid.same_as(self.volumes[0].grid):
+            return resample_image(image, self.grid)[box]
+        grid = self.grid.crop(box)
+        own = image.grid.box_around(grid, 1)
+        return resample_image(image.crop(own), grid) if own else np.full(grid.shape, np.nan, np.float32)

@@ -1,0 +1,52 @@
+"""The layers of our networks. Arrays are `(batch, *space, channels)`, with two or three axes of space."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+# Rows in one matrix product, so that the windows stay in the processor's cache.
+_ROWS = 2000
+
+
+def relu(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, 0)
+
+
+def permute(values: np.ndarray, order: list[int]) -> np.ndarray:
+    return values.transpose(order)
+
+
+def linear(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    result = values.reshape(-1, len(weights)) @ weights
+    result += bias
+    return result.reshape(*values.shape[:-1], -1)
+
+
+def convolve(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """Correlate with a kernel of three cells a side, with zeros beyond the edges.
+
+    `weights` is `(outputs, 3 * ... * 3 * inputs)`. Only the windows within each plane are copied out; the
+    kernel's three planes are three products with those.
+    """
+    batch, depth, *plane, channels = values.shape
+    padded = np.zeros((batch, depth + 2, *(side + 2 for side in plane), channels), values.dtype)
+    padded[(slice(None), *[slice(1, -1)] * (1 + len(plane)))] = values
+    windows = sliding_window_view(padded, [3] * len(plane), tuple(range(2, 2 + len(plane))))
+    windows = np.moveaxis(windows, 2 + len(plane), -1)
+    kernels = np.split(weights.T, 3)
+    cells = int(np.prod(plane))
+    step = max(_ROWS // cells, 1)
+    result = np.empty((batch, depth * cells, len(weights)), values.dtype)
+
+    def fill(job: tuple[int, int]) -> None:
+        item, start = job
+        rows = windows[item, start : start + step + 2].reshape(-1, len(kernels[0]))
+        part = result[item, start * cells : (start + step) * cells]
+        part[:] = bias
+        for offset, kernel in enumerate(kernels):
+            part += rows[offset * cells :][: len(part)] @ kernel
+
+    for job in [(item, start) for item in range(batch) for start in range(0, depth, step)]:
+        fill(job)
+    return result.reshape(batch, depth, *plane, -1)

@@ -1,0 +1,77 @@
+"""A residual U-Net, written once for numpy here and for PyTorch in training."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import layers as numpy_layers
+
+WEIGHTS = Path(__file__).with_name("weights")
+
+
+class UNet:
+    """The weights' names and shapes give the depth and the widths. `layers` is a module like `layers`.
+
+    It works on blocks of two cells a side, folded into channels, which costs an eighth of working on cells.
+    """
+
+    def __init__(self, weights: Mapping[str, Any], layers: Any = numpy_layers) -> None:
+        self._weights, self._layers = weights, layers
+
+    def __call__(self, maps: Any, facts: Any) -> Any:
+        """Log-odds `(batch, *space, outputs)` from `maps` `(batch, *space, inputs)` and `facts` `(batch, n)`."""
+        relu = self._layers.relu
+        facts = facts.reshape(len(facts), *[1] * (maps.ndim - 2), -1)
+        values = self._linear("stem", self._fold(maps)) + self._linear("stem facts", facts)
+        values = values + self._linear("stem mix", relu(values))
+        skips = []
+        for level in range(self._count("down {}")):
+            skips.append(values := self._convolutions(f"encode {level}", values))
+            values = self._linear(f"down {level}", self._fold(relu(values)))
+        values = self._convolutions("bottom 0", values)
+        mean = relu(values).mean(axis=tuple(range(1, maps.ndim - 1)), keepdims=True)
+        overview = relu(self._linear("overview", mean) + self._linear("overview facts", facts))
+        values = self._convolutions("bottom 1", values + self._linear("overview spread", overview))
+        for level, skip in reversed(list(enumerate(skips))):
+            values = skip + self._unfold(self._linear(f"up {level}", relu(values)))
+            values = self._convolutions(f"decode {level}", values)
+        return self._unfold(self._linear("head", values + self._linear("head mix", relu(values))))
+
+    def _count(self, pattern: str) -> int:
+        return len(list(takewhile(lambda number: pattern.format(number) in self._weights, count())))
+
+    def _linear(self, name: str, values: Any) -> Any:
+        return self._layers.linear(values, self._weights[name].T, self._weights[f"{name} bias"])
+
+    def _convolutions(self, stage: str, values: Any) -> Any:
+        for number in range(self._count(stage + ".{}")):
+            weights, bias = self._weights[f"{stage}.{number}"], self._weights[f"{stage}.{number} bias"]
+            values = values + self._layers.convolve(self._layers.relu(values), weights, bias)
+        return values
+
+    def _fold(self, values: Any) -> Any:
+        batch, *space, channels = values.shape
+        split = values.reshape(batch, *(size for side in space for size in (side // 2, 2)), channels)
+        last = split.ndim - 1
+        blocks = self._layers.permute(split, [0, *range(1, last, 2), *range(2, last, 2), last])
+        return blocks.reshape(batch, *(side // 2 for side in space), -1)
+
+    def _unfold(self, values: Any) -> Any:
+        batch, *space, _ = values.shape
+        blocks = values.reshape(batch, *space, *[2] * len(space), -1)
+        pairs = [axis for first in range(1, len(space) + 1) for axis in (first, first + len(space))]
+        cells = self._layers.permute(blocks, [0, *pairs, blocks.ndim - 1])
+        return cells.reshape(batch, *(2 * side for side in space), -1)
+
+
+@cache
+def shipped(name: str) -> UNet:
+    """One of the networks in `weights/`. They are stored as half-precision arrays."""
+    with np.load(WEIGHTS / f"{name}.npz") as arrays:
+        return UNet({key: array.astype(np.float32) for key, array in arrays.items()})

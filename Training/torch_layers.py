@@ -1,0 +1,50 @@
+"""`multispectral.networks.layers` in PyTorch, and new weights for a U-Net."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+relu = torch.relu
+permute = torch.permute
+
+
+def linear(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return functional.linear(values, weights.T, bias)
+
+
+def convolve(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    axes = values.ndim - 2
+    kernel = weights.reshape(len(weights), *[3] * axes, -1).movedim(-1, 1)
+    convolution = functional.conv3d if axes == 3 else functional.conv2d
+    return convolution(values.movedim(-1, 1), kernel, bias, padding=1).movedim(1, -1)
+
+
+def new_weights(
+    axes: int, widths: Sequence[int], maps: int, facts: int, outputs: int
+) -> dict[str, torch.Tensor]:
+    """Each layer is a matrix `(outputs, inputs)` and a bias. Residual layers start small."""
+    block, kernel, top, bottom = 2**axes, 3**axes, widths[0], widths[-1]
+    layers = {
+        "stem": (top, block * maps, 1.5),
+        "stem facts": (top, facts, 0.3),
+        "stem mix": (top, top, 0.5),
+        "overview": (bottom, bottom, 1),
+        "overview facts": (bottom, facts, 0.5),
+        "overview spread": (bottom, bottom, 0.5),
+        "head mix": (top, top, 0.5),
+        "head": (block * outputs, top, 0.1),
+    }
+    layers |= dict.fromkeys(("bottom 0.0", "bottom 1.0", "bottom 1.1"), (bottom, kernel * bottom, 0.7))
+    for level, (width, lower) in enumerate(zip(widths, widths[1:], strict=False)):
+        stages = [f"encode {level}.{number}" for number in range(2 if level else 1)]
+        layers |= dict.fromkeys([*stages, f"decode {level}.0"], (width, kernel * width, 0.7))
+        layers[f"down {level}"] = (lower, block * width, 1.3)
+        layers[f"up {level}"] = (block * width, lower, 0.7)
+    weights = {}
+    for name, (rows, columns, gain) in layers.items():
+        weights[name] = torch.randn(rows, columns) * gain / columns**0.5
+        weights[f"{name} bias"] = torch.zeros(rows)
+    return weights
