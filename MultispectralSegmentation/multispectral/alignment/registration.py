@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
+from ..base.threads import one_blas_thread
 from ..image.cells import Cells
 from ..image.grid import Grid, bounding_box, is_sheared
 from ..image.resampling import checked_matrix, moved, resample_image
@@ -113,6 +114,7 @@ def _working_image(image: Volume, voxel_mm: float) -> Volume:
     return replace(image, array=_equalised(image.array))
 
 
+@one_blas_thread()
 def _block_means(image: Volume, factors: np.ndarray) -> Volume:
     """Of whole blocks only. One with a voxel that is not finite is NaN."""
     whole = image.crop(tuple(map(slice, image.grid.shape // factors * factors)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ _SETTLED = 0.01
 _LEAST_DISTANCE = 1e-12
 
 
+@dataclass(eq=False)
 class FuzzyCMeans(Classifier):
     """Minimises the sum of membership ** m times squared distance. Classes are ordered by the first feature.
 
@@ -38,26 +40,15 @@ class FuzzyCMeans(Classifier):
     moves by more than `tol` times the distance to its nearest neighbour.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 4,
-        *,
-        m: float = 2.0,
-        norm: str = "euclidean",
-        adaptive: bool = False,
-        n_init: int = 4,
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        random_state: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.m = m
-        self.norm = norm
-        self.adaptive = adaptive
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_clusters: int = 4
+    _: KW_ONLY
+    m: float = 2.0
+    norm: str = "euclidean"
+    adaptive: bool = False
+    n_init: int = 4
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: int = 0
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:

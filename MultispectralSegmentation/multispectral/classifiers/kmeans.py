@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -17,26 +18,19 @@ _START_SAMPLE = 3072
 _START_ITERATIONS = 20
 
 
+@dataclass(eq=False)
 class KMeans(CentreClusterer):
     """Lloyd's algorithm from `n_init` k-means++ starts. Classes are ordered by their first feature.
 
     It stops when a step lowers the mean squared distance by less than the share `tol`.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        n_init: int = 12,
-        max_iter: int = 300,
-        tol: float = 1e-5,
-        random_state: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    n_init: int = 12
+    max_iter: int = 300
+    tol: float = 1e-5
+    random_state: int = 0
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:

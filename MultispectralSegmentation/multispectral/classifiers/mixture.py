@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ _SAMPLE = 32768
 _START_SAMPLE = 4096
 
 
+@dataclass(eq=False)
 class GaussianMixture(Classifier):
     """A maximum-likelihood mixture with "full" or "shared" covariances, ordered by the first feature.
 
@@ -27,24 +29,14 @@ class GaussianMixture(Classifier):
     `momentum` of the one before. `log_likelihoods_` records the iterations on the larger sample.
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        momentum: float = 0.5,
-        n_init: int = 10,
-        max_iter: int = 200,
-        tol: float = 2e-5,
-        random_state: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.momentum = momentum
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: str = "full"
+    momentum: float = 0.5
+    n_init: int = 10
+    max_iter: int = 200
+    tol: float = 2e-5
+    random_state: int = 0
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:

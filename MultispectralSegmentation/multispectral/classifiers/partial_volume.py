@@ -7,7 +7,7 @@ to stretch its classes over such voxels, which moves every border.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -125,16 +125,17 @@ class Tissues:
         return Tissues(self.means, self.covariances, *parts)
 
 
+@dataclass(eq=False)
 class PartialVolumeMixture(Classifier):
     """`means_` and `covariances_` are the pure tissues'; `weights_` count blends with their main tissue.
 
     `X` should have about unit variance.
     """
 
-    def __init__(self, n_components: int, *, momentum: float = 0.5, random_state: int = 0) -> None:
-        self.n_components = n_components
-        self.momentum = momentum
-        self.random_state = random_state
+    n_components: int
+    _: KW_ONLY
+    momentum: float = 0.5
+    random_state: int = 0
 
     def fit(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ _HEAD_START = 2.0
 _MERGE_STARTS = 32
 
 
+@dataclass(eq=False)
 class SelfOrganizingMap(CentreClusterer):
     """A grid of nodes that spreads over the data, so that neighbours on the grid are alike.
 
@@ -34,18 +36,11 @@ class SelfOrganizingMap(CentreClusterer):
     nodes row by row, and `weights_` the share of voxels nearest to each. `predict` gives the nearest node.
     """
 
-    def __init__(
-        self,
-        shape: tuple[int, ...] = (5, 5),
-        *,
-        conscience: float = 1.0,
-        n_steps: int = 40_000,
-        random_state: int = 0,
-    ) -> None:
-        self.shape = shape
-        self.conscience = conscience
-        self.n_steps = n_steps
-        self.random_state = random_state
+    shape: tuple[int, ...] = (5, 5)
+    _: KW_ONLY
+    conscience: float = 1.0
+    n_steps: int = 40_000
+    random_state: int = 0
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
