@@ -56,6 +56,16 @@ def test_a_plain_margin_holds_exactly_the_voxels_within_distance(seed, mm, shear
     assert np.array_equal(grow(Volume(mask, grid), mm)[clear], (nearest <= mm)[clear])
 
 
+@pytest.mark.parametrize("shape", [(30, 90, 100), (1, 90, 100)])
+@pytest.mark.parametrize("filled", [(0, slice(2, 9), slice(3)), ...], ids=["corner", "everything"])
+def test_a_margin_of_many_voxels_is_exact_too(shape, filled, monkeypatch):
+    monkeypatch.setattr("multispectral.image.distance._LEAST_ITK_VOXELS", 0)
+    mask = Volume.from_array(np.zeros(shape, bool), (2, 0.5, 0.6))
+    mask.array[filled] = True
+    nearest = ndimage.distance_transform_edt(~mask.array, mask.grid.spacing)
+    assert np.array_equal(grow(mask, 30.02), nearest <= 30.02)
+
+
 def test_a_margin_of_whole_voxels_survives_rounded_spacing():
     grid = centred_grid(np.float32(1.1), 20)
     assert grow(ball(grid, 0), 3.3)[9, 9].sum() == 7

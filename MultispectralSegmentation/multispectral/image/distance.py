@@ -6,6 +6,10 @@ from .grid import Grid, bounding_box, is_sheared
 
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
 ROUNDING = 1 + 1e-5
+# Shifting takes longer the further it goes. Past this many steps on all axes, ITK's distance map is faster.
+_MOST_SHIFTS = 100
+# A smaller array is done before ITK has loaded.
+_LEAST_ITK_VOXELS = 2**20
 
 
 def steps_within(mm: float, grid: Grid) -> np.ndarray:
@@ -25,7 +29,8 @@ def nearest_distances(points: np.ndarray, goals: np.ndarray, limit: float = np.i
 def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
     """From every voxel to a mask that is not empty. Exact up to `mm`; beyond, they may be too long."""
     if not is_sheared(grid):
-        return _by_shifting(source, grid, mm)
+        is_wide = steps_within(mm, grid).sum() > _MOST_SHIFTS and source.size >= _LEAST_ITK_VOXELS
+        return _with_itk(source, grid) if is_wide else _by_shifting(source, grid, mm)
     # Distance transforms need right angles, which a tilted gantry does not give.
     distances = np.zeros(grid.shape, np.float32)
     outside, inside = (grid.to_ras(np.argwhere(mask)) for mask in (~source, source))
@@ -50,3 +55,12 @@ def _by_shifting(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
                 np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
         squared = np.moveaxis(spread, 0, axis)
     return np.sqrt(squared, order="C")
+
+
+def _with_itk(source: np.ndarray, grid: Grid) -> np.ndarray:
+    import SimpleITK as sitk
+
+    image = sitk.GetImageFromArray(source.astype(np.uint8))
+    image.SetSpacing(grid.spacing[::-1].tolist())
+    signed = sitk.SignedMaurerDistanceMap(image, squaredDistance=False, useImageSpacing=True)
+    return np.where(source, np.float32(0), sitk.GetArrayViewFromImage(signed))
