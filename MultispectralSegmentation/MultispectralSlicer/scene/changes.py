@@ -1,29 +1,13 @@
-"""States, which differ once a node has changed or moved, and a cache that uses them. Neither is saved."""
+"""States for a `Cache`, which differ once a node has changed or moved. They are not saved."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Hashable
 
 import slicer
 
+from multispectral.base.cache import Cache as Cache
+
 from .frame import nodeGrid
 from .store import SegmentChoice
-
-T = TypeVar("T")
-
-
-class Cache:
-    """One value for each key, made again when the state of what it came from differs."""
-
-    def __init__(self) -> None:
-        self._entries: dict[Hashable, tuple[Any, Any]] = {}
-
-    def get(self, key: Hashable, state: Any, make: Callable[[], T]) -> T:
-        if key not in self._entries or self._entries[key][0] != state:
-            self._entries[key] = state, make()
-        return self._entries[key][1]
-
-    def clear(self) -> None:
-        self._entries.clear()
 
 
 def volumeState(node: "slicer.vtkMRMLScalarVolumeNode") -> Hashable:

@@ -6,10 +6,11 @@ from typing import Generic, TypeVar
 
 import slicer
 
+from multispectral.base.cache import Cache
 from multispectral.image.segmentation import Segmentation
 from multispectral.image.volume import Volume
 
-from .changes import Cache, transformState, volumeState
+from .changes import transformState, volumeState
 from .edits import fingerprint
 from .frame import Frame
 from .segments import readSegment

@@ -1,1 +1,1 @@
-"""What every other folder builds on: errors, progress, limits, threads, sampling and tables."""
+"""What every other folder builds on: errors, progress, limits, threads, caching, sampling and tables."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import numpy as np
 
+from ..base.cache import Cache
 from ..base.errors import InputError
 from ..base.limits import MAX_CHANNELS
 from ..base.progress import Progress, part
@@ -21,8 +21,6 @@ from ..settings.labelling import LabellingSettings
 from .bias import BiasField, estimate_bias
 from .classes import Channels, ClassTree
 from .voxels import ScanVoxels
-
-Result = TypeVar("Result")
 
 _LEAST_TEXTURE_SIDE = 5
 
@@ -45,7 +43,7 @@ class Preparation:
         self, images: Sequence[Volume], mask: Volume | None, reference: Volume | None = None
     ) -> None:
         self._images, self.mask, self._reference = list(images), mask, reference
-        self._kept: dict[str, tuple[Hashable, Any]] = {}
+        self._kept = Cache()
 
     def scan(self, with_air: bool = False) -> Scan:
         def make() -> Scan:
@@ -54,7 +52,7 @@ class Preparation:
             grid = self._images[0].grid
             return Scan.from_images(self._images, Volume(np.ones(grid.shape, bool), grid, source="the image"))
 
-        return self._once(f"scan, air {with_air}", None, make)
+        return self._kept.get(f"scan, air {with_air}", None, make)
 
     def prepare(
         self,
@@ -77,17 +75,17 @@ class Preparation:
         unused = [name for index, name in enumerate(scan.names) if index not in order]
         key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed)
         scan = replace(scan, channels=[scan.channels[index] for index in order], names=names, roles=roles)
-        voxels, bias = self._once("bias", key, lambda: _corrected(scan, settings, part(progress, 0, 0.6)))
+        voxels, bias = self._kept.get("bias", key, lambda: _corrected(scan, settings, part(progress, 0, 0.6)))
         by_reference = self._reference is not None and (
             not model or model.channels.normalisation == "reference"
         )
         key = (key, by_reference)
-        channels = self._once("channels", key, lambda: self._measured(scan, voxels, by_reference))
+        channels = self._kept.get("channels", key, lambda: self._measured(scan, voxels, by_reference))
         levels = model.channels.levels_in(channels) if model else channels.levels
         key = (key, features, features and (levels.centre.tobytes(), levels.scale.tobytes()))
         step = part(progress, 0.6, 1)
         corrected = bool(bias and bias.channels)
-        columns = self._once(
+        columns = self._kept.get(
             "features",
             key,
             lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), corrected),
@@ -112,12 +110,6 @@ class Preparation:
         if len(tissue) == 0:
             raise InputError(f"{self._reference}: the reference tissue lies outside the mask.")
         return Channels.measure(scan.names, scan.roles, voxels, tissue)
-
-    def _once(self, step: str, key: Hashable, make: Callable[[], Result]) -> Result:
-        kept = self._kept.get(step)
-        if kept is None or kept[0] != key:
-            kept = self._kept[step] = (key, make())
-        return kept[1]
 
 
 def _wants_texture(settings: LabellingSettings) -> bool:

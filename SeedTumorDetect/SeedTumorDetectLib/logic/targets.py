@@ -8,11 +8,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from multispectral import radiotherapy
+from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
 from multispectral.base.tables import Table
 from multispectral.image.resampling import resample_labels
 from multispectral.settings.margin import TargetSettings
-from MultispectralSlicer.scene.changes import Cache, segmentState, volumeState
+from MultispectralSlicer.scene.changes import segmentState, volumeState
 from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.segments import drawnOn, leftBehind, readSegment, removeSegments, writeSegments
