@@ -8,10 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    pass
+Row = TypeVar("Row", bound=Sequence[str | int | float], covariant=True)
 
 
 class Plot(NamedTuple):
@@ -23,12 +22,12 @@ class Plot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Generic[Row]):
     """One that is not `printed` is too long to read, and serves its plot."""
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | float]]
+    rows: Sequence[Row]
     plot: Plot | None = field(default=None, kw_only=True)
     printed: bool = field(default=True, kw_only=True)
 

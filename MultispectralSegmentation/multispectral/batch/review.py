@@ -18,7 +18,7 @@ from ..image.volume import Volume
 from ..io import read_mask, read_segmentation, read_volume
 from ..io.atomic import drafts, whole_file
 from ..io.guard import Input
-from ..measures.agreement import HEADINGS, Comparison, compare
+from ..measures.agreement import HEADINGS, compare
 from ..settings.compare import CompareSettings
 from .cases import Case
 from .jobs import JOBS
@@ -47,7 +47,7 @@ def review(case: Case, session: Session) -> tuple[list[dict[str, Any]], list[Seg
         table, segments = _against(labels, reference, pairing) if reference else _volumes(labels)
     elif case.job == "compare":
         labels, reference = read_segmentation(arguments.first), read_segmentation(arguments.second)
-        if isinstance(table, Comparison):
+        if table:
             segments = [SegmentFigures(pair.name, pair.label, dice=_plain(pair.dice)) for pair in table.rows]
     elif case.job == "register":
         image = _chequered(session.images[1], read_volume(drafts()[Path(arguments.resampled)]))

@@ -44,8 +44,7 @@ class Divergences:
         return self.scores.argmax(axis=1)
 
     def tables(self, classes: Sequence[str], features: Sequence[str]) -> FeatureTables:
-        best: list[Sequence[str | int | float]] = []
-        ranking: list[Sequence[str | int | float]] = []
+        best, ranking = [], []
         for (first, second), scores in zip(self.pairs, self.scores, strict=True):
             order, pair = np.argsort(-scores, kind="stable"), (classes[first], classes[second])
             best.append((*pair, features[order[0]], float(scores[order[0]])))

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..base.errors import InputError
 from .grid import SAME_PLACE_VOXELS, Grid
 from .volume import Volume
-
-if TYPE_CHECKING:
-    pass
 
 
 def resample_image(volume: Volume, grid: Grid) -> np.ndarray:

@@ -49,11 +49,6 @@ class SegmentVolume(NamedTuple):
     volume_ml: float
 
 
-@dataclass(frozen=True)
-class SegmentVolumes(Table):
-    rows: Sequence[SegmentVolume]
-
-
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     """Segments on one grid. Overlapping ones lie in different integer layers; 0 is no segment."""
@@ -101,15 +96,13 @@ class Segmentation:
         inside = self.layers[segment.layer] == segment.label
         return Volume(inside, self.grid, segment.name, source=f"{self}, segment {segment.name}")
 
-    def volumes(self) -> SegmentVolumes:
+    def volumes(self) -> Table[SegmentVolume]:
         counts = [int(np.count_nonzero(self.mask(segment).array)) for segment in self.segments]
         sizes = [
             SegmentVolume(segment.label, segment.name, count, count * self.grid.voxel_ml)
             for segment, count in zip(self.segments, counts, strict=True)
         ]
-        return SegmentVolumes(
-            "Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), sizes, plot=Plot("bars", 1, 3)
-        )
+        return Table("Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), sizes, plot=Plot("bars", 1, 3))
 
 
 def whole_numbers(labels: Volume) -> np.ndarray:

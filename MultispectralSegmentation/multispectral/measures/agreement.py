@@ -1,8 +1,7 @@
 """How well two segmentations agree: overlap, surface distances and volumes, for each label."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
@@ -53,18 +52,13 @@ HEADINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Comparison(Table):
-    rows: Sequence[Agreement]
-
-
 def compare(
     first: Segmentation | Volume,
     second: Segmentation | Volume,
     settings: CompareSettings | None = None,
     *,
     progress: Progress = silent,
-) -> Comparison:
+) -> Table[Agreement]:
     """One row for each pair of segments, and for each segment without a partner.
 
     Overlap is counted on the first one's grid, extended where the second reaches past it. Each volume is
@@ -88,7 +82,7 @@ def compare(
     pairs = (
         _pairs_by_overlap(ours, theirs) if settings.pairing == "overlap" else _pairs_by_label(ours, theirs)
     )
-    return Comparison("Comparison", tuple(HEADINGS.values()), map_threads(row, pairs, progress, "Comparing"))
+    return Table("Comparison", tuple(HEADINGS.values()), map_threads(row, pairs, progress, "Comparing"))
 
 
 def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:

@@ -44,8 +44,8 @@ def integrated_em(
     strokes: Strokes,
     settings: ClassifySettings,
     progress: Progress = silent,
-) -> tuple[Fit, np.ndarray]:
-    """Fit `classes` to the scan. Also gives a mask of the leaves that were kept near their strokes.
+) -> Fit:
+    """Fit `classes` to the scan.
 
     The channels are taken afresh from the scan, because the loop finds its own bias field.
     """
@@ -65,12 +65,10 @@ def integrated_em(
     posteriors = _posteriors(model, voxels, unit, part(progress, 0.4, 0.8))
 
     classes = _with_shares(classes, model.shares)
-    decision = confine(
-        *_narrowed(prepared, classes, model.chosen), strokes, posteriors, part(progress, 0.8, 1)
-    )
-    classes = _with_shares(classes, [leaf.share for leaf in decision.classes.leaves])
+    fit = confine(*_narrowed(prepared, classes, model.chosen), strokes, posteriors, part(progress, 0.8, 1))
+    classes = _with_shares(classes, [leaf.share for leaf in fit.classes.leaves])
     tables = _tables(record, classes, len(voxels) * scan.grid.voxel_ml)
-    return Fit(scan, voxels, classes, decision.posteriors.T, last.field, tables), decision.near
+    return replace(fit, voxels=voxels, classes=classes, bias=last.field, tables=tables)
 
 
 class _IntegratedEM(EM):
@@ -147,9 +145,8 @@ def _narrowed(
         for leaf in classes.leaves
     )
     features = tuple(classes.columns[index] for index in kept[channels:])
-    return ScanVoxels(prepared.scan, prepared.values.T[kept].T), replace(
-        classes, classes=leaves, features=features
-    )
+    narrowed = replace(classes, classes=leaves, features=features)
+    return ScanVoxels(prepared.scan, prepared.values.T[kept].T), narrowed
 
 
 def _tables(record: Sequence[_Iteration], classes: ClassTree, total_ml: float) -> list[Table]:
