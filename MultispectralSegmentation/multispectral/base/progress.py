@@ -13,3 +13,8 @@ def silent(share: float, activity: str) -> None:
 def part(progress: Progress, start: float, end: float) -> Progress:
     """A callback for a step that takes from `start` to `end` of the whole."""
     return lambda share, activity: progress(start + share * (end - start), activity)
+
+
+def nth_part(progress: Progress, index: int, count: int) -> Progress:
+    """A callback for one of `count` equal steps, counted from 0."""
+    return part(progress, index / count, (index + 1) / count)

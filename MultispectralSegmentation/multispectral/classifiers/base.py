@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -63,15 +61,18 @@ def stable_order(centres: np.ndarray) -> np.ndarray:
     return np.lexsort(centres.astype(np.float32).T[::-1])
 
 
-class Classifier(ABC):
-    """A subclass's `fit` sets `n_features_in_` and `classes_`, the labels that `predict` gives."""
+class Classifier:
+    """A subclass's `fit` sets `n_features_in_` and `classes_`, the labels that `predict` gives.
+
+    It supplies `_scores` or `_probabilities`, and the other follows.
+    """
 
     n_features_in_: int
     classes_: np.ndarray
 
-    @abstractmethod
     def _scores(self, block: np.ndarray) -> np.ndarray:
         """A new array of log posteriors, up to a constant for each voxel."""
+        return np.log(self._probabilities(block))
 
     def _probabilities(self, block: np.ndarray) -> np.ndarray:
         scores = self._scores(block)

@@ -82,15 +82,15 @@ class ClassMixtures(Classifier):
         return self._densities(block) + self._log_priors[:, None]
 
 
-def split_mixture(points: np.ndarray, most: int = _MOST_COMPONENTS, widening: float = _WIDENING) -> Mixture:
+def split_mixture(points: np.ndarray, most: int) -> Mixture:
     """Split every Gaussian in two for as long as that shortens the description. Nothing is random.
 
-    `points` `(features, n)` are centred, with about unit variance. Each variance grows by `widening`.
+    `points` `(features, n)` are centred, with about unit variance.
     """
     terms = quadratic_terms(points)
     measurements = points.shape[1] / _VOXELS_PER_MEASUREMENT
     penalty = 0.5 * len(terms) * np.log(measurements + 1) / measurements
-    added = (widening + _UNSEEN_VOXELS / points.shape[1]) * np.eye(len(points))
+    added = (_WIDENING + _UNSEEN_VOXELS / points.shape[1]) * np.eye(len(points))
     fit = _PartsEM(np.ones((1, points.shape[1])), terms, added).run(1)
     for _ in range(int(np.log2(most))):
         _, means, covariances = fit.mixture

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, part, silent
 from ..base.threads import one_blas_thread
 from .base import LOG_FLOOR, Classifier, as_voxels, centred, check_class_count, stable_order
 from .gaussian import floored
@@ -59,16 +59,11 @@ class FuzzyCMeans(Classifier):
         unit = WeightedSample(self._whitening @ sample.points, sample.weights, sample.centre)
         small = unit.thinned(_START_SAMPLE, self.random_state)
 
-        even = np.linspace(sample.points.min(axis=1), sample.points.max(axis=1), 2 * self.n_clusters + 1)[
-            1::2
-        ]
-        others = spread_centres(
-            small, self.n_clusters, self.n_init - 1, np.random.default_rng(self.random_state)
-        )
+        lowest, highest = sample.points.min(axis=1), sample.points.max(axis=1)
+        even = np.linspace(lowest, highest, 2 * self.n_clusters + 1)[1::2]
+        others = spread_centres(small, self.n_clusters, self.n_init - 1, self.random_state)
         runs = [
-            self._from_start(
-                small, start, part(progress, number / (self.n_init + 1), (number + 1) / (self.n_init + 1))
-            )
+            self._from_start(small, start, nth_part(progress, number, self.n_init + 1))
             for number, start in enumerate([even @ whitening.T, *others])
         ]
         centres, exponents = min(runs, key=lambda run: _objective(unit, run[0], self.m))

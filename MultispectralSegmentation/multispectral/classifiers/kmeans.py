@@ -39,7 +39,7 @@ class KMeans(CentreClusterer):
         size = max(_SAMPLE, 256 * self.n_clusters)
         sample = WeightedSample.of(voxels, size, self.random_state, self.n_clusters)
         small = sample.thinned(size * _START_SAMPLE // _SAMPLE, self.random_state)
-        starts = spread_centres(small, self.n_clusters, self.n_init, np.random.default_rng(self.random_state))
+        starts = spread_centres(small, self.n_clusters, self.n_init, self.random_state)
         starts, _ = lloyd(small, starts, _START_ITERATIONS, self.tol, progress)
         # The small sample is too noisy to choose between close rivals.
         starts, errors = lloyd(sample, starts, 1, self.tol, progress)
@@ -51,11 +51,9 @@ class KMeans(CentreClusterer):
         return self
 
 
-def spread_centres(
-    sample: WeightedSample, classes: int, starts: int, random: np.random.Generator
-) -> np.ndarray:
+def spread_centres(sample: WeightedSample, classes: int, starts: int, seed: int) -> np.ndarray:
     """k-means++ seeds `(starts, classes, features)`: each is drawn by its squared distance from the rest."""
-    points = sample.points
+    points, random = sample.points, np.random.default_rng(seed)
     centres = np.empty((starts, classes, len(points)), np.float32)
     nearest = np.ones((starts, points.shape[1]), np.float32)
     for index in range(classes):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from typing import Any, Self
 
@@ -20,12 +20,7 @@ _NETWORK_UPDATES = 2000
 _BATCH = 128
 
 
-def require_scikit_learn(purpose: str) -> None:
-    if find_spec("sklearn") is None:
-        raise InputError(f"{purpose} needs the package scikit-learn, which is not installed.")
-
-
-class _Learned(SupervisedClassifier):
+class _Learned(SupervisedClassifier, ABC):
     def __init__(self, *, priors: ArrayLike | None = None, random_state: int = 0) -> None:
         super().__init__(priors)
         self.random_state = random_state
@@ -35,7 +30,9 @@ class _Learned(SupervisedClassifier):
         """A fitted scikit-learn classifier."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress = silent) -> Self:
-        require_scikit_learn(f"The {type(self).__name__.lower()}")
+        if find_spec("sklearn") is None:
+            name = type(self).__name__.lower()
+            raise InputError(f"The {name} needs the package scikit-learn, which is not installed.")
         samples, members = self._start_fit(X, y)
         self._model = self._train(samples.astype(np.float32), members, progress)
         return self

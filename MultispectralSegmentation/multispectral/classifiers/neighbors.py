@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, silent
 from ..base.threads import map_threads, one_blas_thread
-from .base import LOG_FLOOR, winners
+from .base import winners
 from .bayes import SupervisedClassifier
 
 _CELL_VOXELS = 128
@@ -70,9 +70,6 @@ class NearestNeighbors(SupervisedClassifier):
         votes /= votes.sum(axis=0)
         return votes.T
 
-    def _scores(self, block: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(self._search(block.T) * self._weights, np.exp(LOG_FLOOR)))
-
     @one_blas_thread()
     def _votes(self, voxels: np.ndarray, winner_only: bool, progress: Progress) -> np.ndarray:
         """Weighted votes `(classes, voxels)`. With `winner_only`, those that cannot matter may be missing."""
@@ -101,8 +98,7 @@ class NearestNeighbors(SupervisedClassifier):
             pieces = batch[
                 _cells(voxels[batch[0] : batch[-1] + 1].T, _PIECE_VOXELS // (1 if in_cells else 8))
             ]
-            step = part(progress, number / len(batches), (number + 1) / len(batches))
-            map_threads(count, pieces, step, "Finding neighbours")
+            map_threads(count, pieces, nth_part(progress, number, len(batches)), "Finding neighbours")
         return votes
 
     def _search(self, voxels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, part, silent
 from .base import Classifier, as_voxels, check_class_count, softmax, stable_order
 from .em import EM
 from .gaussian import LEAST_VARIANCE, Gaussians, floored, parameters_from_sums
@@ -151,9 +151,7 @@ class PartialVolumeMixture(Classifier):
         sample = everything if interior is None else interior.thinned(_SAMPLE, self.random_state)
         small = sample.thinned(_START_SAMPLE, self.random_state)
         runs = [
-            _TissueEM(start, small, self.momentum).run(
-                _START_ITERATIONS, part(progress, index / 5, (index + 1) / 5)
-            )
+            _TissueEM(start, small, self.momentum).run(_START_ITERATIONS, nth_part(progress, index, 5))
             for index, start in enumerate(self._starts(small, part(progress, 0, 0)))
         ]
         best = max(runs, key=lambda run: run.history[-1])
@@ -168,9 +166,6 @@ class PartialVolumeMixture(Classifier):
             tissues = run.tissues
         self._adopt(tissues, sample.centre)
         return self
-
-    def _scores(self, block: np.ndarray) -> np.ndarray:
-        return np.log(self._probabilities(block))
 
     def _probabilities(self, block: np.ndarray) -> np.ndarray:
         components = self._gaussians.log_joint(block)
@@ -191,7 +186,7 @@ class PartialVolumeMixture(Classifier):
         count, points = self.n_components, sample.points.T
         em = SampleEM(sample, False, self.momentum)
         mixtures = likely_mixtures(em, count, _STARTS, self.random_state, progress)
-        seeds = spread_centres(sample, count, _STARTS, np.random.default_rng(self.random_state))
+        seeds = spread_centres(sample, count, _STARTS, self.random_state)
         centres, errors = lloyd(sample, seeds, _START_ITERATIONS, _TOL, progress)
         nearest = memberships(sample.points, centres[[errors.argmin()]])[0][0]
         main_axis = np.linalg.eigh((sample.points * sample.weights) @ points)[1][:, -1]

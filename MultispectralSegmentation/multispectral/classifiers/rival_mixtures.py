@@ -123,9 +123,7 @@ def _is_proper(mixtures: Mixtures) -> np.ndarray:
 
 def likely_mixtures(em: SampleEM, classes: int, starts: int, seed: int, progress: Progress) -> Mixtures:
     """The most likely few of many starts, the best first."""
-    centres, _ = lloyd(
-        em.sample, spread_centres(em.sample, classes, starts, np.random.default_rng(seed)), 4, 0
-    )
+    centres, _ = lloyd(em.sample, spread_centres(em.sample, classes, starts, seed), 4, 0)
     mixtures = em.maximise(memberships(em.sample.points, centres)[0])
     run = em.run(mixtures, _START_ITERATIONS, _START_TOL, part(progress, 0, 0.5))
     if classes > 1:

@@ -45,12 +45,8 @@ class SelfOrganizingMap(CentreClusterer):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: None = None, progress: Progress = silent) -> Self:
         sides = np.atleast_1d(self.shape)
-        if (
-            sides.dtype.kind not in "iu"
-            or sides.ndim != 1
-            or sides.min() < 1
-            or sides.prod(dtype=float) > 1024
-        ):
+        are_counts = sides.dtype.kind in "iu" and sides.ndim == 1 and sides.min() >= 1
+        if not are_counts or sides.prod(dtype=float) > 1024:
             raise InputError(f"The map's shape must be whole numbers and 1 to 1024 nodes, not {self.shape}.")
         if not (0 <= self.conscience < np.inf and self.n_steps >= 1):
             raise InputError("conscience must be at least 0, and n_steps at least 1.")
@@ -77,7 +73,7 @@ class SelfOrganizingMap(CentreClusterer):
         origin = self.weights_ @ self.cluster_centers_
         points = centred(self.cluster_centers_.T, origin, np.float64)
         nodes = WeightedSample(points[:, used], self.weights_[used], origin)
-        starts = spread_centres(nodes, n_tissues, _MERGE_STARTS, np.random.default_rng(self.random_state))
+        starts = spread_centres(nodes, n_tissues, _MERGE_STARTS, self.random_state)
         rivals, errors = lloyd(nodes, starts, 100, 0)
         best = rivals[errors.argmin()]
         best = best[stable_order(best + origin)]
@@ -129,6 +125,3 @@ class MergedMap(Classifier):
 
     def _probabilities(self, block: np.ndarray) -> np.ndarray:
         return self._members @ self._som._probabilities(block)
-
-    def _scores(self, block: np.ndarray) -> np.ndarray:
-        return np.log(self._probabilities(block))

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.limits import MAX_CHANNELS
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, silent
 from ..image.roles import known_role
 from ..image.scan import Scan
 from ..image.smoothing import local_deviation, local_mean
@@ -72,7 +72,7 @@ def with_features(
     columns = np.empty((channels + len(features), len(voxels)), np.float32)
     columns[:channels] = voxels.T
     for number, feature in enumerate(features):
-        step = part(progress, number / len(features), (number + 1) / len(features))
+        step = nth_part(progress, number, len(features))
         step(0, f"Computing {feature.name(scan.names)}")
         inputs = [
             (columns[index] - np.float32(levels.centre[index])) / np.float32(levels.scale[index])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, silent
 from ..base.sampling import sample_rows
 from ..base.tables import Plot, Table
 from ..classifiers.mixture import GaussianMixture
@@ -30,7 +30,7 @@ def choose_class_count(
         mixture = GaussianMixture(
             count, covariance_type="shared" if shared else "full", tol=2e-4, random_state=seed
         )
-        mixture.fit(sample, progress=part(progress, (count - 1) / most, count / most))
+        mixture.fit(sample, progress=nth_part(progress, count - 1, most))
         covariances = 1 if shared else count
         parameters = count - 1 + count * features + covariances * features * (features + 1) // 2
         rows.append((count, -scored * mixture.score(sample) + _PENALTY * parameters * float(np.log(scored))))

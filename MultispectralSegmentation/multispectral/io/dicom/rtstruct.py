@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pydicom.uid import RTStructureSetStorage, generate_uid
 
 from ... import __version__
-from ...base.progress import Progress, part, silent
+from ...base.progress import Progress, nth_part, silent
 from ...image.segmentation import Segmentation
 from ...image.structures import Structure, target_kind
 from ...image.volume import Volume
@@ -44,7 +44,7 @@ def write_rtstruct(
     dataset.StructureSetROISequence, dataset.ROIContourSequence = [], []
     dataset.RTROIObservationsSequence = []
     for number, structure in enumerate(placed, 1):
-        report = part(progress, (number - 1) / len(placed), number / len(placed))
+        report = nth_part(progress, number - 1, len(placed))
         dataset.StructureSetROISequence.append(
             item(
                 ROINumber=number,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...base.progress import Progress, part, silent
+from ...base.progress import Progress, nth_part, silent
 from ...base.sampling import sample_indices, sample_rows
 from ...classifiers.base import softmax, winners
 from ...classifiers.class_mixtures import ClassMixtures
@@ -50,7 +50,7 @@ def classify_whole_scan(
     learnt, tempered = descriptions, priors / priors.sum()
     sample = sample_indices(len(voxels.values), _SCAN_SAMPLE)
     for number in range(_ROUNDS):
-        step = part(progress, number / _ROUNDS, (number + 1) / _ROUNDS)
+        step = nth_part(progress, number, _ROUNDS)
         posteriors = ClassMixtures(learnt, tempered).predict_proba(voxels.values, step).T
         if strokes is None:
             break
