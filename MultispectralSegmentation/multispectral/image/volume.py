@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
 from .grid import Box, Grid
-from .roles import QUANTITATIVE_ROLES, ROLES, known_role
+from .roles import ROLES, known_role
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,6 @@ class Volume:
         steps[-voxels.ndim :] = spacing
         voxels = voxels.reshape((1,) * (3 - voxels.ndim) + voxels.shape)
         return cls(voxels, Grid(voxels.shape, np.diag([-steps[2], -steps[1], steps[0], 1])), name, role)
-
-    @property
-    def quantitative(self) -> bool:
-        return self.role in QUANTITATIVE_ROLES
 
     def crop(self, box: Box) -> Volume:
         return replace(self, array=self.array[box], grid=self.grid.crop(box))

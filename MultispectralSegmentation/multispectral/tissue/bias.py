@@ -181,9 +181,8 @@ class BiasEstimator:
 def estimate_bias(scan: Scan, voxels: np.ndarray, seed: int = 0, progress: Progress = silent) -> BiasField:
     """The field under which a mixture of tissues and a flat outlier class explains the raw `voxels` best."""
     estimator = BiasEstimator(scan, voxels, *_calm_sample(scan, voxels, seed))
-    if len(estimator.channels) == 0:
-        return estimator.field()
-    _FieldEM(estimator, seed).run(_ITERATIONS, progress)
+    if len(estimator.channels):
+        _FieldEM(estimator, seed).run(_ITERATIONS, progress)
     return estimator.field()
 
 

@@ -32,7 +32,6 @@ class Prepared:
     voxels: ScanVoxels
     channels: Channels
     features: tuple[str, ...]
-    bias: BiasField | None
     unused: Sequence[str]
 
 
@@ -84,13 +83,12 @@ class Preparation:
         levels = model.channels.levels_in(channels) if model else channels.levels
         key = (key, features, features and (levels.centre.tobytes(), levels.scale.tobytes()))
         step = part(progress, 0.6, 1)
-        corrected = bool(bias and bias.channels)
         columns = self._kept.get(
             "features",
             key,
-            lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), corrected),
+            lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), bias),
         )
-        return Prepared(columns, channels, features, bias, unused)
+        return Prepared(columns, channels, features, unused)
 
     def _check_usable(self, model: ClassTree, features: Sequence[str]) -> None:
         if features and set(features) != set(model.features):

@@ -12,6 +12,7 @@ from ..base.threads import map_threads
 from ..image.cells import Cells
 from ..image.grid import Box
 from ..image.scan import Scan
+from .bias import BiasField
 
 # Lengths are counted in cells, which have this side for an image as wide as a head, and less for others.
 _CELL_MM = 2.0
@@ -26,7 +27,11 @@ class ScanVoxels:
 
     scan: Scan
     values: np.ndarray
-    corrected: bool = False
+    bias: BiasField | None = None
+
+    @property
+    def corrected(self) -> bool:
+        return bool(self.bias and self.bias.channels)
 
     def raw_values(self) -> np.ndarray:
         """A copy with the channels as they were before the bias field was divided out."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +19,11 @@ from ..tissue.classes.channels import is_unlike
 from ..tissue.classes.tree import moved_to
 from ..tissue.integrated import integrated_em
 from ..tissue.labelling import Classification, Fit
-from ..tissue.preparation import Preparation, Prepared
+from ..tissue.preparation import Preparation
 from ..tissue.strokes.decision import confine, decide
 from ..tissue.strokes.methods import confusion_table, predict
 from ..tissue.strokes.paint import NO_PAINT, Paint, Strokes, follows_paint
+from ..tissue.voxels import ScanVoxels
 
 
 def classify(
@@ -65,20 +66,16 @@ class ScanClassifier:
         if training is None and classes is None:
             raise InputError("Give training segments or saved classes.")
         progress(0, "Preparing the channels")
-        prepared, paint, tree, warnings = self._train(settings, training, classes, part(progress, 0.05, 0.35))
+        voxels, paint, tree, warnings = self._train(settings, training, classes, part(progress, 0.05, 0.35))
         strokes = paint.strokes(tree)
         # Priors that the user set act last, just as when they are changed in a finished result.
         natural = tree.with_leaves(lambda leaf: replace(leaf, prior=None))
-        fit, near = _fit(prepared, natural, strokes, settings, part(progress, 0.35, 0.8))
+        fit = _fit(voxels, natural, strokes, settings, part(progress, 0.35, 0.8))
         fit = _with_priors(fit, tree)
-        reaches = {
-            leaf.label: "near" if is_near else "everywhere"
-            for leaf, is_near in zip(tree.leaves, near, strict=True)
-        }
-        tables = [*fit.tables, _class_table(fit.classes, strokes, reaches)]
+        tables = [*fit.tables, _class_table(fit, strokes)]
         if settings.cross_validate and training is not None:
-            tables.append(confusion_table(prepared.voxels, tree, strokes, settings, part(progress, 0.8, 0.9)))
-        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings], reaches=reaches)
+            tables.append(confusion_table(voxels, tree, strokes, settings, part(progress, 0.8, 0.9)))
+        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings])
         context = "off" if _has_own_context(settings, strokes) else settings.context
         return fit.labelled(context, part(progress, 0.9, 1))
 
@@ -88,7 +85,7 @@ class ScanClassifier:
         training: Segmentation | None,
         classes: ClassTree | None,
         progress: Progress,
-    ) -> tuple[Prepared, Paint, ClassTree, list[str]]:
+    ) -> tuple[ScanVoxels, Paint, ClassTree, list[str]]:
         """The scan's columns and the classes in its intensities, with warnings."""
         scan = self._preparation.scan()
         paint = NO_PAINT if training is None else Paint.on(scan, training)
@@ -115,7 +112,7 @@ class ScanClassifier:
         if training is not None:
             tree = paint.sampled(tree, prepared.voxels.values)
         _check_two_classes(tree, paint)
-        return prepared, paint, _with_reaches(tree, settings), warnings
+        return prepared.voxels, paint, _with_reaches(tree, settings), warnings
 
 
 def _check_two_classes(tree: ClassTree, paint: Paint) -> None:
@@ -151,24 +148,15 @@ def _has_own_context(settings: ClassifySettings, strokes: Strokes) -> bool:
 
 
 def _fit(
-    prepared: Prepared, tree: ClassTree, strokes: Strokes, settings: ClassifySettings, progress: Progress
-) -> tuple[Fit, np.ndarray]:
-    """The method's result, and a mask of the leaves that were kept near their strokes."""
-    voxels = prepared.voxels
+    voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, settings: ClassifySettings, progress: Progress
+) -> Fit:
     if settings.method == "integrated":
         return integrated_em(voxels, tree, strokes, settings, progress)
     if settings.method == "auto":
-        decision = decide(voxels, tree, strokes, _has_own_context(settings, strokes), progress)
-    else:
-        descriptions, priors = (
-            [leaf.description for leaf in tree.leaves],
-            np.array(list(tree.priors().values())),
-        )
-        posteriors = predict(descriptions, priors, voxels.values, settings, part(progress, 0, 0.7))
-        decision = confine(voxels, tree, strokes, posteriors, part(progress, 0.7, 1))
-    return Fit(
-        voxels.scan, voxels.values, decision.classes, decision.posteriors.T, prepared.bias
-    ), decision.near
+        return decide(voxels, tree, strokes, _has_own_context(settings, strokes), progress)
+    step = part(progress, 0, 0.7)
+    posteriors = predict(tree.descriptions, tree.prior_array(), voxels.values, settings, step)
+    return confine(voxels, tree, strokes, posteriors, part(progress, 0.7, 1))
 
 
 def _with_priors(fit: Fit, wishes: ClassTree) -> Fit:
@@ -181,10 +169,10 @@ def _with_priors(fit: Fit, wishes: ClassTree) -> Fit:
     return replace(fit, classes=tree)
 
 
-def _class_table(tree: ClassTree, strokes: Strokes, reaches: Mapping[int, str]) -> Table:
-    priors = tree.priors()
+def _class_table(fit: Fit, strokes: Strokes) -> Table:
+    priors = fit.classes.priors()
     rows = [
-        (leaf.label, leaf.name, len(painted), priors[leaf.label], reaches[leaf.label])
-        for leaf, painted in zip(tree.leaves, strokes, strict=True)
+        (leaf.label, leaf.name, len(painted), priors[leaf.label], fit.reaches[leaf.label])
+        for leaf, painted in zip(fit.classes.leaves, strokes, strict=True)
     ]
     return Table("Classes", ("Label", "Name", "Painted voxels", "Prior", "Reach"), rows)

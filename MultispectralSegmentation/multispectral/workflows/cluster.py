@@ -52,9 +52,8 @@ def cluster(
     scan, voxels = prepared.voxels.scan, prepared.voxels.values
     posteriors, tables = _posteriors(scan, _standardised(voxels, images), settings, part(progress, 0.4, 0.85))
     classes = ClassTree(prepared.channels, _describe(voxels, posteriors, settings), prepared.features)
-    return Fit(scan, voxels, classes, posteriors, prepared.bias, tables).labelled(
-        settings.context, part(progress, 0.85, 1)
-    )
+    fit = Fit(scan, voxels, classes, posteriors, prepared.voxels.bias, tables)
+    return fit.labelled(settings.context, part(progress, 0.85, 1))
 
 
 def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
@@ -119,11 +118,9 @@ def _fitted(
             count, covariance_type=settings.covariance, momentum=settings.momentum, random_state=seed
         )
         return mixture.fit(voxels, progress=progress)
-    interior = (
-        interior_sample(scan, voxels, count, seed, part(progress, 0, 0.1))
-        if count > _NORMAL_TISSUES
-        else None
-    )
+    interior = None
+    if count > _NORMAL_TISSUES:
+        interior = interior_sample(scan, voxels, count, seed, part(progress, 0, 0.1))
     tissues = PartialVolumeMixture(count, momentum=settings.momentum, random_state=seed)
     return tissues.fit(voxels, progress=part(progress, 0.1, 1), interior=interior)
 

@@ -12,14 +12,12 @@ from ..base.progress import Progress, part, silent
 from ..base.sampling import take_rows
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
-from ..features.derived import feature_names, with_features
+from ..features.derived import TEXTURES, feature_names, with_features
 from ..features.selection import Divergences, FeatureTables
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..tissue.strokes.paint import NO_PAINT, Paint
-
-_TEXTURES = ("fractal", "hurst")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +47,7 @@ def texture_maps(
     paint = NO_PAINT if training is None else Paint.on(scan, training)
     if training is not None and len(paint.rows) < 2:
         raise InputError(" ".join([f"{training}: at least two classes must be painted.", *paint.warnings]))
-    names = feature_names(_TEXTURES, scan.names, scan.roles)
+    names = feature_names(TEXTURES, scan.names, scan.roles)
     voxels = with_features(scan, scan.voxels(), names, progress=part(progress, 0.05, 0.9))
     maps = []
     for index, name in enumerate(names):

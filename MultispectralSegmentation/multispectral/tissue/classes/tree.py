@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...base.errors import InputError
 from ...base.limits import MAX_CLASSES
-from ...classifiers.descriptions import Gaussian, Samples
+from ...classifiers.descriptions import Description, Gaussian, Samples
 from ...features.derived import feature_names, renamed_features
 from ...image.segmentation import Color, Segment, default_color
 from .channels import Channels
@@ -59,6 +59,10 @@ class ClassTree:
     def leaves(self) -> tuple[TissueClass, ...]:
         return tuple(leaf for node in self.classes for leaf in node.leaves)
 
+    @property
+    def descriptions(self) -> list[Description]:
+        return [leaf.description for leaf in self.leaves]
+
     def nodes(self) -> Iterator[Node]:
         """Every class and group, each group before its members."""
         return walk(self.classes)
@@ -81,6 +85,10 @@ class ClassTree:
             leaf.label: (leaf.prior or rest * shares[leaf.label] / sum(shares.values())) / (given + rest)
             for leaf in self.leaves
         }
+
+    def prior_array(self) -> np.ndarray:
+        """`priors` in the order of the leaves."""
+        return np.array(list(self.priors().values()))
 
     def added(self, name: str, mean: ArrayLike, covariance: ArrayLike) -> ClassTree:
         """With a typed-in class, whose label is the new tree's `last_label`."""
@@ -146,9 +154,31 @@ class ClassTree:
         return self._spliced(label, group.members)
 
     def pooled(self, other: ClassTree) -> ClassTree:
-        """With another subject's samples added to the classes of the same name."""
+        """With another subject's samples added, in these intensities, to the classes of the same name.
 
-        return _pool(self, other)
+        A class that only `other` has keeps its label if that is free.
+        """
+        other = moved_to(_in_order_of(other, self), self.channels)
+        weight = other.subjects / (self.subjects + other.subjects)
+        incoming = {leaf.name.casefold(): leaf for leaf in other.leaves}
+        for tree in (self, other):
+            if len({leaf.name.casefold() for leaf in tree.leaves}) < len(tree.leaves):
+                raise InputError("Classes are pooled by name, but two have the same. Rename one.")
+
+        def merge(leaf: TissueClass) -> TissueClass:
+            match = incoming.pop(leaf.name.casefold(), None)
+            if match is None:
+                return replace(leaf, share=(1 - weight) * leaf.share, segment=None)
+            values = np.concatenate([part.description.as_samples().values for part in (leaf, match)])
+            share = (1 - weight) * leaf.share + weight * match.share
+            return replace(leaf, description=Samples(values), share=share, segment=None)
+
+        pooled = self.with_leaves(merge)
+        for leaf in incoming.values():
+            pooled = pooled.with_class(replace(leaf, share=weight * leaf.share, segment=None))
+        overviews = [tree.channels.overview for tree in (self, other) if tree.channels.overview is not None]
+        channels = replace(self.channels, overview=np.concatenate(overviews) if overviews else None)
+        return replace(pooled, channels=channels, subjects=self.subjects + other.subjects)
 
     def emptied(self, channels: Channels, features: tuple[str, ...]) -> ClassTree:
         """The same names, groups and priors on other columns, with blank descriptions yet to be filled."""
@@ -187,35 +217,6 @@ def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
         lambda leaf: replace(leaf, description=leaf.description.rescaled(factor, offset))
     )
     return replace(moved, channels=Channels(items, tree.channels.normalisation, overview))
-
-
-def _pool(first: ClassTree, second: ClassTree) -> ClassTree:
-    """`first` with the samples of `second` added, in its intensities. Classes pair up by name.
-
-    A class that only `second` has keeps its label if that is free.
-    """
-    second = _in_order_of(second, first)
-    second = moved_to(second, first.channels)
-    weight = second.subjects / (first.subjects + second.subjects)
-    incoming = {leaf.name.casefold(): leaf for leaf in second.leaves}
-    for tree in (first, second):
-        if len({leaf.name.casefold() for leaf in tree.leaves}) < len(tree.leaves):
-            raise InputError("Classes are pooled by name, but two have the same. Rename one.")
-
-    def merge(leaf: TissueClass) -> TissueClass:
-        other = incoming.pop(leaf.name.casefold(), None)
-        if other is None:
-            return replace(leaf, share=(1 - weight) * leaf.share, segment=None)
-        values = np.concatenate([part.description.as_samples().values for part in (leaf, other)])
-        share = (1 - weight) * leaf.share + weight * other.share
-        return replace(leaf, description=Samples(values), share=share, segment=None)
-
-    pooled = first.with_leaves(merge)
-    for leaf in incoming.values():
-        pooled = pooled.with_class(replace(leaf, share=weight * leaf.share, segment=None))
-    overviews = [tree.channels.overview for tree in (first, second) if tree.channels.overview is not None]
-    channels = replace(first.channels, overview=np.concatenate(overviews) if overviews else None)
-    return replace(pooled, channels=channels, subjects=first.subjects + second.subjects)
 
 
 def _in_order_of(tree: ClassTree, model: ClassTree) -> ClassTree:

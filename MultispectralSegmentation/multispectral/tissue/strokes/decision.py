@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from ...base.progress import Progress, part, silent
+from ...base.progress import Progress, nth_part, part, silent
 from ...base.sampling import sample_indices, sample_rows, take_rows
 from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import MAX_SAMPLES, Description
 from ..classes import ClassTree, Samples
+from ..labelling import Fit
 from ..voxels import ScanVoxels
 from .near_classes import choose_near, single_lesions
 from .outline import Outline
@@ -29,28 +29,19 @@ _Outlined = tuple[np.ndarray, np.ndarray]
 """Rows, and their posteriors for the background and each near class."""
 
 
-@dataclass(frozen=True, eq=False)
-class Decision:
-    """`posteriors` are `(leaves, voxels)`, `near` marks leaves, and `classes` hold what was learnt."""
-
-    posteriors: np.ndarray
-    near: np.ndarray
-    classes: ClassTree
-
-
 def decide(
     voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, neighbours: bool, progress: Progress = silent
-) -> Decision:
+) -> Fit:
     """The method `auto`. `neighbours` lets nearby voxels have a say, and needs strokes for every class."""
     near, in_doubt = _near_and_doubtful(voxels, tree, strokes)
-    descriptions: Sequence[Description] = [leaf.description for leaf in tree.leaves]
+    descriptions: Sequence[Description] = tree.descriptions
     views = [(voxels, descriptions)]
     if in_doubt.any():
         descriptions = with_blends(voxels, descriptions)
 
     def everywhere(view: _View, start: float, end: float) -> np.ndarray:
         return _everywhere(
-            *view, _priors(tree), strokes if neighbours else None, ~near, part(progress, start, end)
+            *view, tree.prior_array(), strokes if neighbours else None, ~near, part(progress, start, end)
         )
 
     posteriors = everywhere((voxels, descriptions), 0.1, 0.35)
@@ -68,28 +59,27 @@ def decide(
             posteriors += everywhere(views[1], 0.45, 0.6)
             posteriors /= 2
     if near.any():
-        steps = np.linspace(0.6, 1, len(views) + 1)
         outlines = [
-            _outlined(*view, strokes, near, neighbours, part(progress, *steps[number : number + 2]))
+            _outlined(*view, strokes, near, neighbours, nth_part(part(progress, 0.6, 1), number, len(views)))
             for number, view in enumerate(views)
         ]
         _inlay(posteriors, near, outlines)
     for index, rows in enumerate(strokes):
         posteriors[:, rows] = np.eye(len(near))[:, [index]]
-    return Decision(posteriors, near, _as_found(voxels, tree, strokes, posteriors))
+    return _fit(voxels, posteriors, near, _as_found(voxels, tree, strokes, posteriors))
 
 
 def confine(
     voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, posteriors: np.ndarray, progress: Progress = silent
-) -> Decision:
+) -> Fit:
     """Another method's `posteriors`, changed in place so that near classes keep to their strokes."""
     near, in_doubt = _near_and_doubtful(voxels, tree, strokes)
     near |= single_lesions(voxels, posteriors, strokes, in_doubt)
     if not near.any():
-        return Decision(posteriors, near, tree)
-    descriptions = _against_background([leaf.description for leaf in tree.leaves], near)
+        return _fit(voxels, posteriors, near, tree)
+    descriptions = _against_background(tree.descriptions, near)
     outline = Outline.trace(voxels, descriptions, _strokes_against_background(strokes, near), progress)
-    priors, inside = _priors(tree).astype(np.float32), posteriors[:, outline.rows]
+    priors, inside = tree.prior_array().astype(np.float32), posteriors[:, outline.rows]
     looks = np.array([inside[~near].sum(axis=0) / priors[~near].sum(), *(inside[near] / priors[near, None])])
     posteriors += np.float32(1e-20) * priors[:, None]  # for voxels that only a near class could explain
     posteriors[near] = 0
@@ -97,11 +87,14 @@ def confine(
     _inlay(posteriors, near, [(outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))])
     found = posteriors.mean(axis=1, dtype=float)
     shares = np.where(near, found, priors / priors[~near].sum() * found[~near].sum())
-    return Decision(posteriors, near, with_shares(tree, strokes, shares))
+    return _fit(voxels, posteriors, near, with_shares(tree, strokes, shares))
 
 
-def _priors(tree: ClassTree) -> np.ndarray:
-    return np.array(list(tree.priors().values()))
+def _fit(voxels: ScanVoxels, posteriors: np.ndarray, near: np.ndarray, tree: ClassTree) -> Fit:
+    """From `posteriors` `(leaves, voxels)`, a mask of the near leaves, and the classes as learnt."""
+    pairs = zip(tree.leaves, near, strict=True)
+    reaches = {leaf.label: "near" if is_near else "everywhere" for leaf, is_near in pairs}
+    return Fit(voxels.scan, voxels.values, tree, posteriors.T, voxels.bias, reaches=reaches)
 
 
 def _near_and_doubtful(
@@ -111,9 +104,7 @@ def _near_and_doubtful(
         len(rows) and leaf.reach != "everywhere" for leaf, rows in zip(tree.leaves, strokes, strict=True)
     ):
         return np.zeros(len(strokes), bool), np.zeros(len(strokes), bool)
-    return choose_near(
-        voxels, tree.leaves, strokes, ClassMixtures([leaf.description for leaf in tree.leaves])
-    )
+    return choose_near(voxels, tree.leaves, strokes, ClassMixtures(tree.descriptions))
 
 
 def _everywhere(

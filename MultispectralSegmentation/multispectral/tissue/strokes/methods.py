@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...base.progress import Progress, part, silent
+from ...base.progress import Progress, nth_part, part, silent
 from ...base.sampling import sample_indices, sample_rows
 from ...base.tables import Table
 from ...classifiers.base import Classifier, winners
@@ -51,9 +51,8 @@ def predict(
         model = NearestNeighbors(settings.neighbors, priors=priors, random_state=settings.random_seed)
         model.fit(samples, members)
     else:
-        model = (Forest if settings.method == "forest" else Network)(
-            priors=priors, random_state=settings.random_seed
-        )
+        kind = Forest if settings.method == "forest" else Network
+        model = kind(priors=priors, random_state=settings.random_seed)
         model.fit(samples, members, part(progress, 0, 0.3))
     return model.predict_proba(scale.apply(voxels), part(progress, 0.3, 1)).T
 
@@ -68,7 +67,7 @@ def confusion_table(
     """One row for each painted class, with the voxels that went to each class while they were held out."""
     strokes = [rows[sample_indices(len(rows), MAX_SAMPLES)] for rows in strokes]
     folds = [folds_by_place(voxels.places(rows) * voxels.scan.grid.spacing) for rows in strokes]
-    leaves, priors = tree.leaves, np.array(list(tree.priors().values()))
+    leaves, priors = tree.leaves, tree.prior_array()
     counts = np.zeros((len(leaves), len(leaves)), int)
     for fold in range(_FOLDS):
         held = [rows[own == fold] for rows, own in zip(strokes, folds, strict=True)]
@@ -80,7 +79,7 @@ def confusion_table(
         ]
         painted = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
         if len(painted):
-            step = part(progress, fold / _FOLDS, (fold + 1) / _FOLDS)
+            step = nth_part(progress, fold, _FOLDS)
             posteriors = predict(descriptions, priors, voxels.values[np.concatenate(held)], settings, step)
             np.add.at(counts, (painted, winners(posteriors)), 1)
     rows = [
