@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..base.errors import InputError
-from ..base.progress import Progress, part, silent
+from ..base.progress import Progress, nth_part, part, silent
 from ..base.threads import one_blas_thread
 from ..image.cells import Cells
 from ..image.grid import Grid, bounding_box, is_sheared
 from ..image.resampling import checked_matrix, moved, resample_image
 from ..image.volume import Volume
+from ..io.itk import place_image
 from ..io.transforms import matrix_of
-
-if TYPE_CHECKING:
-    import SimpleITK as sitk
 
 _LEAST_SLICES = 4
 # The smaller image is reduced to about this many voxels: 1.5 mm ones for a head.
 _WORKING_VOXELS = 1_500_000
 _MOST_VOXELS = 20_000_000
 _HISTOGRAM_BINS = 40
+_ITERATIONS = 100
 # Further from its start than a head can lie differently in two scanners, a fit is a coincidence.
 _NOTABLE_DEGREES = 30
 
@@ -34,10 +33,9 @@ class _Level:
 
     blur: float
     samples: int
-    iterations: int
 
 
-_COARSE, _MIDDLE, _FINE = _Level(3, 15_000, 100), _Level(1.5, 40_000, 100), _Level(0.5, 150_000, 100)
+_COARSE, _MIDDLE, _FINE = _Level(3, 15_000), _Level(1.5, 40_000), _Level(0.5, 150_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,8 +165,7 @@ def _search(
         sampled, searched = (_blurred(image, level.blur * voxel_mm) for image in (small, large))
         fits = []
         for number, start in enumerate(starts):
-            span = (end - begin) / len(starts)
-            report = part(progress, begin + number * span, begin + (number + 1) * span)
+            report = nth_part(part(progress, begin, end), number, len(starts))
             fits += _fit(sampled, searched, start, level, voxel_mm, report)
         if not fits:
             return None
@@ -178,14 +175,10 @@ def _search(
 
 def _blurred(volume: Volume, sigma_mm: float) -> sitk.Image:
     """An ITK image whose physical space is RAS."""
-    import SimpleITK as sitk
 
-    spacing = volume.grid.spacing[::-1]
     image = sitk.GetImageFromArray(volume.array)
-    image.SetSpacing(spacing.tolist())
-    image.SetOrigin(volume.grid.ijk_to_ras[:3, 3].tolist())
-    image.SetDirection((volume.grid.ijk_to_ras[:3, :3] / spacing).ravel().tolist())
-    shrink = np.clip(sigma_mm // spacing, 1, np.array(image.GetSize()) // _LEAST_SLICES)
+    place_image(image, volume.grid.ijk_to_ras)
+    shrink = np.clip(sigma_mm // volume.grid.spacing[::-1], 1, np.array(image.GetSize()) // _LEAST_SLICES)
     return sitk.Shrink(sitk.SmoothingRecursiveGaussian(image, sigma_mm), shrink.astype(int).tolist())
 
 
@@ -198,7 +191,6 @@ def _fit(
     progress: Progress,
 ) -> list[tuple[float, np.ndarray]]:
     """The cost and matrix at which the descent from `start` ends; nothing if the images part on the way."""
-    import SimpleITK as sitk
 
     centre = np.array(small.TransformContinuousIndexToPhysicalPoint([side / 2 for side in small.GetSize()]))
     transform = sitk.VersorRigid3DTransform()
@@ -216,14 +208,14 @@ def _fit(
     method.SetSmoothingSigmasPerLevel([0])
     method.SetInterpolator(sitk.sitkLinear)
     step = level.blur * voxel_mm
-    method.SetOptimizerAsRegularStepGradientDescent(step, step / 100, level.iterations, 0.7, 1e-12)
+    method.SetOptimizerAsRegularStepGradientDescent(step, step / 100, _ITERATIONS, 0.7, 1e-12)
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform)
     stops: list[BaseException] = []
 
     def report() -> None:
         try:
-            progress(method.GetOptimizerIteration() / level.iterations, "Aligning")
+            progress(method.GetOptimizerIteration() / _ITERATIONS, "Aligning")
         except BaseException as stop:  # ITK would print it and go on
             stops.append(stop)
             method.StopRegistration()

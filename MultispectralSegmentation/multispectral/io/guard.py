@@ -13,11 +13,10 @@ OutputKind = Literal["volume", "file", "folder"]
 
 
 @dataclass(frozen=True)
-class Input(os.PathLike[str]):
-    """`PATH` or `PATH#CHOICE`, and the name that stood before `=`. Use the class as an argparse type."""
+class _TypedPath(os.PathLike[str]):
+    """Messages show it as it was typed."""
 
     path: str
-    name: str = ""
 
     def __fspath__(self) -> str:
         return os.path.expanduser(self.path)
@@ -27,18 +26,18 @@ class Input(os.PathLike[str]):
 
 
 @dataclass(frozen=True)
-class Output(os.PathLike[str]):
+class Input(_TypedPath):
+    """`PATH` or `PATH#CHOICE`, and the name that stood before `=`. Use the class as an argparse type."""
+
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Output(_TypedPath):
     """A volume is a file in an image format. A file must end in one of `extensions`, if there are any."""
 
-    path: str
     kind: OutputKind
     extensions: tuple[str, ...] = ()
-
-    def __fspath__(self) -> str:
-        return os.path.expanduser(self.path)
-
-    def __str__(self) -> str:
-        return self.path
 
 
 class Guard:

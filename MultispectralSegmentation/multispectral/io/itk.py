@@ -40,16 +40,20 @@ def read_grid(path: Path, file_format: str) -> Grid:
 def write_with_itk(frames: Sequence[np.ndarray], grid: Grid, path: Path, file_format: str) -> None:
     name = _name(path)
     voxels = frames[0] if len(frames) == 1 else np.stack(frames, axis=-1)
-    rank = 2 if file_format != "meta" and grid.shape[0] == 1 else 3
-    image = sitk.GetImageFromArray(voxels if rank == 3 else voxels[0], isVector=len(frames) > 1)
-    matrix, spacing = ijk_to_lps(grid), grid.spacing[::-1]
-    image.SetSpacing(spacing[:rank].tolist())
-    image.SetOrigin(matrix[:rank, 3].tolist())
-    image.SetDirection((matrix[:3, :3] / spacing)[:rank, :rank].ravel().tolist())
+    is_picture = file_format != "meta" and grid.shape[0] == 1
+    image = sitk.GetImageFromArray(voxels[0] if is_picture else voxels, isVector=len(frames) > 1)
+    place_image(image, ijk_to_lps(grid))
     with _explaining_failure(path):
         sitk.WriteImage(image, name, True, imageIO=_FORMATS[file_format][0], compressionLevel=1)
         # These writers do not all notice a full disk.
         read_with_itk(path, file_format)
+
+
+def place_image(image: sitk.Image, ijk_to_space: np.ndarray) -> None:
+    rank, spacing = image.GetDimension(), np.linalg.norm(ijk_to_space[:3, :3], axis=0)
+    image.SetSpacing(spacing[:rank].tolist())
+    image.SetOrigin(ijk_to_space[:rank, 3].tolist())
+    image.SetDirection((ijk_to_space[:3, :3] / spacing)[:rank, :rank].ravel().tolist())
 
 
 def write_affine(matrix: np.ndarray, path: Path) -> None:

@@ -7,18 +7,16 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..base.errors import InputError
 from ..image.resampling import checked_matrix
 from .atomic import whole_file
+from .itk import write_affine
 from .paths import PathLike, existing
 from .stored import SWAP_LPS_RAS
-
-if TYPE_CHECKING:
-    import SimpleITK as sitk
 
 _EXTENSIONS = (".tfm", ".txt", ".h5", ".mat")
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
@@ -36,7 +34,6 @@ def matrix_of(transform: sitk.Transform) -> np.ndarray:
 
 def write_transform(matrix: np.ndarray, path: PathLike) -> None:
     """An ITK transform, which Slicer loads and applies to the moving image."""
-    from .itk import write_affine
 
     if Path(path).suffix.lower() not in _EXTENSIONS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_EXTENSIONS)}.")
@@ -46,7 +43,6 @@ def write_transform(matrix: np.ndarray, path: PathLike) -> None:
 
 def read_transform(path: PathLike) -> np.ndarray:
     """The matrix of a linear ITK transform file: `.tfm`, `.txt`, `.h5` or `.mat`."""
-    import SimpleITK as sitk
 
     file = existing(path)[0]
     try:

@@ -82,7 +82,15 @@ def plan_targets(
     progress(0, "Making the GTV")
     gtv, warnings = unite(gtv_parts, planning, names[0])
     if ctv is None:
-        ctv, notes = _clinical(planning, gtv, settings, barriers, inside, part(progress, 0.2, 0.8))
+        if settings.bone and is_ct(planning):
+            barriers = [*barriers, *bone_barriers(planning, gtv, settings)]
+        elif settings.bone:
+            warnings.append(f"Bone was no barrier, because {planning} is not a CT.")
+        step = part(progress, 0.2, 0.8)
+        grown = margin(
+            gtv, MarginSettings(mm=settings.ctv_mm), barriers=barriers, inside=inside, progress=step
+        )
+        ctv, notes = grown.mask, grown.warnings
     else:
         ctv, notes = unite([ctv, gtv], planning)
     ctv = replace(ctv, name=names[1])
@@ -93,25 +101,6 @@ def plan_targets(
         ptv, last_notes = unite([ptv, ctv], planning)
     gross, clinical, padded = map(Structure, names, (gtv, ctv, replace(ptv, name=names[2])))
     return Targets(gross, clinical, padded, warnings + notes + last_notes)
-
-
-def _clinical(
-    planning: Volume,
-    gtv: Volume,
-    settings: TargetSettings,
-    barriers: Sequence[Barrier],
-    inside: Volume | None,
-    progress: Progress,
-) -> tuple[Volume, list[str]]:
-    warnings = []
-    if settings.bone and is_ct(planning):
-        barriers = [*barriers, *bone_barriers(planning, gtv, settings)]
-    elif settings.bone:
-        warnings.append(f"Bone was no barrier, because {planning} is not a CT.")
-    grown = margin(
-        gtv, MarginSettings(mm=settings.ctv_mm), barriers=barriers, inside=inside, progress=progress
-    )
-    return grown.mask, warnings + grown.warnings
 
 
 def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Barrier]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 import multispectral
@@ -51,7 +50,7 @@ def alignTask(
     images = readVolume(moving, frame), readVolume(fixed, frame)
     placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, still)[1:])
     initial = np.eye(4) if placedByUser else None
-    register, started = multispectral.register, (volumeState(moving), volumeState(fixed))
+    started = volumeState(moving), volumeState(fixed)
 
     def finish(registration: "Registration") -> Alignment:
         if started != (volumeState(moving), volumeState(fixed)):
@@ -59,7 +58,7 @@ def alignTask(
         return _apply(registration, [moving, *others], still)
 
     return Task(
-        lambda progress: register(*images, initial=initial, progress=progress),
+        lambda progress: multispectral.register(*images, initial=initial, progress=progress),
         finish,
         [moving, fixed, *others],
     )
@@ -131,7 +130,4 @@ def _followers(
 
 
 def _toWorld(transform: "slicer.vtkMRMLTransformNode | None") -> np.ndarray:
-    matrix = vtk.vtkMatrix4x4()
-    if transform is not None:
-        transform.GetMatrixTransformToWorld(matrix)
-    return slicer.util.arrayFromVTKMatrix(matrix)
+    return np.eye(4) if transform is None else slicer.util.arrayFromTransformMatrix(transform, toWorld=True)

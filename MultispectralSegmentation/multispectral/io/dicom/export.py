@@ -96,11 +96,8 @@ def prepare(
             f"{planning} is not the image of {where}, or it has been moved since it was loaded. "
             "Choose the series that the structures were drawn on."
         )
-    return (
-        series,
-        placed,
-        Export({item.name: Structure(item.name, item.mask).volume_ml for item in placed}, warnings),
-    )
+    volumes_ml = {item.name: Structure(item.name, item.mask).volume_ml for item in placed}
+    return series, placed, Export(volumes_ml, warnings)
 
 
 def patient_and_study(series: Series, names: Sequence[str]) -> Dataset:
