@@ -189,7 +189,7 @@ def test_a_full_disk_leaves_no_output(capsys, name):
 
 
 def test_progress_is_shown_on_a_terminal_only(monkeypatch, capsys):
-    monkeypatch.setattr("multispectral.cli.display._QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.modules[main.__module__], "_QUIET_SECONDS", 0)
     assert main([*CLUSTER, "-o", "x.nii"]) == 0
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -11,9 +11,9 @@ from pathlib import Path
 from ..base.errors import InputError
 from ..io.guard import Input, Output
 from ..io.paths import file_name, format_of, split_choice
+from ..io.spreadsheet import Row, read_sheet
 from .columns import Column, column_of, located, value_of, with_paths
 from .jobs import JOBS, Job
-from .sheet import Row, read_sheet
 
 _LEFT_OUT = "-"
 

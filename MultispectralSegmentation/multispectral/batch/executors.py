@@ -16,7 +16,7 @@ from typing import Any
 
 from ..base.errors import Cancelled, InputError
 from ..base.progress import Progress
-from .process import prepare_process
+from .session import prepare_process
 
 Work = Callable[[Any, Progress], Any]
 Submit = Callable[[Work, Any], Future]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from warnings import filterwarnings
 
 from ..base.errors import InputError
 from ..base.limits import check_channels
@@ -87,6 +89,15 @@ class Session:
     def say(self, line: str) -> None:
         """A line for standard output, shown after the tables."""
         self.lines.append(line)
+
+
+def prepare_process() -> None:
+    """What only a process of our own may set, and a library may not. Call it before numpy is imported."""
+    # The jobs run their own threads over small products, and idle BLAS threads spin in their way.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # Real files are full of odd values that do no harm, and what does harm is refused with a message.
+    filterwarnings("ignore", module="pydicom|PIL")
 
 
 def run_command(

@@ -1,4 +1,4 @@
-"""From the words typed to an exit status."""
+"""From the words typed to an exit status, with progress, tables and warnings on the terminal."""
 
 import argparse
 import os
@@ -10,12 +10,14 @@ from contextlib import contextmanager
 
 from .. import __version__
 from ..base.errors import InputError
-from ..batch.process import prepare_process
+from ..base.progress import Progress, silent
+from ..base.tables import format_table
+from ..batch.session import Session, prepare_process, run_command
 from .commands import SUMMARIES
-from .display import print_report, terminal_progress
 from .parser import Parser, command_parser
 
 REFUSED, INTERRUPTED = 2, 130
+_QUIET_SECONDS = 0.5
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,11 +46,10 @@ def _run(words: list[str]) -> int:
     if command is None:
         raise InputError(f"give a command.\n\n{_program_parser().format_help()}")
     arguments = command_parser(command).parse(words[1:])
-    from ..batch.session import run_command
 
-    with terminal_progress() as progress:
+    with _terminal_progress() as progress:
         session = run_command(arguments, progress)
-    print_report(session)
+    _print_report(session)
     return session.status
 
 
@@ -77,3 +78,32 @@ def _stopping_cleanly() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _terminal_progress() -> Iterator[Progress]:
+    """A bar for work that takes a while. Logs and pipes get none."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from tqdm import tqdm
+
+    layout = "{desc}{percentage:3.0f}% |{bar}| {elapsed}"
+    with tqdm(total=1, bar_format=layout, leave=False, delay=_QUIET_SECONDS, miniters=0) as bar:
+
+        def show(share: float, activity: str) -> None:
+            bar.set_description(activity, refresh=False)
+            bar.update(min(share, 1) - bar.n)
+
+        yield show
+
+
+def _print_report(session: Session) -> None:
+    blocks = [format_table(table) for table in session.tables if table.rows]
+    if session.lines:
+        blocks.append("\n".join(session.lines))
+    if blocks:
+        encoding = sys.stdout.encoding or "utf-8"
+        print("\n\n".join(blocks).encode(encoding, "replace").decode(encoding), flush=True)
+    for warning in session.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
