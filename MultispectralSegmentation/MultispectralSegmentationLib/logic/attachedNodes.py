@@ -1,6 +1,6 @@
 """Nodes that are made from another node's result, and are made again with it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import slicer
 
@@ -28,7 +28,11 @@ class AttachedNodes:
         self._obtained: list[slicer.vtkMRMLNode] = []
 
     def nodes(self, className: str) -> dict[str, "slicer.vtkMRMLNode"]:
-        return {node.GetAttribute(_KEY): node for node in self._all() if node.GetClassName() == className}
+        return {
+            node.GetAttribute(_KEY): node
+            for node in self._references().values()
+            if node.GetClassName() == className
+        }
 
     def obtain(self, className: str, key: str) -> "slicer.vtkMRMLNode":
         node = self.nodes(className).get(key)
@@ -64,14 +68,11 @@ class AttachedNodes:
     def removeStale(self) -> None:
         """Delete what was not obtained through this object: it describes an earlier result."""
         hierarchy, folder = slicer.mrmlScene.GetSubjectHierarchyNode(), self._existingFolder()
-        for node in self._all():
+        for node in self._references().values():
             if node not in self._obtained:
                 slicer.mrmlScene.RemoveNode(node)
         if folder and not hierarchy.GetNumberOfItemChildren(folder):
             hierarchy.RemoveItem(folder)
-
-    def _all(self) -> Sequence["slicer.vtkMRMLNode"]:
-        return list(self._references().values())
 
     def _references(self) -> dict[int, "slicer.vtkMRMLNode"]:
         indices = range(self._owner.GetNumberOfNodeReferences(_REFERENCE))
@@ -80,10 +81,9 @@ class AttachedNodes:
 
     def _existingFolder(self) -> int | None:
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        items = filter(None, map(hierarchy.GetItemByDataNode, self._all()))
-        return next(
-            (f for f in map(hierarchy.GetItemParent, items) if hierarchy.HasItemAttribute(f, _KEY)), None
-        )
+        items = filter(None, map(hierarchy.GetItemByDataNode, self._references().values()))
+        folders = map(hierarchy.GetItemParent, items)
+        return next((folder for folder in folders if hierarchy.HasItemAttribute(folder, _KEY)), None)
 
     def _folder(self) -> int:
         """One folder in the Data module keeps the many tables and plots out of the way."""

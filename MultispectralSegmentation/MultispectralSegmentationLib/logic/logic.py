@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -161,12 +162,8 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         return _labellingTask(job, inputs.frame, inputs.nodes, output, extras)
 
     def regroupTask(self, result: Result, classes: ClassTree, extras: Extras | None) -> Task[Result]:
-        def job(progress: Progress) -> Classification:
-            return result.classification.regrouped(classes, progress)
-
-        return _labellingTask(
-            job, result.frame, [result.frame.reference], result.segmentation, extras or result.extras
-        )
+        job, frame = partial(result.classification.regrouped, classes), result.frame
+        return _labellingTask(job, frame, [frame.reference], result.segmentation, extras or result.extras)
 
     def compareTask(
         self,

@@ -23,11 +23,8 @@ def writePlot(attached: AttachedNodes, table: Table, node: "slicer.vtkMRMLTableN
     """Only some tables have a plot."""
     if table.plot is None:
         return
-    across, up, bars = (
-        table.columns[table.plot.across],
-        table.columns[table.plot.up],
-        table.plot.kind == "bars",
-    )
+    across, up = table.columns[table.plot.across], table.columns[table.plot.up]
+    bars = table.plot.kind == "bars"
     series = _series(attached, table.title, node)
     series.SetColor(_INK)
     series.SetYColumnName(up)

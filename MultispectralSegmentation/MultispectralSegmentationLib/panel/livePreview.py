@@ -32,10 +32,6 @@ class LivePreview:
     def settled(self) -> bool:
         return not self._live.busy and not self._jobs.running
 
-    @property
-    def otherJobRuns(self) -> bool:
-        return self._jobs.runningForAnother(self)
-
     def refresh(self) -> None:
         if self.box.checked and self._workspace.source != PAINTED:
             self.stop()

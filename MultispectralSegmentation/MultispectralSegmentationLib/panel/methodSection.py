@@ -1,5 +1,7 @@
 """Where the classes come from, the method, and the training segments."""
 
+from functools import partial
+
 import qt
 from slicer.i18n import tr as _
 
@@ -42,15 +44,11 @@ class MethodSection:
             lambda source: store.setValue("Source", source),
         )
         common.addRow(_("Classes from:"), self.source.widget)
-        main = {"method": _("Method:"), "classes": _("Number of classes:")}
-        self.cluster = SettingsForm(store, ClusterSettings, main, jobs.attempt, _clusterWords())
-        self.classify = SettingsForm(
-            store, ClassifySettings, {"method": main["method"]}, jobs.attempt, _words()
-        )
-        self.clusterAdvanced = SettingsForm(store, ClusterSettings, _advanced(ClusterSettings), jobs.attempt)
-        self.classifyAdvanced = SettingsForm(
-            store, ClassifySettings, _advanced(ClassifySettings), jobs.attempt
-        )
+        form = partial(SettingsForm, store, attempt=jobs.attempt, words=_methodNames())
+        self.cluster = form(ClusterSettings, {"method": _("Method:"), "classes": _("Number of classes:")})
+        self.classify = form(ClassifySettings, {"method": _("Method:")})
+        self.clusterAdvanced = form(ClusterSettings, _advanced(ClusterSettings))
+        self.classifyAdvanced = form(ClassifySettings, _advanced(ClassifySettings))
         self.cluster.addTo(common)
         self.classify.addTo(common)
         advanced.addRow(self.clusterAdvanced.widget)
@@ -68,12 +66,10 @@ class MethodSection:
     def refresh(self) -> None:
         source = self._workspace.source
         self.source.show(source)
-        for clustering, classifying in (
-            (self.cluster, self.classify),
-            (self.clusterAdvanced, self.classifyAdvanced),
-        ):
-            clustering.refresh(shown=source == AUTOMATIC)
-            classifying.refresh(shown=source != AUTOMATIC)
+        for form in (self.cluster, self.clusterAdvanced):
+            form.refresh(shown=source == AUTOMATIC)
+        for form in (self.classify, self.classifyAdvanced):
+            form.refresh(shown=source != AUTOMATIC)
         for widget in self._trainingWidgets:
             widget.visible = source == PAINTED
         self._referenceLabel.visible = self.reference.widget.visible = source != AUTOMATIC
@@ -110,17 +106,12 @@ class MethodSection:
         openSegmentEditor(node, volume)
 
 
-def _clusterWords() -> dict[str, str]:
+def _methodNames() -> dict[str, str]:
     return {
         "em": _("Gaussian mixture (EM)"),
         "kmeans": _("k-means"),
         "fcm": _("Fuzzy c-means"),
         "som": _("Self-organizing map"),
-    }
-
-
-def _words() -> dict[str, str]:
-    return {
         "bayes": _("Gaussian Bayes"),
         "knn": _("Nearest neighbours"),
         "forest": _("Random forest (scikit-learn)"),

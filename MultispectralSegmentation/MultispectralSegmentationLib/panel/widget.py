@@ -52,7 +52,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def refresh(self) -> None:
         super().refresh()
-        busy = self.preview.otherJobRuns
+        busy = self.jobs.runningForAnother(self.preview)
         obstacle = self.workspace.obstacle()
         showText(self.reason, obstacle or self.workspace.warning())
         self.applyButton.enabled = not busy and not obstacle

@@ -76,7 +76,7 @@ class Store:
 
     def problem(self) -> str:
         """A message if a later release wrote these choices, or else ""."""
-        if self.value("FormatVersion", FORMAT_VERSION) <= FORMAT_VERSION:
+        if json.loads(self.parameterNode().GetParameter("FormatVersion") or "0") <= FORMAT_VERSION:
             return ""
         return _("This scene was saved by a later release of the extension. Update the extension to use it.")
 
@@ -85,21 +85,21 @@ class Store:
         return slicer.util.NodeModify(self.parameterNode())
 
     def value(self, key: str, default: Any = None) -> Any:
-        text = self.parameterNode().GetParameter(key)
+        text = self.parameterNode().GetParameter(self._storedKey(key))
         return json.loads(text) if text else default
 
     def setValue(self, key: str, value: Any) -> None:
         with self.batch() as node:
             self._stampVersion()
-            node.SetParameter(key, json.dumps(value))
+            node.SetParameter(self._storedKey(key), json.dumps(value))
 
     def node(self, key: str) -> Any:
-        return self.parameterNode().GetNodeReference(key)
+        return self.parameterNode().GetNodeReference(self._storedKey(key))
 
     def setNode(self, key: str, node: "slicer.vtkMRMLNode | None") -> None:
         with self.batch() as parameters:
             self._stampVersion()
-            parameters.SetNodeReferenceID(key, node.GetID() if node else None)
+            parameters.SetNodeReferenceID(self._storedKey(key), node.GetID() if node else None)
 
     def settings(self, kind: type[S]) -> S:
         return kind.from_dict(self.value(kind.__name__, {}))
@@ -129,6 +129,10 @@ class Store:
             for slot in range(max(len(channels), len(self.value("Roles", [])))):
                 self.setNode(f"Channel{slot}", channels[slot].node if slot < len(channels) else None)
             self.setValue("Roles", [channel.role for channel in channels])
+
+    def _storedKey(self, key: str) -> str:
+        """A subclass may keep to its own part of the parameter node."""
+        return key
 
     def _stampVersion(self) -> None:
         if not self.problem():

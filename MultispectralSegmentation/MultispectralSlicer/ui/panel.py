@@ -78,7 +78,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.layout.addStretch(1)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._onChange)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._update)
         self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
@@ -95,14 +95,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.sceneClosing()
         self.jobs.close()
 
-    def _update(self) -> None:
+    def _update(self, *event: Any) -> None:
         if self._updating or self._closed or slicer.mrmlScene.IsBatchProcessing():
             return
         self._updating = True
         try:
             parameters = self.store.parameterNode()
-            if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange):
-                self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._onChange)
+            if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update):
+                self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update)
             problem = self._shadowing or self.store.problem() or self._tryRefresh()
             showText(self.problemLabel, problem)
             self.body.enabled = not problem
@@ -115,9 +115,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         except InputError as error:
             return _("The choices saved in this scene cannot be used. {error}").format(error=error)
         return ""
-
-    def _onChange(self, caller: Any, event: str) -> None:
-        self._update()
 
     def _onSceneClosing(self, caller: Any, event: str) -> None:
         self.sceneClosing()

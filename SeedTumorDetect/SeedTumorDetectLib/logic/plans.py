@@ -1,9 +1,7 @@
 """The stored steps from segments to GTV, CTV and PTV. Each ending of the names has steps of its own."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import slicer
+from typing import NamedTuple
 
 from multispectral.settings.margin import TargetSettings
 from MultispectralSlicer.scene.store import SegmentChoice, Store
@@ -52,22 +50,7 @@ class Plan(Store):
     def segmentId(self, kind: str) -> str:
         return f"{kind}_{self.suffix}" if self.suffix else kind
 
-    def problem(self) -> str:
-        return self._store.problem()
-
-    def value(self, key: str, default: Any = None) -> Any:
-        return self._store.value(self._own(key), default)
-
-    def setValue(self, key: str, value: Any) -> None:
-        self._store.setValue(self._own(key), value)
-
-    def node(self, key: str) -> Any:
-        return self._store.node(self._own(key))
-
-    def setNode(self, key: str, node: "slicer.vtkMRMLNode | None") -> None:
-        self._store.setNode(self._own(key), node)
-
-    def _own(self, key: str) -> str:
+    def _storedKey(self, key: str) -> str:
         return f"Plan{self.number}.{key}"
 
 

@@ -142,10 +142,8 @@ class Targets:
         self.signatures.clear()
 
     def _signature(self, choice: SegmentChoice) -> Signature:
-        key, state = (
-            (choice.node.GetID(), choice.segmentId),
-            (segmentState(choice), volumeState(self.planning)),
-        )
+        key = choice.node.GetID(), choice.segmentId
+        state = segmentState(choice), volumeState(self.planning)
         return self.signatures.get(key, state, lambda: readSignature(choice, Frame(self.planning)))
 
     def _inputs(self, plan: Plan, kind: str) -> list[Any]:

@@ -78,9 +78,8 @@ class ExportSection(Section):
         return [self.store.segment("Draft"), *(state.segment for state in self.logic.targets.allStates())]
 
     def _missingPath(self) -> str:
-        if not self._path("SeriesFolder") and not self.store.node("Planning").GetAttribute(
-            "DICOM.instanceUIDs"
-        ):
+        fromDatabase = self.store.node("Planning").GetAttribute("DICOM.instanceUIDs")
+        if not self._path("SeriesFolder") and not fromDatabase:
             return _("Choose the series folder, as the planning image is not from the DICOM database.")
         return "" if self._path("ExportFile") else _("Choose the file to write.")
 

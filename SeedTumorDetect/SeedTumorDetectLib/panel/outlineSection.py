@@ -161,14 +161,11 @@ class OutlineSection(Section):
         self.clicks.showWindow()
         settings, channels = self.clicks.settings(), self.store.channels()
         if settings.seeds and channels:
-            self.start(lambda: self.logic.lesions.outlineTask(channels, settings), self._outlined)
+            self.start(lambda: self.logic.lesions.outlineTask(channels, settings))
         elif not settings.seeds:
             self.live.cancel()
             self.logic.lesions.discard()
         self.refresh()
-
-    def _outlined(self, lesion: Lesion) -> None:
-        self.jobs.report(lesion.warnings)
 
     def _onImport(self, caller: Any, event: str) -> None:
         self.live.forgetInputs()

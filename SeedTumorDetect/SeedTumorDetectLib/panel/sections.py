@@ -1,7 +1,7 @@
 """What the panel's sections share."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import qt
 from slicer.i18n import tr as _
@@ -37,9 +37,10 @@ class Section:
         waiting = self.jobs.runningForAnother(self)
         showText(self.reason, _("Wait for the running step, or cancel it.") if waiting else obstacle)
 
-    def start(self, prepare: Callable[[], Task[T]], done: Callable[[T], None]) -> None:
+    def start(self, prepare: Callable[[], Task[Any]], done: Callable[[Any], None] | None = None) -> None:
+        """Without `done`, the result's warnings are shown."""
         self.takeMessages()
-        self.jobs.start(prepare, done, owner=self)
+        self.jobs.start(prepare, done or (lambda result: self.jobs.report(result.warnings)), owner=self)
 
     def attempt(self, action: Callable[[], T]) -> T | None:
         self.takeMessages()

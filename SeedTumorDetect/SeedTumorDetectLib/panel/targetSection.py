@@ -20,7 +20,7 @@ from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 
 from ..logic.plans import KINDS, Plan, selectPlan
-from ..logic.targets import TargetSegments, TargetState, allowOverlap
+from ..logic.targets import TargetState, allowOverlap
 from .sections import Section, SegmentListPicker
 
 
@@ -33,7 +33,7 @@ class TargetSection(Section):
         self.updateButton = button(
             _("Make targets"),
             _("Run the steps. Targets that you edited stay, unless what they were made from has changed."),
-            lambda: self.start(lambda: self.logic.targets.updateTask(self.plan), self._made),
+            lambda: self.start(lambda: self.logic.targets.updateTask(self.plan)),
         )
         self.undoButton = button(_("Undo"), _("Bring back the targets as they were before."), self._undo)
         self.editButton = button(_("Edit"), _("Open the targets in Segment Editor."), self._edit)
@@ -133,9 +133,6 @@ class TargetSection(Section):
             self.suffix.modified = False
             self.attempt(lambda: selectPlan(self.store, self.suffix.text))
             self.refresh()
-
-    def _made(self, targets: TargetSegments) -> None:
-        self.jobs.report(targets.warnings)
 
     def _undo(self) -> None:
         self.attempt(self.logic.targets.history.undo)
