@@ -100,9 +100,8 @@ class Gaussians:
     def __init__(self, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> None:
         self.centre = (weights @ means / weights.sum()).astype(np.float32)
         self._dtype = needed_precision(means - self.centre, covariances)
-        self.coefficients: np.ndarray = density_coefficients(
-            weights, means - self.centre, covariances
-        ).astype(self._dtype)
+        coefficients = density_coefficients(weights, means - self.centre, covariances)
+        self.coefficients: np.ndarray = coefficients.astype(self._dtype)
 
     def terms(self, block: np.ndarray) -> np.ndarray:
         return quadratic_terms(centred(block, self.centre, self._dtype))

@@ -49,9 +49,8 @@ class WeightedSample:
         if len(self.weights) <= size:
             return self
         spread = np.einsum("ij,ij->j", self.points, self.points) * self.weights
-        chances = np.pad(self.weights + spread / (spread.sum() or 1), (0, -len(spread) % size)).reshape(
-            -1, size
-        )
+        chances = self.weights + spread / (spread.sum() or 1)
+        chances = np.pad(chances, (0, -len(chances) % size)).reshape(-1, size)
         cumulative = np.cumsum(chances, axis=0)
         # Steps of the golden ratio spread the winners more evenly over the image than random numbers.
         draws = (np.random.default_rng(seed).random() + np.arange(size) * 0.6180339887498949) % 1

@@ -19,12 +19,9 @@ def longest_diameter(mask: np.ndarray, grid: Grid) -> float:
     points = grid.crop(box).to_ras(np.argwhere(ends))
     points -= points.mean(axis=0)
     squares = np.square(points).sum(axis=1)
-    longest = max(
-        (
-            squares[start : start + _CHUNK, None]
-            + squares[start:]
-            - 2 * points[start : start + _CHUNK] @ points[start:].T
-        ).max()
-        for start in range(0, len(points), _CHUNK)
-    )
-    return float(np.sqrt(max(longest, 0)))
+    longest = 0.0
+    for start in range(0, len(points), _CHUNK):
+        some, later = slice(start, start + _CHUNK), slice(start, None)
+        squared_distances = squares[some, None] + squares[later] - 2 * points[some] @ points[later].T
+        longest = max(longest, squared_distances.max())
+    return float(np.sqrt(longest))

@@ -114,11 +114,8 @@ class _TautPaths:
         lengths = at_bend + self._span(places - bends)
         gained = self._gains(takers, lengths)
         takers = takers[gained]
-        self.length[takers], self.bends[takers], self.at_bend[takers] = (
-            lengths[gained],
-            bends[gained],
-            at_bend[gained],
-        )
+        self.length[takers] = lengths[gained]
+        self.bends[takers], self.at_bend[takers] = bends[gained], at_bend[gained]
         return takers
 
     def _gains(self, voxels: np.ndarray, lengths: np.ndarray) -> np.ndarray:

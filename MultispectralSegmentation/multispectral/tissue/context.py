@@ -87,9 +87,8 @@ class Context:
         """The product over the neighbours, for the mask's voxels in `planes`."""
         classes = len(self.priors)
         first, last = max(planes.start - 1, 0), min(planes.stop + 1, len(self.mask))
-        likelihoods = self.posteriors[:, starts[first] : starts[last]] / self.priors[:, None].astype(
-            np.float32
-        )
+        priors = self.priors[:, None].astype(np.float32)
+        likelihoods = self.posteriors[:, starts[first] : starts[last]] / priors
         likelihoods *= classes / likelihoods.sum(axis=0)
         rims = (first - planes.start + 1, planes.stop + 1 - last)
         inside = np.pad(self.mask[first:last], (rims, (1, 1), (1, 1)))
