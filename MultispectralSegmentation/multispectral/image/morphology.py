@@ -1,27 +1,18 @@
 """Morphology over face neighbours. An axis of length one is left alone, so 2D needs no code of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
-from .grid import Box
-
-
-def neighbour_pairs(shape: Sequence[int]) -> list[tuple[Box, Box]]:
-    """For each long axis, the slices that line every cell up with the next."""
-    return [shifted(np.eye(3, dtype=int)[axis]) for axis in range(3) if shape[axis] > 1]
-
 
 def dilate(mask: np.ndarray, steps: int = 1, within: np.ndarray | None = None) -> np.ndarray:
     """Several times faster than scipy's, which is built for any neighbourhood."""
-    pairs = neighbour_pairs(mask.shape)
     for _ in range(steps):
         grown = mask.copy()
-        for here, there in pairs:
-            grown[here] |= mask[there]
-            grown[there] |= mask[here]
+        for axis in range(3):
+            target, source = grown.swapaxes(0, axis), mask.swapaxes(0, axis)
+            target[:-1] |= source[1:]
+            target[1:] |= source[:-1]
         mask = grown if within is None else grown & within
     return mask
 
@@ -38,13 +29,6 @@ def pieces_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
     kept = np.zeros(count + 1, bool)
     kept[labels[marks & mask]] = True
     return kept.take(labels)
-
-
-def shifted(step: np.ndarray) -> tuple[Box, Box]:
-    """Slices `here` and `there` such that each cell of `there` lies `step` from its cell of `here`."""
-    here = tuple(slice(max(-by, 0), -by if by > 0 else None) for by in step)
-    there = tuple(slice(max(by, 0), by if by < 0 else None) for by in step)
-    return here, there
 
 
 def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:
