@@ -1,7 +1,5 @@
 """Rigid alignment by Mattes mutual information, with SimpleITK."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 Code takes figures from a result's own fields, never from under a heading.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

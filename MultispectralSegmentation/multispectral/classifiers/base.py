@@ -1,7 +1,5 @@
 """What all classifiers share. Inside, blocks are `(features, n)` and scores are `(classes, n)`."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,7 +1,5 @@
 """The first paper's Bayesian classifier, and the checks that supervised classifiers share."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What classes look like: each has as many Gaussians as its samples bear out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fuzzy c-means (Bezdek 1981), with the fourth paper's norms, even start and adaptive exponent."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 

@@ -4,8 +4,6 @@ A log-density is linear in a voxel's terms (1, x_i, x_i x_j), and so are a class
 steps of EM are therefore one matrix product with the same array of terms.
 """
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

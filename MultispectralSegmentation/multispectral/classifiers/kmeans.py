@@ -1,7 +1,5 @@
 """k-means: several starts side by side on a small sample, then the best one on a larger sample."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 

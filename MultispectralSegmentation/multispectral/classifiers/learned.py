@@ -1,7 +1,5 @@
 """A random forest and a small neural network from scikit-learn, with priors like the other classifiers'."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """The Gaussian mixture of the first paper, fitted by EM with momentum."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 

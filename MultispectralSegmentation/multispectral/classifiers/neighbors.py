@@ -8,8 +8,6 @@ result is that of a full search. For a whole scan the test is eased, at the cost
 thousand, each a near tie.
 """
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any, Self
 

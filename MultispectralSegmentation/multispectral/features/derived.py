@@ -4,8 +4,6 @@ A full name stands for one column: `t1c-t1`, `mean:flair:3`, `deviation:flair:5`
 A name without a channel means every channel, and one without a size means `DEFAULT_SIZE_MM`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ One is the fractal dimension by triangular prisms (Clarke 1986), and the other t
 multifractional Brownian motion.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, pairwise, product

@@ -1,7 +1,5 @@
 """The voxels of a mask as a list, with their face neighbours."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Moving voxels from one grid to another through physical space."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 ITK's files, which Slicer reads and writes, hold the opposite: fixed points to moving points, in LPS.
 """
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Images of the phantom's head: contrasts, a bias field and noise."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

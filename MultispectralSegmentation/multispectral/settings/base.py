@@ -1,7 +1,5 @@
 """How a job declares its settings, once, for Python, the command line, panels and stored scenes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields

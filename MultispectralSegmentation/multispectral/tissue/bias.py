@@ -6,8 +6,6 @@ Residuals are (v - mean) / mean, the first-order form of log v - log mean, so th
 on intensities, in which partial volumes mix.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ P(k|v) is multiplied, for each neighbour x, by the sum over l of T(l|k) p(v_x|l)
 T(l|k) = a [l = k] + (1 - a) / K. Along an axis a = strength ** spacing, so `strength` is a at 1 mm.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The second paper's loop: feature choice, posteriors, bias field and class statistics in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 

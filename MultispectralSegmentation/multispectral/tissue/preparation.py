@@ -1,7 +1,5 @@
 """The work on a scan before any class is fitted: mask, bias field and features. It is kept between runs."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 

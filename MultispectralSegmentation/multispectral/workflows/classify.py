@@ -1,7 +1,5 @@
 """Supervised classification, from painted strokes, from saved classes, or from both."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Texture maps, and how well each separates the painted classes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

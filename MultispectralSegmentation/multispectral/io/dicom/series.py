@@ -3,8 +3,6 @@
 Order and spacing come from the slices' positions alone. A tilted gantry stays in the grid as shear.
 """
 
-from __future__ import annotations
-
 import filecmp
 import os
 from collections import defaultdict

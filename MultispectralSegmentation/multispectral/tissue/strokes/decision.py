@@ -1,7 +1,5 @@
 """Posteriors for every class, from the whole scan's classification and the outline around the strokes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import compress
 

@@ -1,7 +1,5 @@
 """The classifiers that `classify` can train, and how well one tells the training segments apart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which classes occur only near their strokes, and which everywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import compress
 

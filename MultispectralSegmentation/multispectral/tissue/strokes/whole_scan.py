@@ -1,7 +1,5 @@
 """How `auto` divides the whole scan among the classes that may be anywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
