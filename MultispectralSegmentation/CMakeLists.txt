@@ -45,6 +45,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/alignment/__init__.py
   multispectral/alignment/registration.py
   multispectral/base/__init__.py
+  multispectral/base/cache.py
   multispectral/base/errors.py
   multispectral/base/lazy.py
   multispectral/base/limits.py
@@ -60,13 +61,11 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/batch/jobs.py
   multispectral/batch/outcomes.py
   multispectral/batch/overlay.py
-  multispectral/batch/process.py
   multispectral/batch/records.py
   multispectral/batch/report.py
   multispectral/batch/review.py
   multispectral/batch/run.py
   multispectral/batch/session.py
-  multispectral/batch/sheet.py
   multispectral/classifiers/__init__.py
   multispectral/classifiers/anchored.py
   multispectral/classifiers/base.py
@@ -98,7 +97,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/commands/register.py
   multispectral/cli/commands/rtstruct.py
   multispectral/cli/demo_picture.py
-  multispectral/cli/display.py
   multispectral/cli/labelling.py
   multispectral/cli/main.py
   multispectral/cli/parser.py
@@ -146,27 +144,22 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/lesion/__init__.py
   multispectral/lesion/appearance.py
   multispectral/lesion/border.py
-  multispectral/lesion/contrast.py
-  multispectral/lesion/core.py
+  multispectral/lesion/checks.py
   multispectral/lesion/corrections.py
   multispectral/lesion/fcm_regions/__init__.py
   multispectral/lesion/fcm_regions/hierarchy.py
+  multispectral/lesion/fcm_regions/on_images.py
   multispectral/lesion/fcm_regions/superposition.py
   multispectral/lesion/fcm_regions/toboggan.py
-  multispectral/lesion/fluid.py
-  multispectral/lesion/growth.py
   multispectral/lesion/images.py
   multispectral/lesion/inputs.py
   multispectral/lesion/looks.py
   multispectral/lesion/marks.py
   multispectral/lesion/outline.py
   multispectral/lesion/overview.py
-  multispectral/lesion/patch.py
-  multispectral/lesion/shapes.py
-  multispectral/lesion/sketch.py
-  multispectral/lesion/smoothing.py
+  multispectral/lesion/parts.py
+  multispectral/lesion/threshold.py
   multispectral/lesion/tracer.py
-  multispectral/lesion/whole.py
   multispectral/lesion/window.py
   multispectral/measures/__init__.py
   multispectral/measures/agreement.py
@@ -223,6 +216,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/MultispectralHeadPhantom.png
   Resources/Icons/MultispectralSegmentation.png
   Resources/Icons/MultispectralStrokePhantom.png
+  multispectral/networks/weights/lesion-2d.npz
+  multispectral/networks/weights/lesion-3d.npz
   )
 
 slicerMacroBuildScriptedModule(

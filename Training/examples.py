@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -16,7 +17,6 @@ from .generator.canvas import Canvas, Dice
 from .generator.cases import KINDS, Case, make_case
 from .generator.heads import Head
 
-
 # A case takes about as long to make as to learn from, so it is shown in more ways than one.
 _USES = 2
 _CASES_AT_ONCE = 12
@@ -25,9 +25,9 @@ _EXTRAS = {"any": 3, "ct": 2, "adc": 1, "dwi": 1, "pet": 1, "t2": 1}
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`truth` is `(3, k, j, i)`: the whole, the core and what enhances. It is empty for a click on nothing.
+    """`truth` is `(3, k, j, i)`: the whole, the core and what enhances.
 
-    The marks are about the `core` or about the whole.
+    The marks are about the `core` or about the whole, or else no lesion is `present` at them.
     """
 
     kind: str
@@ -35,6 +35,7 @@ class Example:
     marks: CellMarks
     core: bool
     truth: np.ndarray
+    present: bool
     corrections: int = 0
 
     @property
@@ -77,7 +78,9 @@ def _from_one_case(dice: Dice, heads: Sequence[Head], shape: Sequence[int]) -> I
     sequences = dice.pick(kind.exams).split()
     if kind.in_head and dice.chance(0.05):
         sequences += [extra for extra in [dice.pick(_EXTRAS)] if extra not in sequences]
-    core = shows_no_oedema(sequences) or dice.chance(0.45 if "t1c" in sequences else 0.12)
+    core = shows_no_oedema(sequences) or dice.chance(0.48 if "t1c" in sequences else 0.05)
+    # The core of a tumour that does not enhance is much a matter of opinion, and teaches little.
+    core &= name != "low-grade glioma" or shows_no_oedema(sequences) or dice.chance(0.5)
     first_look = name.startswith("healthy") or dice.chance(0.42)
     frame = partial(_view, dice, shape, core, first_look)
     case = make_case(kind, sequences, dice, frame, heads[dice.count(0, len(heads) - 1)])
@@ -87,36 +90,57 @@ def _from_one_case(dice: Dice, heads: Sequence[Head], shape: Sequence[int]) -> I
 
 
 def _mirrored(case: Case, dice: Dice) -> Case:
-    axes = [axis for axis in (-3, -2, -1) if dice.chance(0.5)]
-    arrays = {name: value for name, value in vars(case).items() if isinstance(value, np.ndarray)}
-    return replace(
-        case, **{name: np.flip(array, axes).swapaxes(-1, -2).copy() for name, array in arrays.items()}
-    )
+    turn = (..., *(slice(None, None, -1 if dice.chance(0.5) else 1) for _ in range(3)))
+    arrays: dict[str, Any] = {
+        name: value for name, value in vars(case).items() if isinstance(value, np.ndarray)
+    }
+    return replace(case, **{name: array[turn].swapaxes(-1, -2).copy() for name, array in arrays.items()})
 
 
 def _example(kind: str, case: Case, core: bool, first_look: bool, dice: Dice) -> Example | None:
     shape, blind = case.whole.shape, shows_no_oedema(case.sequences)
-    seen = _field_of_view(shape, dice)
+    seen = _field_of_view(shape, 0.35 if first_look and not KINDS[kind].in_head else 0.04, dice)
     truth = np.stack([case.core if blind else case.whole, case.core, case.enhancing]) * seen
     hidden = dice.chance(0.13 if len(case.sequences) <= 2 else 0.05)
     roles = [None if name == "any" or (hidden and dice.chance(0.8)) else name for name in case.sequences]
     # Where nobody has said that the image is a T1, the whole is asked for and the core is all there is.
     core = core and not (blind and not shows_no_oedema(roles) and dice.chance(0.7))
     peak = float(truth[int(core)].max())
-    if peak >= 0.08:
+    if present := peak >= 0.08:
         # A lesion smaller than a cell still shows where to look closer.
         truth = np.minimum(truth / peak, 1)
         wanted = truth[int(core)] > 0.5
-        astray = core and dice.chance(0.06)
-        marks = _first_marks(truth[0] > 0.5 if astray else wanted, first_look or astray, dice)
+        whole, nothing = truth[0] > 0.5, np.zeros(shape, bool)
+        steps = shape[-1] // 40
+        if (
+            first_look
+            and dice.chance(0.07)
+            and (far := (case.normal > 0.9) & seen & ~dilate(whole, 9 * steps)).any()
+        ):
+            marks, present = CellMarks(_click(_suspicious(case, far, dice), True, dice), nothing), False
+        elif (
+            dice.chance(0.045)
+            and (beside := dilate(whole, dice.count(1, 3) * steps) & ~wanted & (case.normal > 0.5)).any()
+        ):
+            # In the oedema beside a core, or in a rim too faint to see.
+            marks = CellMarks(_click(beside, first_look, dice), nothing)
+        else:
+            marks = _first_marks(wanted, first_look, dice)
         pieces, count = ndimage.label(wanted)
         if count > 1 and (clicked := pieces[marks.inside & wanted]).size:
             truth[int(core) :] *= ~wanted | np.isin(pieces, clicked)
     elif kind.startswith("healthy") and (normal := (case.normal > 0.9) & seen).any():
-        marks = CellMarks(_click(normal, True, dice), np.zeros(shape, bool))
+        marks = CellMarks(_click(_suspicious(case, normal, dice), True, dice), np.zeros(shape, bool))
     else:
         return None
-    return Example(kind, slot_maps(np.where(seen, case.images, np.float32("nan")), roles), marks, core, truth)
+    maps = slot_maps(np.where(seen, case.images, np.float32("nan")), roles, case.surroundings)
+    return Example(kind, maps, marks, core, truth, present)
+
+
+def _suspicious(case: Case, normal: np.ndarray, dice: Dice) -> np.ndarray:
+    """Half the time, only the brightest of the normal cells: those are what passes for a lesion."""
+    image = case.images[dice.count(0, len(case.images) - 1)]
+    return normal & (image >= np.quantile(image[normal], 0.8 * dice.chance(0.5)))
 
 
 def _first_marks(wanted: np.ndarray, first_look: bool, dice: Dice) -> CellMarks:
@@ -143,10 +167,14 @@ def _view(
     """A first look is centred near a click and knows no size. Later ones fit the lesion roughly."""
     width = core_mm if core else whole_mm
     if not first_look:
-        span, stray = max(width * dice.log_between(1.05, 2.1), dice.between(12, 24)), 0.07
+        # Some were fitted to a mere part of the lesion, which then runs out of the view.
+        room, stray = (
+            (dice.log_between(1.05, 2.2), 0.07) if dice.chance(0.85) else (dice.between(0.4, 1), 0.15)
+        )
+        span = max(width * room, dice.between(12, 24))
     else:
         span, stray = (
-            (dice.between(90, 200) if dice.chance(0.8 if width > 15 else 0.4) else dice.log_between(25, 90)),
+            (dice.between(90, 200) if dice.chance(0.8 if width > 15 else 0.4) else dice.log_between(16, 90)),
             0.15,
         )
     centre = dice.rng.normal(0, stray * width, 3)
@@ -158,14 +186,16 @@ def _view(
     return Canvas(dice, (3, *shape[1:]), (thickness / 3, cell, cell), centre, flat=True)
 
 
-def _field_of_view(shape: Sequence[int], dice: Dice) -> np.ndarray:
+def _field_of_view(shape: Sequence[int], cropped: float, dice: Dice) -> np.ndarray:
     seen = np.ones(shape, bool)
+    # A cropped image ends on every side.
+    ends = 0.85 if dice.chance(cropped) else 0.06
     for axis, side in enumerate(shape):
         along = np.moveaxis(seen, axis, 0)
         slab = dice.chance(0.025 if shape[0] > 1 else 0.005)
         for end in (along, along[::-1]):
-            if side > 1 and (slab or dice.chance(0.08)):
-                end[: int(side * (dice.between(0.2, 0.47) if slab else dice.between(0, 0.4)))] = False
+            if side > 1 and (slab or dice.chance(ends)):
+                end[: int(side * (dice.between(0.2, 0.47) if slab else dice.between(0, 0.33)))] = False
     return seen
 
 
@@ -202,11 +232,11 @@ def _box(wanted: np.ndarray, dice: Dice) -> tuple[np.ndarray, bool]:
     rows = np.zeros((3, 4))
     if flat:
         areas = np.bincount(cells[:, normal])
-        plane = dice.rng.choice(np.flatnonzero(areas >= dice.between(0.75, 1) * areas.max()))
+        plane = int(dice.rng.choice(np.flatnonzero(areas >= dice.between(0.75, 1) * areas.max())))
         cells = cells[cells[:, normal] == plane]
         rows[0, [normal, 3]] = 1, -plane - dice.between(-0.5, 0.5) * (len(wanted) > 1)
     loosest = 0.1 if dice.chance(0.85) else 0.3
-    for row, axis in list(zip(rows, np.roll(np.arange(3), -normal), strict=True))[flat:]:
+    for row, axis in list(zip(rows, np.roll(np.arange(3), -normal).tolist(), strict=True))[flat:]:
         low, high = cells[:, axis].min() - 0.5, cells[:, axis].max() + 0.5
         low, high = [low, high] + dice.rng.uniform(-0.02, loosest, 2) * (high - low) * [-1, 1]
         row[[axis, 3]] = np.array([2, -low - high]) / (high - low)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch.nn import functional
 
-relu = torch.relu
 permute = torch.permute
+
+
+def activate(values: torch.Tensor) -> torch.Tensor:
+    return torch.relu(functional.layer_norm(values, values.shape[-1:]))
 
 
 def linear(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
@@ -29,7 +33,7 @@ def new_weights(
     block, kernel, top, bottom = 2**axes, 3**axes, widths[0], widths[-1]
     layers = {
         "stem": (top, block * maps, 1.5),
-        "stem facts": (top, facts, 0.3),
+        "stem facts": (top, facts, 1),
         "stem mix": (top, top, 0.5),
         "overview": (bottom, bottom, 1),
         "overview facts": (bottom, facts, 0.5),
@@ -38,11 +42,11 @@ def new_weights(
         "head": (block * outputs, top, 0.1),
     }
     layers |= dict.fromkeys(("bottom 0.0", "bottom 1.0", "bottom 1.1"), (bottom, kernel * bottom, 0.7))
-    for level, (width, lower) in enumerate(zip(widths, widths[1:], strict=False)):
+    for level, (width, lower) in enumerate(pairwise(widths)):
         stages = [f"encode {level}.{number}" for number in range(2 if level else 1)]
         layers |= dict.fromkeys([*stages, f"decode {level}.0"], (width, kernel * width, 0.7))
         layers[f"down {level}"] = (lower, block * width, 1.3)
-        layers[f"up {level}"] = (block * width, lower, 0.7)
+        layers[f"up {level}"] = (block * width, lower, 0.4)
     weights = {}
     for name, (rows, columns, gain) in layers.items():
         weights[name] = torch.randn(rows, columns) * gain / columns**0.5

@@ -25,9 +25,9 @@ from .generator.canvas import Dice
 from .generator.heads import Head
 
 WIDTHS = {"lesion-3d": (32, 64, 96), "lesion-2d": (32, 48, 64, 80)}
-STEPS = {"lesion-3d": 24_000, "lesion-2d": 16_000}
+STEPS = {"lesion-3d": 24_500, "lesion-2d": 31_000}
 _BATCH = 8
-_RATE = 1.3e-3
+_RATES = (1e-3, 3e-3)
 _WARM_UP_STEPS = 100
 _COOLING_SHARE = 0.4
 # Each stretch of this many steps has its own seed and ends in a checkpoint, so a break changes nothing.
@@ -46,11 +46,11 @@ class Trainer:
         plain = [name for name in weights if name.endswith(("bias", "facts")) or name in ("stem", "head")]
         inner = [tensor for name, tensor in self.weights.items() if name not in plain]
         self.optimisers = [
-            torch.optim.Muon(inner, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(inner, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW([self.weights[name] for name in plain], betas=(0.9, 0.98), weight_decay=0.01),
         ]
 
-    def learn(self, batch: Sequence[Example], rate: float) -> tuple[np.ndarray, np.ndarray]:
+    def learn(self, batch: Sequence[Example], pace: float) -> tuple[np.ndarray, np.ndarray]:
         """One step. Gives the masks that the network found, and their Dice."""
         maps = [example.maps | inputs.mark_maps(example.marks) for example in batch]
         facts = [inputs.facts(example.maps, example.marks, example.core) for example in batch]
@@ -61,8 +61,8 @@ class Trainer:
         loss, overlap = self._loss(odds, batch, maps)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.weights.values(), 2)
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+        for optimiser, rate in zip(self.optimisers, _RATES, strict=True):
+            optimiser.param_groups[0]["lr"] = rate * pace
             optimiser.step()
             optimiser.zero_grad()
         self.step += 1
@@ -84,7 +84,7 @@ class Trainer:
         sizes = truth.sum(2)
         is_target = self._tensor([(not example.core, example.core, False) for example in batch])
         size = (sizes * is_target).sum(1, keepdim=True)
-        present = (size[:, 0] > 0).float()
+        present = self._tensor([example.present for example in batch])
         outlines, presence = odds.split([3, 1], 1)
         chances = outlines.sigmoid()
         overlap = (2 * (chances * truth).sum(2) + 1) / ((chances * chances + truth * truth).sum(2) + 1)
@@ -92,12 +92,15 @@ class Trainer:
         per_output = 1 - overlap + entropy.sum(2) / (2 * torch.maximum(sizes, size) + 0.03 * truth.shape[2])
         near = near.square() / (near.square().sum(1, keepdim=True) + 1)
         at_marks = (entropy * near[:, None]).sum(2)
-        outline_loss = (0.2 * per_output + is_target * (0.8 * per_output + 0.5 * at_marks)).sum(1)
+        outline_loss = (0.3 * per_output + is_target * (0.7 * per_output + 0.3 * at_marks)).sum(1)
         clicked = self._tensor([example.marks.inside.ravel() for example in batch])
         first_click = self._tensor([example.corrections == 0 for example in batch]) * (clicked.sum(1) == 1)
         at_click = (presence[:, 0] * clicked).sum(1)
         presence_loss = functional.binary_cross_entropy_with_logits(at_click, present, reduction="none")
-        return (outline_loss * present + 0.3 * presence_loss * first_click).mean(), overlap
+        # Asking the same of every cell teaches what normal tissue is many times faster.
+        anywhere = functional.binary_cross_entropy_with_logits(presence[:, 0], truth[:, 0], reduction="none")
+        loss = outline_loss * present + 0.45 * presence_loss * first_click + anywhere.mean(1)
+        return loss.mean(), overlap
 
     def _tensor(self, arrays: Sequence) -> torch.Tensor:
         return torch.from_numpy(np.array(arrays, np.float32)).to(self.device)
@@ -145,10 +148,10 @@ def train_stretch(trainer: Trainer, heads: Sequence[Head], seed: int, steps: int
         batch = again[:3]
         batch += islice(fresh, _BATCH - len(batch))
         share = min((trainer.step + 1) / _WARM_UP_STEPS, 1, (steps - trainer.step) / (_COOLING_SHARE * steps))
-        masks, overlaps = trainer.learn(batch, _RATE * share)
+        masks, overlaps = trainer.learn(batch, share)
         again = []
         for example, mask, overlap in zip(batch, masks, overlaps, strict=True):
-            if not example.truth.any():
+            if not example.present:
                 continue
             if not example.corrections:
                 scores.append(overlap)
@@ -174,7 +177,7 @@ def main() -> None:
     files = sorted(options.label_maps.glob("*.nii.gz"))
     if not files:
         parser.error(f"{options.label_maps} has no .nii.gz files.")
-    heads = [Head.from_file(file, options.folder / "heads") for file in files]
+    heads = [Head.from_file(file, options.folder / "heads") for file in files] + [Head.from_phantom()] * 2
     trainer = Trainer(options.network, options.seed, options.device)
     checkpoint = options.folder / f"{options.network}.checkpoint.npz"
     if checkpoint.exists():

@@ -1,202 +1,184 @@
-"""One-click lesion detection, beside Slicer's GrowCut and the published method."""
+"""Outlining a lesion, beside Slicer's GrowCut and the published method."""
 
 import json
-from dataclasses import dataclass, replace
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from common import BRATS_TARGETS, brats_cases, dice, print_table, read_brats, run_parts, timed
+from common import BRATS_FILES, BRATS_TARGETS, brats_cases, print_table, read_brats, run_parts, timed
 from scipy import ndimage
+from simulated_user import Lesion
 
-import multispectral
-from multispectral import DetectSettings, Grid, LesionDetector, Volume, detect
-from multispectral.image.grid import bounding_box
+from multispectral import DetectSettings, LesionDetector, Volume, detect, read_mask, read_volume
 from multispectral.image.resampling import resample_labels
 from multispectral.lesion.window import Window
 
-COLUMNS = ["Input", "Target", "Mean Dice", "Median", "Worst", "Median HD95 (mm)"]
-OWN_CLICKS = 4
+CLICKS = 3
+WITH_SKULL = {
+    "FLAIR with the skull on": ("gliomas_with_skull", "flair", "flair"),
+    "Meningioma slices": ("meningioma", "t1c", "t1ce"),
+    "Pituitary slices": ("pituitary", "t1c", "t1ce"),
+}
+SINGLE_SCANS = {
+    "Sarcoma, CT": ("pet_ct/ct_seg.nii.gz", {"ct": "ct.nii.gz"}),
+    "Sarcoma, T1": ("pet_ct/t1_seg.nii.gz", {"t1": "t1.nii.gz"}),
+    "Sarcoma, PET": ("pet_ct/pet_seg.nii.gz", {"pet": "pet.nii.gz"}),
+    "Lung tumour, CT": ("dicom/ct_with_rtstruct/mask.nii.gz", {"ct": "image"}),
+    "Infarct, DWI": ("stroke/seg.nii.gz", {"dwi": "dwi.nii.gz"}),
+    "Infarct, ADC": ("stroke/seg.nii.gz", {"adc": "adc.nii.gz"}),
+    "Infarct, ADC, DWI and FLAIR": ("stroke/seg.nii.gz", {r: f"{r}.nii.gz" for r in ("adc", "dwi", "flair")}),
+    "Brain tumour, T1c in 6.5 mm slices": ("head_with_skull/label.nrrd", {"t1c": "image.nrrd"}),
+    "Multiple sclerosis": ("ms_lesions/seg.nii.gz", {r: f"{r}.nii.gz" for r in ("flair", "t1", "t2")}),
+    "Prostate": ("prostate/seg.nii.gz", {"adc": "adc.mha", "dwi": "hbv.mha", "t2": "t2w.mha"}),
+}
 
 
-@dataclass
-class Lesion:
-    """The largest lesion of a reference. The `others` count neither way."""
+def patients(folder, aside):
+    """Every third one, by name, is set aside: nothing is chosen by its score."""
+    return [case for number, case in enumerate(sorted(folder.iterdir())) if (number % 3 == 2) == aside]
 
-    grid: Grid
-    mask: np.ndarray
-    others: np.ndarray
 
-    @classmethod
-    def largest(cls, grid, reference):
-        pieces, _ = ndimage.label(reference, np.ones((3, 3, 3)))
-        mask = pieces == np.bincount(pieces[reference]).argmax()
-        return cls(grid, mask, reference & ~mask)
-
-    def dice(self, result):
-        return dice(self.mask, (result.array > 0) & ~self.others)
-
-    def scores(self, result):
-        pair = (Volume(mask, self.grid) for mask in ((result.array > 0) & ~self.others, self.mask))
-        table = multispectral.compare(*pair)
-        return self.dice(result), table.column(next(name for name in table.columns if "95" in name))[0]
-
-    def random_click(self, random):
-        """Anywhere in the lesion, with a window 5-50% larger than it need be."""
-        points = self.grid.to_ras(np.argwhere(self.mask))
-        seed = random.choice(points)
-        return DetectSettings(
-            seeds=[seed], window=2 * np.abs(points - seed).max() * random.uniform(1.05, 1.5)
+def brats_tasks(case):
+    """For each target, the lesion and the given click with its window."""
+    labels, clicks = read_volume(case / "seg.nii.gz"), json.loads((case / "clicks.json").read_text())
+    return {
+        target: (
+            Lesion.largest(labels.grid, np.isin(labels.array, values)),
+            DetectSettings(
+                seeds=[clicks[target]["seed_ras"]], window=clicks[target]["window_mm"], target=target
+            ),
         )
-
-    def corrected(self, settings, result):
-        """One more click, at the deepest point of the deeper error."""
-        found = (result.array > 0) & ~self.others
-        (missed, seed), (leaked, exclusion) = map(self._deepest, (self.mask & ~found, found & ~self.mask))
-        if missed >= leaked:
-            return replace(settings, seeds=[*settings.seeds, seed]) if missed else settings
-        return replace(settings, exclusions=[*settings.exclusions, exclusion])
-
-    def _deepest(self, mask):
-        if not mask.any():
-            return 0, None
-        box = bounding_box(mask, 1)
-        depth = ndimage.distance_transform_edt(mask[box], self.grid.spacing)
-        return depth.max(), self.grid.crop(box).to_ras(np.unravel_index(depth.argmax(), depth.shape))
+        for target, values in BRATS_TARGETS.items()
+    }
 
 
-def brats(data):
-    """Each case's images, and for each target the lesion and the given click."""
-    for case in brats_cases(data):
-        labels = multispectral.read_volume(case / "seg.nii.gz")
-        clicks = json.loads((case / "clicks.json").read_text())
-        tasks = {
-            target: (
-                Lesion.largest(labels.grid, np.isin(labels.array, values)),
-                DetectSettings(
-                    seeds=[clicks[target]["seed_ras"]], window=clicks[target]["window_mm"], target=target
-                ),
+def lesion_in(reference, image):
+    return Lesion.largest(image.grid, resample_labels(read_mask(reference), image.grid) > 0)
+
+
+def trials(images, lesion, target, least_depth, boxes=True):
+    """For each random click with no window: its Dice, that after three corrections, and that of a box.
+
+    Then come the farthest voxel, in mm, that each correction changed.
+    """
+    detector, random, rows = LesionDetector(images), np.random.default_rng(0), []
+    for seed in lesion.clicks(random, CLICKS, least_depth):
+        settings = DetectSettings(seeds=[seed], target=target)
+        result, reaches = detector.detect(settings).mask, []
+        first = lesion.dice(result)
+        for _ in range(3):
+            before, earlier = result, settings
+            settings = lesion.corrected(settings, result)
+            result = detector.detect(settings).mask
+            click = (
+                settings.seeds[-1] if settings.exclusions == earlier.exclusions else settings.exclusions[-1]
             )
-            for target, values in BRATS_TARGETS.items()
-        }
-        yield read_brats(case), tasks
-
-
-def print_scores(scores):
-    """`scores` maps (input, target) to a list of Dice values, or of pairs of Dice and HD95."""
-    rows = []
-    for key, values in scores.items():
-        dices, *distances = np.reshape(values, (len(values), -1)).T
-        rows.append(
-            [*key, dices.mean(), np.median(dices), dices.min(), *(f"{np.median(d):.1f}" for d in distances)]
+            changed = np.unravel_index(np.flatnonzero(before.array != result.array), lesion.grid.shape)
+            reaches.append(
+                np.linalg.norm(lesion.grid.to_ras(np.transpose(changed)) - click, axis=1).max(initial=0)
+            )
+        boxed = (
+            lesion.dice(detector.detect(DetectSettings(box=lesion.box(random), target=target)).mask)
+            if boxes
+            else 0
         )
-    print_table(COLUMNS[: len(rows[0])], rows)
+        rows.append([first, lesion.dice(result), boxed, *reaches])
+    return rows
 
 
-def accuracy(data):
+def print_trials(scores):
+    rows = []
+    for name, values in scores.items():
+        click, corrected, boxed, *reaches = np.transpose(values)
+        misses, reach = (
+            f"{(click < 0.5).mean():.0%}",
+            f"{np.median(reaches):.0f} / {np.percentile(reaches, 95):.0f}",
+        )
+        rows.append(
+            [name, len(values) // CLICKS, click.mean(), misses, corrected.mean(), boxed.mean(), reach]
+        )
+    print_table(["Scans", "Patients", "Click", "Under 0.5", "Three corrections", "Box", "Reach (mm)"], rows)
+
+
+def accuracy(data, aside):
     scores = {}
-    for images, tasks in brats(data):
-        detector = LesionDetector(images)
-        for target, (lesion, click) in tasks.items():
-            results = {"Click, no window": detector.detect(replace(click, window=None)).mask}
-            result = results["Click and window"] = detector.detect(click).mask
-            for _ in range(3):
-                click = lesion.corrected(click, result)
-                result = results["Three correcting clicks more"] = detector.detect(click).mask
-            for name, result in results.items():
-                scores.setdefault((name, target), []).append(lesion.scores(result))
-    print_scores(scores)
+    for case in patients(data / "brats", aside):
+        images, tasks = read_brats(case), brats_tasks(case)
+        for name, chosen, target in (
+            ("Glioma, whole", images, "whole"),
+            ("Glioma, core", images, "core"),
+            ("Core from T1c alone", images[1:2], "core"),
+        ):
+            scores.setdefault(name, []).extend(trials(chosen, tasks[target][0], target, 0))
+    for name, (folder, role, stem) in WITH_SKULL.items():
+        for case in patients(data / folder, aside):
+            image = read_volume(case / f"{stem}.nii.gz", role=role)
+            scores.setdefault(name, []).extend(
+                trials([image], lesion_in(case / "seg.nii.gz", image), "whole", 0.4)
+            )
+    print_trials(scores)
 
 
-def clicks(data):
-    """Random clicks in the lesion, and in normal brain at least 20 mm from any lesion."""
-    scores, volumes = {}, []
-    random = np.random.default_rng(0)
-    for images, tasks in brats(data):
-        detector = LesionDetector(images)
-        for target, (lesion, _) in tasks.items():
-            for _ in range(OWN_CLICKS):
-                click = replace(lesion.random_click(random), target=target)
-                for name, window in (
-                    ("Random click and window", click.window),
-                    ("Random click, no window", None),
-                ):
-                    result = detector.detect(replace(click, window=window))
-                    scores.setdefault((name, target), []).append(lesion.dice(result.mask))
-        whole, sparse = tasks["whole"][0], (slice(None, None, 4),) * 3
-        grid = whole.grid.crop(sparse)
-        far = ndimage.distance_transform_edt(~(whole.mask | whole.others)[sparse], grid.spacing) >= 20
-        normal = grid.to_ras(np.argwhere(far & ndimage.binary_erosion(images[0].array[sparse] > 0)))
-        results = [
-            detector.detect(DetectSettings(seeds=[seed])) for seed in random.choice(normal, 2 * OWN_CLICKS)
-        ]
-        volumes += [result.volume_ml * result.found for result in results]
-    print_scores(scores)
-    print(f"\nOf {len(volumes)} clicks in normal brain, {np.count_nonzero(volumes)} gave an outline", end="")
-    print(f" (the largest of {max(volumes):.1f} mL).")
+def single_scans(data):
+    scores = {}
+    for name, (reference, files) in SINGLE_SCANS.items():
+        images = [read_volume((data / reference).with_name(file), role=role) for role, file in files.items()]
+        scores[name] = trials(images, lesion_in(data / reference, images[0]), "whole", 0.4)
+    print_trials(scores)
 
 
 def sequences(data):
-    """The given clicks and windows, on fewer and poorer images."""
-    scores = {}
-    for (t1, t1c, t2, flair), tasks in brats(data):
+    """The given clicks, with no window, on other images. Then the parts, and clicks in normal brain."""
+    scores, parts, volumes = {}, {}, []
+    for case in brats_cases(data):
+        (t1, t1c, t2, flair), tasks = read_brats(case), brats_tasks(case)
         inputs = {
-            "FLAIR alone": [flair],
-            "T1c alone": [t1c],
-            "T2 alone": [t2],
-            "T1c and FLAIR": [t1c, flair],
-            "T1c and T2": [t1c, t2],
+            "Four sequences": [t1, t1c, t2, flair],
             "Four, unnamed": [Volume(image.array, image.grid) for image in (t2, t1c, flair, t1)],
             "Four, 5 mm slices": [thick_slices(image) for image in (t1, t1c, t2, flair)],
+            "T1c and FLAIR": [t1c, flair],
+            "FLAIR alone": [flair],
+            "T2 alone": [t2],
         }
         for name, images in inputs.items():
-            detector = LesionDetector(images)
             for target, (lesion, click) in tasks.items():
-                result = Volume(resample_labels(detector.detect(click).mask, lesion.grid), lesion.grid)
-                scores.setdefault((name, target), []).append(lesion.dice(result))
-        for target, (lesion, click) in tasks.items():
-            k = round(lesion.grid.to_index(click.seeds[0])[0])
-            box = (slice(k, k + 1), slice(None), slice(None))
-            result = detect([image.crop(box) for image in (t1, t1c, t2, flair)], click).mask
-            pieces, _ = ndimage.label(lesion.mask[box], np.ones((3, 3, 3)))
-            clicked = pieces == pieces[tuple(np.rint(result.grid.to_index(click.seeds[0])).astype(int))]
-            in_slice = Lesion(result.grid, clicked, (lesion.mask | lesion.others)[box] & ~clicked)
-            scores.setdefault(("Four, the clicked slice alone", target), []).append(in_slice.dice(result))
-    print_scores(scores)
+                result = resample_labels(detect(images, replace(click, window=None)).mask, lesion.grid)
+                scores.setdefault(name, {}).setdefault(target, []).append(
+                    lesion.dice(Volume(result, lesion.grid))
+                )
+        detector, (whole, click) = LesionDetector(inputs["Four sequences"]), tasks["whole"]
+        found = detector.detect(replace(click, window=None, target="parts")).segmentation
+        labels = read_volume(case / "seg.nii.gz").array * whole.mask
+        for segment, value in zip(found.segments, (4, 1, 2), strict=True):
+            part = Lesion(whole.grid, labels == value, whole.others)
+            parts.setdefault(segment.name, []).append(part.dice(found.mask(segment)))
+        results = [detector.detect(DetectSettings(seeds=[seed])) for seed in normal_clicks(t1, whole)]
+        volumes += [result.volume_ml * result.found for result in results]
+    print_table(
+        ["Input", "Whole", "Core"], [[name, *map(np.mean, by.values())] for name, by in scores.items()]
+    )
+    print("\nParts:", ", ".join(f"{name} {np.mean(values):.2f}" for name, values in parts.items()))
+    print(f"Of {len(volumes)} clicks in normal brain, {np.count_nonzero(volumes)} gave an outline", end="")
+    print(f" (the largest of {max(volumes):.1f} mL).")
+
+
+def normal_clicks(image, lesion):
+    """In the brain, at least 20 mm from any lesion."""
+    sparse = (slice(None, None, 4),) * 3
+    grid = lesion.grid.crop(sparse)
+    far = ndimage.distance_transform_edt(~(lesion.mask | lesion.others)[sparse], grid.spacing) >= 20
+    normal = grid.to_ras(np.argwhere(far & ndimage.binary_erosion(image.array[sparse] > 0)))
+    return np.random.default_rng(0).choice(normal, 8)
 
 
 def thick_slices(image):
     box = (slice(2, None, 5), slice(None), slice(None))
     means = ndimage.uniform_filter1d(image.array.astype(np.float32), 5, axis=0)
     return replace(image, array=means * (image.array != 0)).crop(box)
-
-
-def other_scans(data):
-    """Five random clicks with windows in the largest lesion of each."""
-    scans = {
-        "Stroke, ADC": ("stroke/seg.nii.gz", {"adc": "adc.nii.gz"}),
-        "Stroke, DWI": ("stroke/seg.nii.gz", {"dwi": "dwi.nii.gz"}),
-        "Stroke, ADC, DWI and FLAIR": (
-            "stroke/seg.nii.gz",
-            {r: f"{r}.nii.gz" for r in ("adc", "dwi", "flair")},
-        ),
-        "Sarcoma, PET": ("pet_ct/pet_seg.nii.gz", {"pet": "pet.nii.gz"}),
-        "Sarcoma, T1": ("pet_ct/t1_seg.nii.gz", {"t1": "t1.nii.gz"}),
-        "Head with skull, T1c, 6.5 mm slices": ("head_with_skull/label.nrrd", {"t1c": "image.nrrd"}),
-        "Multiple sclerosis": ("ms_lesions/seg.nii.gz", {r: f"{r}.nii.gz" for r in ("flair", "t1", "t2")}),
-        "Prostate": ("prostate/seg.nii.gz", {"adc": "adc.mha", "dwi": "hbv.mha", "t2": "t2w.mha"}),
-    }
-    scores = {}
-    for name, (reference, files) in scans.items():
-        images = [
-            multispectral.read_volume((data / reference).with_name(file), role=role)
-            for role, file in files.items()
-        ]
-        grid = images[0].grid
-        lesion = Lesion.largest(grid, resample_labels(multispectral.read_mask(data / reference), grid) > 0)
-        detector, random = LesionDetector(images), np.random.default_rng(0)
-        scores[name, "whole"] = [
-            lesion.dice(detector.detect(lesion.random_click(random)).mask) for _ in range(5)
-        ]
-    print_scores(scores)
 
 
 def growcut(images, click):
@@ -225,47 +207,61 @@ def growcut(images, click):
     return Volume(resample_labels(Volume(grown == 1, image.grid), whole.grid), whole.grid), seconds
 
 
-def peer(name, outline):
-    """A part that scores another method on the given clicks and windows."""
-
-    def part(data):
-        scores = {}
-        for images, tasks in brats(data):
-            for target, (lesion, click) in tasks.items():
-                scores.setdefault((name, target), []).append(lesion.scores(outline(images, click)))
-        print_scores(scores)
-
-    return part
+def published(data):
+    """fcm-regions, from the given clicks and windows."""
+    scores = {}
+    for case in brats_cases(data):
+        images = read_brats(case)
+        for target, (lesion, click) in brats_tasks(case).items():
+            result = detect(images, replace(click, method="fcm-regions")).mask
+            scores.setdefault(target, []).append(lesion.dice(result))
+    print_table(["Target", "Dice"], [[target, np.mean(values)] for target, values in scores.items()])
 
 
 def speed(data):
-    """With the volumes loaded. A first click includes all preparation."""
-    seconds = {}
-    for images, tasks in brats(data):
-        for target, (lesion, click) in tasks.items():
-            detector = LesionDetector(images)
-            result, first = timed(lambda: detector.detect(click))  # noqa: B023
-            correction = lesion.corrected(click, result.mask)
-            _, second = timed(lambda: detector.detect(correction))  # noqa: B023
-            seconds.setdefault(target, []).append([first, second, growcut(images, click)[1]])
-    rows = [
-        [target, *np.mean(values, axis=0), np.max(values, axis=0)[0]] for target, values in seconds.items()
-    ]
-    print_table(
-        ["Target", "First click (s)", "Correction (s)", "GrowCut (s)", "Slowest first click (s)"], rows
-    )
+    """With the volumes loaded. A first click includes all preparation. GrowCut is given the window."""
+    rows = {}
+    detect(read_brats(case := brats_cases(data)[0]), brats_tasks(case)["whole"][1])
+    for case in brats_cases(data):
+        images = read_brats(case)
+        for target, (lesion, click) in brats_tasks(case).items():
+            detector, free = LesionDetector(images), replace(click, window=None)
+            result, first = timed(partial(detector.detect, free))
+            _, second = timed(partial(detector.detect, lesion.corrected(free, result.mask)))
+            grown, peer = growcut(images, click)
+            rows.setdefault(target, []).append([first, second, peer, lesion.dice(grown)])
+    columns = ["Target", "First click (s)", "Correction (s)", "GrowCut (s)", "GrowCut's Dice"]
+    print_table(columns, [[target, *np.mean(values, axis=0)] for target, values in rows.items()])
+    with tempfile.TemporaryDirectory() as folder:
+        files = [case / f"{stem}.nii.gz" for stem in BRATS_FILES.values()]
+        words = [
+            "detect",
+            *files,
+            "-o",
+            Path(folder, "mask.nrrd"),
+            "--force",
+            "--seed",
+            *map(str, click.seeds[0]),
+        ]
+        run = partial(
+            subprocess.run, [sys.executable, "-m", "multispectral", *words], check=True, capture_output=True
+        )
+        print(f"\nThe whole command on four sequences: {timed(run, 3)[1]:.2f} s")
+    noise = np.random.default_rng(0).normal(40, 15, (100, 512, 512)).astype(np.int16)
+    ct = Volume.from_array(np.tile(noise, (6, 1, 1)), (1, 0.8, 0.8), role="ct")
+    k, j, i = np.ogrid[-40:40, -40:40, -40:40]
+    ct.array[260:340, 216:296, 216:296][k**2 + 0.64 * (j**2 + i**2) < 25**2] += 50
+    result, seconds = timed(partial(detect, [ct], DetectSettings(seeds=[ct.grid.to_ras([300, 256, 256])])), 3)
+    print(f"A first click in a ball of 65 mL on a 512x512x600 CT: {seconds:.3f} s, {result.volume_ml:.0f} mL")
 
 
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        accuracy=accuracy,
-        clicks=clicks,
+        development=partial(accuracy, aside=False),
+        set_aside=partial(accuracy, aside=True),
+        single_scans=single_scans,
         sequences=sequences,
-        other_scans=other_scans,
-        growcut=peer("GrowCut", lambda images, click: growcut(images, click)[0]),
-        published=peer(
-            "fcm-regions", lambda images, click: detect(images, replace(click, method="fcm-regions")).mask
-        ),
+        published=published,
         speed=speed,
     )

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
 
-from multispectral import DetectSettings, detect, make_phantom, read_segmentation, read_volume, write_volume
+from multispectral import (
+    DetectSettings,
+    Volume,
+    detect,
+    make_phantom,
+    read_segmentation,
+    read_volume,
+    write_volume,
+)
 from multispectral.cli import main
 
 SEED = ["--seed", "32", "18", "18"]
@@ -53,3 +61,50 @@ def test_a_refusal_leaves_no_file(files, tmp_path, capsys, monkeypatch, options,
     assert main(["detect", *files, "-o", "mask.nrrd", *options]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_box_strokes_and_parts_give_the_voxels_of_the_function(phantom, files, tmp_path):
+    grid = phantom.brain.grid
+    marks = Volume(np.zeros(grid.shape, np.uint8), grid)
+    marks.array[tuple(np.rint(grid.to_index((32, 18, 36))).astype(int))] = 2
+    write_volume(marks, tmp_path / "marks.nii.gz")
+    options = [
+        "--box",
+        "2",
+        "-14",
+        "18",
+        "60",
+        "50",
+        "18",
+        "--marks",
+        tmp_path / "marks.nii.gz",
+        "--target",
+        "parts",
+    ]
+    assert main(["detect", *files, "-o", tmp_path / "parts.seg.nrrd", *options]) == 0
+    settings = DetectSettings(box=[(2, -14, 18), (60, 50, 18)], target="parts")
+    expected, written = (
+        detect(phantom.images, settings, marks=marks).segmentation,
+        read_segmentation(tmp_path / "parts.seg.nrrd"),
+    )
+    assert np.array_equal(written.labels.array, expected.labels.array)
+    assert [segment.name for segment in written.segments] == [
+        "Enhancing tumour",
+        "Necrosis or cavity",
+        "Oedema",
+    ]
+
+
+def test_a_sheet_can_give_a_box_and_a_percentage(phantom, files, tmp_path):
+    (tmp_path / "cases.csv").write_text(
+        f"case,flair,box,percent of max\none,{files[3]},2 -14 -9 60 50 45,80\n"
+    )
+    assert (
+        main(["batch", tmp_path / "cases.csv", "-o", tmp_path / "out", "--workers", "1", "--job", "detect"])
+        == 0
+    )
+    settings = DetectSettings(box=[(2, -14, -9), (60, 50, 45)], percent_of_max=80)
+    (written,) = tmp_path.glob("out/**/lesion.seg.nrrd")
+    assert np.array_equal(
+        read_segmentation(written).layers[0], detect(phantom.images[3:], settings).mask.array
+    )

@@ -35,7 +35,7 @@ def test_blocks_hold_the_sums_of_their_voxels_in_the_mask():
 
 @pytest.mark.parametrize("side_mm", [0.6, 1.7, 4.0])
 def test_a_ramp_keeps_its_place_on_the_way_to_cubic_cells_and_back(side_mm):
-    cells = Cells.cubic(GRID, side_mm)
+    cells = Cells.covering(GRID, side_mm / GRID.spacing)
     assert np.allclose(cells.grid.spacing, side_mm, rtol=1e-3)
     (means,), shares = cells.means([ramp(GRID)], np.ones(GRID.shape, bool))
     inner = (slice(3, -3),) * 3

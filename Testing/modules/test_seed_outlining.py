@@ -275,3 +275,22 @@ def test_opening_a_scene_does_not_outline_again(app, panel, mouse, volumes):
     settle(panel)
     found = segments(panel, panel.store.channels()[0].node)
     assert list(found) == ["Draft"] and np.array_equal(found["Draft"], edited)
+
+
+def test_scripts_give_a_box_and_strokes_in_world_coordinates(panel, phantom, volumes):
+    marks = multispectral.Volume(np.zeros(phantom.brain.grid.shape, np.uint8), phantom.brain.grid)
+    marks.array[tuple(np.rint(marks.grid.to_index((32, 18, 36))).astype(int))] = 2
+    node = scenes.add_volume(marks)
+    shift = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(shift, np.eye(4) + np.outer([50, 0, 0, 0], [0, 0, 0, 1]))
+    for volume in (*volumes, node):
+        volume.SetAndObserveTransformNodeID(shift.GetID())
+    channels = [(volume, image.role) for volume, image in zip(volumes, phantom.images, strict=True)]
+    lesion = panel.logic.detect(
+        channels, DetectSettings(box=[(52, -14, 18), (110, 50, 18)], target="parts"), marks=node
+    )
+    settings = DetectSettings(box=[(2, -14, 18), (60, 50, 18)], target="parts")
+    expected = multispectral.detect(phantom.images, settings, marks=marks)
+    assert lesion.volumeMl == expected.volume_ml
+    parts = slicer.util.arrayFromVolume(slicer.util.getNode("Lesion parts"))
+    assert np.array_equal(parts, expected.segmentation.labels.array)

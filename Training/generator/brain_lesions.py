@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .canvas import Canvas, Dice, Frame
+from .canvas import Dice, Frame
 from .heads import Head, PlacedHead
 from .scene import Scene
 
 
 def glioblastoma(dice: Dice, frame: Frame, head: Head) -> Scene:
-    radius, reach = dice.between(7, 27), dice.log_between(3.5, 26)
+    radius, reach = dice.between(7, 29), dice.log_between(3.5, 28)
     canvas = frame(2.5 * radius, 2.4 * radius + 1.9 * reach)
     placed = PlacedHead(head, "brain", canvas)
     scene = placed.scene(radius * dice.between(0.4, 0.95))
@@ -21,6 +21,10 @@ def glioblastoma(dice: Dice, frame: Frame, head: Head) -> Scene:
         outline = np.minimum(mass, canvas.lump(radius * dice.between(0.4, 0.8), beside, 0.15))
     _oedema(scene, placed, outline, reach, radius)
     room = _room(placed)
+    if dice.chance(0.5):
+        # Oedema has bright parts of its own, which are no core.
+        patches = canvas.patches(dice.between(4, 12), dice.between(0, 1), dice.between(0.7, 2))
+        scene.paint("infiltration", patches * scene.whole * dice.between(0.5, 1))
     if solid:
         scene.paint("infiltration", canvas.inside(outline, 3) * room, canvas.texture(dice.between(2, 6)))
     _enhancing_mass(scene, mass, radius, room, ring=dice.chance(0.85))
@@ -29,7 +33,7 @@ def glioblastoma(dice: Dice, frame: Frame, head: Head) -> Scene:
 
 
 def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
-    radius, reach = dice.between(9, 34), dice.log_between(1.5, 13)
+    radius, reach = dice.between(10, 36), dice.log_between(1.5, 13)
     canvas = frame(2.5 * radius, 2.5 * radius + 1.6 * reach)
     placed = PlacedHead(head, "brain", canvas)
     scene = placed.scene(radius * dice.between(0.3, 0.85))
@@ -41,6 +45,9 @@ def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
     body = canvas.inside(mass + dice.between(0, 2), dice.log_between(1, 9)) * room
     body *= 1 - dice.between(0, 0.9) * placed.fluid
     scene.paint("infiltration", body, canvas.texture(dice.log_between(1.5, 8)), sheer=dice.between(0, 0.5))
+    scene.divide(
+        canvas.inside(mass + 2) * room, radius, {"cortex": 2, "necrosis": 2, "oedema": 1, "cyst": 0.5}
+    )
     inner = canvas.inside(mass + dice.between(2, 7), dice.between(0, 8)) * room
     if dice.chance(0.35):
         scene.paint("necrosis", inner * np.clip(dice.between(0.3, 0.9) + 0.3 * canvas.texture(5), 0, 1))
@@ -51,9 +58,12 @@ def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
         hollow = canvas.inside(canvas.lump(radius * dice.between(0.3, 0.7), place)) * room
         scene.paint("cyst", hollow)
         core = np.maximum(core, hollow)
-    if dice.chance(0.25):
+    if dice.chance(0.35):
         scene.enhancing = inner * canvas.patches(dice.between(2, 5), dice.between(0.8, 2))
         scene.paint("enhancing", scene.enhancing * dice.between(0.3, 0.9))
+    if dice.chance(0.12):
+        # So faint that the sulci which it has closed show it better than its brightness does.
+        scene.paint("cortex", scene.whole * dice.between(0.4, 0.8))
     _set_core(scene, core)
     return scene
 
@@ -103,7 +113,7 @@ def metastasis(dice: Dice, frame: Frame, head: Head) -> Scene:
 
 
 def meningioma(dice: Dice, frame: Frame, head: Head) -> Scene:
-    radius = dice.between(7, 30)
+    radius = dice.between(7, 34)
     reach = dice.log_between(3, 20) if dice.chance(0.5) else 0
     canvas = frame(2.2 * radius, 2.2 * radius + 1.5 * reach)
     placed = PlacedHead(head, dice.pick({"dura": 4, "brain": 2, "sella": 0.5}), canvas)
@@ -114,7 +124,7 @@ def meningioma(dice: Dice, frame: Frame, head: Head) -> Scene:
         mass = np.maximum(mass, canvas.along(dice.direction()) - radius * dice.between(0.2, 0.7))
     if reach:
         _oedema(scene, placed, mass, reach, radius)
-    room = canvas.inside(-placed.depth - (dice.between(0, 14) if dice.chance(0.2) else dice.between(-0.5, 2)))
+    room = canvas.inside(-placed.depth - (dice.between(0, 22) if dice.chance(0.2) else dice.between(-0.5, 2)))
     if dice.chance(0.4):
         scene.paint("fluid", canvas.inside(mass - dice.between(0.3, 1.5)) * placed.cranial)
     if dice.chance(0.6):
@@ -125,12 +135,12 @@ def meningioma(dice: Dice, frame: Frame, head: Head) -> Scene:
 
 
 def pituitary_adenoma(dice: Dice, frame: Frame, head: Head) -> Scene:
-    radius = dice.log_between(5, 19)
+    radius = dice.log_between(6, 19)
     canvas = frame(2.5 * radius, 2.5 * radius)
     placed = PlacedHead(head, "sella", canvas)
     scene = placed.scene(radius * dice.between(0.4, 0.9))
     up, back, left = placed.axes
-    mass = canvas.lump(radius, roughness=dice.between(0.03, 0.13), lobes=dice.count(-1, 2), stretch=1.35)
+    mass = canvas.lump(radius, roughness=dice.between(0.03, 0.18), lobes=dice.count(-1, 3), stretch=1.4)
     if dice.chance(0.5):
         mass = np.minimum(mass, canvas.ellipsoid(radius * dice.between(0.5, 0.85), up * radius * 0.8, 1.2))
     if dice.chance(0.7):
@@ -147,11 +157,17 @@ def pituitary_adenoma(dice: Dice, frame: Frame, head: Head) -> Scene:
         scene.paint(
             "vein", canvas.inside(canvas.ellipsoid(dice.between(4, 7.5), place)) * dice.between(0.5, 1)
         )
-    _solid_mass(scene, "adenoma", mass, radius, np.float32(1))
+    if dice.chance(0.5):
+        # It has grown into the cavernous sinuses, and is drawn from one carotid to the other.
+        for place in beside:
+            mass = np.minimum(
+                mass, canvas.ellipsoid(dice.between(0.45, 0.85) * max(radius, 8), 0.65 * place, 1.5)
+            )
+    _solid_mass(scene, "adenoma", mass, radius, 1)
     if dice.chance(0.4):
         # What is left of the gland enhances more.
         gland = canvas.inside(radius * dice.between(0.1, 0.7) - canvas.along(dice.direction()), 2)
-        scene.paint("meningioma", scene.core * gland)
+        scene.paint("meningioma", scene.core * gland, canvas.texture(2))
     for place in beside:
         course = back * dice.between(0, 1) + up * dice.between(-1, 1)
         carotid = canvas.tube(dice.between(1.8, 2.8), place, course / np.linalg.norm(course))
@@ -185,13 +201,13 @@ def plaque(dice: Dice, frame: Frame, head: Head) -> Scene:
     region += 2 * (1 - placed.white)
     room = _room(placed)
     scene.paint("oedema", canvas.inside(region, dice.between(0.5, 3)) * room, canvas.texture(3))
-    _set_core(scene, canvas.inside(region - 0.3) * room)
+    _set_core(scene, canvas.inside(region - 0.1) * room)
     return scene
 
 
 def healthy_head(dice: Dice, frame: Frame, head: Head) -> Scene:
-    size = dice.log_between(8, 80)
-    return PlacedHead(head, dice.pick({"brain": 3, "head": 2}), frame(size, size)).scene(0)
+    size = dice.log_between(8, 50)
+    return PlacedHead(head, dice.pick({"brain": 2, "head": 1}), frame(size, size)).scene(0)
 
 
 def _room(placed: PlacedHead) -> np.ndarray:
@@ -204,9 +220,9 @@ def _set_core(scene: Scene, core: np.ndarray) -> None:
 
 
 def _oedema(scene: Scene, placed: PlacedHead, mass: np.ndarray, reach: float, radius: float) -> None:
-    """It runs further in white matter and to one side, and fades so that its border is a matter of opinion."""
+    """It runs further in white matter and to one side, and fades so that its border is uncertain."""
     canvas, dice = scene.canvas, scene.canvas.dice
-    lopsided = np.tanh(canvas.along(dice.direction() / (radius + reach))) * dice.between(0, 1)
+    lopsided = np.tanh(canvas.along(dice.direction() / (radius + reach))) * dice.between(0, 1.3)
     extent = reach * np.exp(lopsided + dice.between(0.15, 0.55) * canvas.noise(dice.between(6, 14)))
     in_grey = dice.between(0.05, 0.5) if dice.chance(0.7) else dice.between(0.5, 1)
     border = mass - extent * (in_grey + (1 - in_grey) * placed.white)
@@ -214,14 +230,21 @@ def _oedema(scene: Scene, placed: PlacedHead, mass: np.ndarray, reach: float, ra
     edge = min(dice.log_between(1, 10), 1.5 * reach)
     room = _room(placed)
     fading = 1 - dice.between(0, 0.5) * np.clip(mass / extent, 0, 1)
-    fading *= 1 - placed.fluid * np.clip(mass / 4, 0, dice.between(0.2, 1))
+    fading *= 1 - placed.fluid * np.clip(mass / 3, 0, min(dice.between(0.3, 1.6), 1))
     if dice.chance(0.3):
         fading *= 1 - dice.between(0.2, 0.55) * canvas.patches(dice.between(6, 15), dice.between(0, 1), 1)
     share = canvas.inside(border + edge * dice.between(0, 0.3), edge) * room * fading
     scene.paint("oedema", share, canvas.texture(dice.log_between(2, 8)), sheer=dice.between(0, 0.5))
     # People draw smoothly, and take in the cortex between the fingers of oedema.
     loose = mass - extent * (in_grey + (1 - in_grey) * dice.between(0, 0.3))
-    scene.whole = canvas.inside(np.minimum(border, loose) + placed.fluid - dice.between(0, 0.8)) * room
+    scene.whole = (
+        canvas.inside(
+            np.minimum(border, loose)
+            + placed.fluid * np.clip(mass, 0, dice.between(1, 8))
+            - dice.between(0, 0.8)
+        )
+        * room
+    )
 
 
 def _enhancing_mass(scene: Scene, mass: np.ndarray, radius: float, room: np.ndarray, ring: bool) -> None:
@@ -230,7 +253,7 @@ def _enhancing_mass(scene: Scene, mass: np.ndarray, radius: float, room: np.ndar
     grain = canvas.texture(dice.log_between(1.2, 5))
     scene.enhancing = body
     if ring:
-        wall = dice.log_between(1.2, max(0.45 * radius, 1.5))
+        wall = dice.log_between(1, max(0.45 * radius, 1.5))
         wall = wall * np.exp(dice.between(0.2, 0.8) * canvas.texture(radius * dice.between(0.15, 0.5)))
         dead = canvas.inside(mass + wall, dice.between(0, 2))
         if dice.chance(0.6):
@@ -243,17 +266,24 @@ def _enhancing_mass(scene: Scene, mass: np.ndarray, radius: float, room: np.ndar
         scene.enhancing = body * (1 - dead)
     uneven = np.clip(1 + dice.between(0, 0.45) * canvas.noise(radius / 2), 0.15, 1) if ring else 1
     scene.paint("enhancing", scene.enhancing * uneven, grain)
+    if radius > 8 and dice.chance(0.4):
+        scene.divide(canvas.inside(mass + 1.5) * room, radius, {"necrosis": 1, "infiltration": 1})
 
 
-def _solid_mass(scene: Scene, tissue: str, mass: np.ndarray, radius: float, room: np.ndarray) -> None:
-    canvas: Canvas = scene.canvas
-    dice = canvas.dice
+def _solid_mass(scene: Scene, tissue: str, mass: np.ndarray, radius: float, room: np.ndarray | float) -> None:
+    canvas, dice = scene.canvas, scene.canvas.dice
     body = canvas.inside(mass, dice.between(0, 1.2)) * room
     scene.paint(tissue, body, canvas.texture(dice.log_between(0.7, 5)) + 0.7 * canvas.noise(radius / 2))
     scene.enhancing = body
-    if dice.chance(0.4):
+    scene.divide(body, radius, {"enhancing": 2, "adenoma": 2, "vein": 1, "cortex": 1})
+    if dice.chance(0.35):
+        other = canvas.patches(
+            radius * dice.between(0.15, 0.6), dice.between(-0.3, 0.8), dice.between(0.7, 3)
+        )
+        scene.paint(dice.pick({"enhancing": 1, "adenoma": 1}), body * other * dice.between(0.4, 1))
+    if dice.chance(0.45):
         holes = canvas.patches(dice.log_between(1, 6), dice.between(0.4, 1.8), dice.between(0.6, 2))
         holes *= canvas.inside(mass + radius * dice.between(0.05, 0.5), 3) * room
         scene.paint(dice.pick({"necrosis": 3, "cyst": 1, "bone": 1}), holes)
         scene.enhancing = body * (1 - holes)
-    _set_core(scene, canvas.inside(mass - dice.between(0, 0.5)) * room)
+    _set_core(scene, canvas.inside(mass - dice.between(0.2, 0.9)) * room)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -30,7 +30,7 @@ class Dice:
     def count(self, low: int, high: int) -> int:
         return int(self.rng.integers(low, high + 1))
 
-    def pick(self, weights: dict[str, float]) -> str:
+    def pick(self, weights: Mapping[str, float]) -> str:
         totals = np.cumsum(list(weights.values()))
         return list(weights)[int(totals.searchsorted(self.between(0, totals[-1])))]
 
@@ -73,6 +73,11 @@ class Canvas:
         k, j, i = self.points
         return (a * k + b * j - float(np.dot(direction, origin))) + c * i
 
+    def direction(self) -> np.ndarray:
+        """At random, and in a flat canvas near its plane, where it shows."""
+        vector = self.dice.direction() * [0.25 if self.flat else 1, 1, 1]
+        return vector / np.linalg.norm(vector)
+
     def noise(self, scale: float) -> np.ndarray:
         """A smooth field with features of `scale` mm and unit variance, or less if cells average it out."""
         matrices = [
@@ -87,13 +92,13 @@ class Canvas:
         return 0.85 * self.noise(scale) + 0.5 * self.noise(scale / 2.7)
 
     def ellipsoid(
-        self, radius: float, centre: ArrayLike = (0, 0, 0), stretch: float = 1.4, power: int = 2
+        self, radius: float, centre: ArrayLike = (0, 0, 0), stretch: float = 1.4, boxy: bool = False
     ) -> np.ndarray:
-        """Roughly the distance outside a turned ellipsoid, negative inside. A higher `power` squares it off."""
+        """Roughly the distance outside a turned ellipsoid, or a `boxy` shape like it. Negative inside."""
         radii = np.array([self.dice.log_between(1 / stretch, stretch) for _ in range(3)])
         axes = self.dice.rotation() / (radii / radii.prod() ** (1 / 3))[:, None]
         squares = [np.square(self.along(axis, centre)) for axis in axes]
-        if power == 2:
+        if not boxy:
             return np.sqrt(squares[0] + squares[1] + squares[2]) - radius
         return np.sqrt(np.maximum(np.maximum(squares[0], squares[1]), squares[2])) - 0.8 * radius
 
@@ -107,10 +112,11 @@ class Canvas:
     ) -> np.ndarray:
         """The distance outside an uneven ellipsoid with further `lobes`."""
         dice = self.dice
-        distance = self.ellipsoid(radius * (0.85 if lobes else 1), centre, stretch)
+        distance = self.ellipsoid(radius * (0.85 if lobes > 0 else 1), centre, stretch)
         for _ in range(lobes):
-            place = centre + dice.direction() * radius * dice.between(0.5, 1)
-            np.minimum(distance, self.ellipsoid(radius * dice.between(0.3, 0.65), place), out=distance)
+            size = dice.between(0.35, 0.75)
+            place = centre + self.direction() * radius * (0.45 + size * dice.between(0.1, 1.1))
+            np.minimum(distance, self.ellipsoid(radius * size, place), out=distance)
         return distance + roughness * radius * self.texture(radius * dice.between(0.25, 0.6))
 
     def tube(self, radius: float, through: ArrayLike, direction: ArrayLike | None = None) -> np.ndarray:

@@ -10,19 +10,19 @@ import numpy as np
 from . import bodies, brain_lesions
 from .canvas import Dice, Frame
 from .contrasts import Contrasts
-from .heads import Head
+from .heads import TISSUES, Head
 from .scanner import Protocol, drawn, scan
-from .scene import Scene
+from .scene import AROUND, WIDE_MM, Scene
 
 _GLIOMA = {
     "t1 t1c t2 flair": 11,
     "t1c flair": 1.5,
     "t1 t1c flair": 1,
-    "t1c t2": 0.7,
+    "t1c t2": 1.3,
     "t1 t2 flair": 0.4,
     "t2 flair": 0.4,
     "t1 t2": 0.3,
-    "t2": 1,
+    "t2": 2.2,
     "t1c flair adc": 0.3,
     "any": 0.3,
     "any any": 0.2,
@@ -40,12 +40,13 @@ _BODY = {
     "t1 t2": 0.3,
     "adc": 0.2,
 }
+_PLAIN = {"any": 6, "any any": 1, "t2": 1, "t1": 0.5, "t1c": 0.5, "flair": 1}
 _INFARCT = {"dwi": 3, "adc": 1.5, "dwi adc": 3, "dwi adc flair": 2, "flair": 1, "t2": 0.3, "ct": 0.5}
 
 
 @dataclass(frozen=True)
 class Kind:
-    """`exams` are sets of sequences with their odds. `share` weighs the kind in volumes and in single slices."""
+    """`exams` are sets of sequences with their odds. `share` weighs the kind in volumes and in slices."""
 
     paint: Callable[..., Scene]
     in_head: bool
@@ -55,7 +56,7 @@ class Kind:
 
 KINDS = {
     "glioblastoma": Kind(
-        brain_lesions.glioblastoma, True, _GLIOMA | {"flair": 3, "t1c": 5, "t1 t1c": 0.7, "ct": 0.3}, (28, 14)
+        brain_lesions.glioblastoma, True, _GLIOMA | {"flair": 3, "t1c": 7, "t1 t1c": 0.7, "ct": 0.3}, (34, 14)
     ),
     "low-grade glioma": Kind(
         brain_lesions.low_grade_glioma, True, _GLIOMA | {"flair": 14, "t1c": 1.5, "t1": 0.4}, (17, 9)
@@ -69,25 +70,28 @@ KINDS = {
     "lung tumour": Kind(bodies.lung_tumour, False, {"ct": 8, "pet": 1, "pet ct": 1}, (5, 3)),
     "organ tumour": Kind(bodies.organ_tumour, False, _BODY | {"ct": 10}, (6, 4)),
     "soft tissue tumour": Kind(bodies.soft_tissue_tumour, False, _BODY, (8, 4)),
-    "plain shape": Kind(
-        bodies.plain_shape, False, {"any": 5, "any any": 1, "t2": 1, "t1": 0.5, "flair": 1}, (4, 5)
-    ),
+    "plain shape": Kind(bodies.plain_shape, False, _PLAIN, (8, 6)),
     "healthy head": Kind(
         brain_lesions.healthy_head,
         True,
         _GLIOMA | {"flair": 5, "t1c": 6, "t1": 1, "dwi adc": 1, "ct": 1},
-        (9, 9),
+        (15, 13),
     ),
+    "healthy plain": Kind(bodies.plain_ground, False, _PLAIN, (1, 1)),
     "healthy body": Kind(bodies.healthy_body, False, _BODY, (2, 2)),
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`images` is `(sequences, k, j, i)`, NaN beyond the scan. The outlines are shares of each cell."""
+    """`images` is `(sequences, k, j, i)`, and `surroundings` their values in a wide view.
+
+    The outlines are shares of each cell.
+    """
 
     sequences: Sequence[str]
     images: np.ndarray
+    surroundings: Sequence[np.ndarray]
     whole: np.ndarray
     core: np.ndarray
     enhancing: np.ndarray
@@ -106,16 +110,24 @@ def make_case(kind: Kind, sequences: Sequence[str], dice: Dice, frame: Frame, he
         0.7 if len(sequences) > 3 else 0.25 - 0.2 * canvas.flat
     )
     stripped &= not {"ct", "pet"} & set(sequences)
-    images = []
+    images, surroundings = [], []
     for number, sequence in enumerate(sequences):
         protocol = first if alike or not number else Protocol.draw(canvas, sequence, thickest, 0.7)
-        image = contrasts.image(scene, sequence)
-        images.append(
-            drawn(image, canvas, protocol) if scene.spotless else scan(image, canvas, sequence, protocol)
-        )
+        image, around = contrasts.image(scene, sequence)
+        if scene.spotless:
+            image, around = drawn(image, around, canvas, protocol)
+        else:
+            image, around = scan(image, around, canvas, sequence, protocol)
+        images.append(image)
+        surroundings.append(around)
     kept = first.outline(np.maximum(scene.brain, scene.core)) if stripped and scene.brain is not None else 1
     kept = np.clip(2 * kept - 0.5, 0, 1, dtype=np.float32)
     outlines = [
         first.outline(share) * kept for share in (scene.whole, scene.core, scene.enhancing, scene.normal)
     ]
-    return Case(sequences, np.stack(images) * kept, *outlines)
+    stack, wide = np.stack(images) * kept, np.stack(surroundings)
+    if stripped:
+        wide *= sum(scene.surroundings[tissue] for tissue in TISSUES[:5]) > 0.5
+    own = int(AROUND * min(canvas.span / (0.8 * WIDE_MM), 1) ** (3 - canvas.flat))
+    wide[:, :own] = stack.reshape(len(stack), -1)[:, dice.rng.integers(stack[0].size, size=own)]
+    return Case(sequences, stack, list(wide), *outlines)

@@ -28,14 +28,14 @@ eye           .2:.5     0:0       2.3:3.8   .1:.7     .1:.4     3:4       5:15  
 dura          .25:.65   0:1.1     .7:2.8    .2:.9     .1:.5     1.5:3.5   15:70       .2:.6    0:0
 plexus        .5:.8     .4:1.2    1.3:2.3   .8:1.6    .5:1.2    1.5:2.5   30:150      .5:1     0:0
 gliosis       .65:.92   0:0       1.4:2.2   1.35:2    1:1.3     1.2:1.8   16:26       .6:1     0:0
-oedema        .5:.92    0:.03     1.6:2.9   1.4:2.4   .9:1.4    1.4:2.3   12:23       .5:1     .02:.12
+oedema        .5:.92    0:.03     1.6:2.9   1.4:2.6   .9:1.4    1.4:2.3   12:23       .5:1     .02:.12
 infiltration  .45:.82   0:.08     1.6:3     1.3:2.4   .9:1.6    1.2:2.3   14:34       .6:2     .02:.16
-enhancing     .55:.92   .45:1.7   1.2:2.4   1.1:2.2   1:1.8     .9:1.7    45:100      2.5:8    .03:.2
+enhancing     .55:.92   .35:1.8   1.2:2.6   1.15:2.4   1:1.8     .9:1.7    45:100      2.5:8    .03:.2
 necrosis      .35:.75   0:.12     1.7:3.5   .8:2.3    .3:1.5    1.6:3.4   10:28       .2:.8    .02:.18
 cyst          .2:.65    0:.03     2.3:3.8   .25:1.8   .15:.7    2.6:4     3:20        .1:.4    0:.1
 blood         .7:1.8    0:.1      .3:2.2    .4:2.3    .3:2      .4:1.5    45:80       .1:.5    0:0
 meningioma    .62:.95   .4:1.7    1.05:2    1.1:1.9   1:1.7     .9:1.4    55:130      1:6      .02:.14
-adenoma       .65:1     .2:1.2    1.1:2.1   1.1:1.8   .8:1.4    .8:1.5    45:100      2:6      .02:.15
+adenoma       .65:1     .2:1.4    1.1:2.1   1.1:1.8   .8:1.4    .8:1.5    45:100      2:6      .02:.18
 infarct       .62:.95   0:.08     1.2:2.3   1.15:2.1  1.6:3.4   .4:.78    12:25       .2:.7    .02:.14
 muscle        .5:.9     .03:.25   .35:.8    .45:.9    .2:.6     1.3:2     35:65       .25:.6   0:.1
 cancellous    .7:2      0:.3      .6:2      .5:1.7    .1:.6     .3:1      80:500      .3:1     0:0
@@ -44,7 +44,7 @@ liver         .7:1.4    .2:1      .5:1.9    .6:1.3    .4:1.2    1.1:2.2   45:170
 blood_vessel  .2:.9     .5:1.7    .1:2.8    .1:1.2    .1:.4     1:3       35:260      .5:1.1   0:0
 organ         .4:1.3    .1:1.3    .6:2.8    .6:1.8    .3:1.6    1:2.6     15:190      .4:3     0:0
 tumour        .45:1     .1:1.4    1.1:2.9   1.1:2.3   1.2:3     .6:1.4    22:95       2.5:14   .02:.22
-dead_tumour   .3:.9     0:.15     1.7:3.6   .9:2.4    .4:1.5    1.5:3.2   8:35        .3:2     .02:.2
+dead_tumour   .3:.9     0:.15     1.7:3.6   .9:2.4    .4:1.5    1.5:3.2   8:35        .5:2     .02:.2
 """
 _HEADINGS, *_ROWS = (line.split() for line in _TABLE.strip().splitlines())
 _RANGES = {
@@ -64,13 +64,15 @@ class Contrasts:
         self._dice = dice
         self._drawn: dict[tuple[str, str], float] = {}
 
-    def image(self, scene: Scene, sequence: str) -> np.ndarray:
-        """The scene as a perfect scanner would show it. The sequence "any" gives each tissue any brightness."""
+    def image(self, scene: Scene, sequence: str) -> tuple[np.ndarray, np.ndarray]:
+        """The scene and its surroundings in a perfect scanner. In the sequence "any", anything goes."""
         dice = self._dice
         fat = dice.between(0.12, 0.45) if sequence in ("t1c", "t2", "flair") and dice.chance(0.25) else 1
         levels = {
             tissue: self._level(tissue, sequence) * (fat if tissue in _FATTY else 1)
-            for tissue in dict.fromkeys(["air", *scene.tissues, *(layer.tissue for layer in scene.layers)])
+            for tissue in dict.fromkeys(
+                ["air", *scene.tissues, *scene.surroundings, *(layer.tissue for layer in scene.layers)]
+            )
         }
         _set_apart(levels, sequence, dice)
         air = levels["air"]
@@ -89,7 +91,8 @@ class Contrasts:
                 paint += layer.sheer * anatomy.clip(-0.5, 0.5)
             paint *= layer.share
             image += paint
-        return image
+        around = np.sum([share * (levels[tissue] - air) for tissue, share in scene.surroundings.items()], 0)
+        return image, around + air
 
     def _level(self, tissue: str, sequence: str) -> float:
         dice = self._dice
@@ -111,6 +114,10 @@ def _set_apart(levels: dict[str, float], sequence: str, dice: Dice) -> None:
     """A lesion that nobody could see would only teach the network to guess."""
     if sequence in ("t2", "flair") and "oedema" in levels:
         levels["oedema"] = max(levels["oedema"], levels["cortex"] * dice.between(1.15, 1.4))
+        if "enhancing" in levels and dice.chance(0.6):
+            # Then only the contrast agent tells the core from its oedema.
+            for tissue in ("enhancing", "necrosis"):
+                levels[tissue] = levels["oedema"] * dice.between(0.7, 1.1)
     hosts = {"any lesion": "any 0", "tumour": "liver"}
     if sequence == "any":
         hosts |= dict.fromkeys(("oedema", "enhancing", "infiltration", "meningioma", "infarct"), "white")

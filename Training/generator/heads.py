@@ -9,8 +9,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from multispectral import read_volume
+from multispectral.image.resampling import resample_labels
+from multispectral.phantom.anatomy import Space, Tissue, tissue_shares
+
 from .canvas import Canvas, Dice
-from .scene import Scene
+from .scene import AROUND, WIDE_MM, Scene
 
 # FreeSurfer's numbers, and SynthSeg's for what lies outside the brain. Dura is derived.
 LABELS = {
@@ -77,14 +81,32 @@ class Head:
         sites = {name: rng.choice(np.argwhere(mask), _SITES) for name, mask in places.items() if mask.any()}
         if (chiasm := labels == 85).any():
             sites["sella"] = np.argwhere(chiasm).mean(axis=0, keepdims=True) - [9, 0, 0]
-        return cls(fine, (np.sum(corners, axis=0, dtype=np.uint16) // 8).astype(np.uint8), sites)
+        return cls(fine, np.asarray(sum(corners) // 8, np.uint8), sites)
+
+    @classmethod
+    def from_phantom(cls) -> Head:
+        """The project's own healthy phantom: a young, smooth head, as test images have."""
+        shares = tissue_shares(Space.around_head(np.ones(3)), None)
+        numbers = {
+            Tissue.CSF: 24,
+            Tissue.GREY_MATTER: 3,
+            Tissue.WHITE_MATTER: 2,
+            Tissue.SKULL: 215,
+            Tissue.SCALP: 211,
+        }
+        fullest = np.stack(
+            [1 - np.sum(list(shares.values()), 0), *(shares[name] for name in numbers)]
+        ).argmax(axis=0)
+        labels = np.array([0, *numbers.values()], np.uint8)[fullest]
+        left = np.arange(labels.shape[2]) >= labels.shape[2] // 2
+        deep = _distance(~ndimage.binary_fill_holes(np.isin(labels, (2, 3, 24)))) > 35
+        labels[(labels == 24) & deep] = 4
+        labels[np.isin(labels, (2, 3, 4)) & ~left] += 39
+        return cls.from_labels(labels)
 
     @classmethod
     def from_file(cls, path: Path, cache: Path) -> Head:
         """The fractions are slow to make and large, so they are kept in `cache` and mapped from there."""
-        from multispectral import read_volume
-        from multispectral.image.resampling import resample_labels
-
         fine, coarse, sites = (cache / f"{path.name}.{part}" for part in ("1.npy", "2.npy", "sites.npz"))
         if not sites.exists():
             volume = read_volume(path)
@@ -127,14 +149,29 @@ class PlacedHead:
         self.from_ventricle = columns[..., _FROM_VENTRICLE] * np.float32(0.25)
         self.cranial = canvas.inside(dice.between(0, 1.5) - self.depth)
         scene.brain = self.depth + dice.between(0, 1) * canvas.noise(8) > dice.between(-1, 4)
-        scene.normal = (self.depth > -14).astype(np.float32)
-        self._add_detail(scene, np.exp(-cubed / (2 * pushing_radius + 1) ** 3))
+        scene.normal = (self.depth > (-14 if dice.chance(0.85) else -17)).astype(np.float32)
+        scene.surroundings = self._surroundings()
+        if dice.chance(0.9):
+            self._add_detail(scene, np.exp(-cubed / (2 * pushing_radius + 1) ** 3))
         return scene
+
+    def _surroundings(self) -> dict[str, np.ndarray]:
+        canvas, table = self._canvas, self._head.coarse
+        offsets = canvas.dice.rng.uniform(-0.5, 0.5, (AROUND, 3)) * [not canvas.flat, 1, 1]
+        points = (self._origin + WIDE_MM * offsets @ self._matrix.T) / 2
+        columns = table[tuple(points.clip(0, np.subtract(table.shape[:3], 1)).astype(int).T)] / 255
+        shares = dict(zip(TISSUES, columns.T, strict=False))
+        tight = canvas.dice.between(0, 0.7) * shares["fluid"]
+        fatty = shares["soft"] * (canvas.dice.rng.random(AROUND) < 0.5)
+        shares |= {"fluid": shares["fluid"] - tight, "cortex": shares["cortex"] + tight}
+        return shares | {"soft": shares["soft"] - fatty, "fat": fatty}
 
     def _add_detail(self, scene: Scene, squeezed: np.ndarray) -> None:
         """What the label maps lack. They are of old heads too, whose sulci are wider than most."""
         canvas, dice = self._canvas, self._canvas.dice
-        tight = np.maximum(squeezed, dice.between(-0.3, 0.9)) * np.clip(self.depth / 2 - 0.5, 0, 1)
+        tight = np.maximum(squeezed * min(dice.between(0, 1.7), 1), dice.between(-0.3, 0.9)) * np.clip(
+            self.depth / 2 - 0.5, 0, 1
+        )
         scene.paint("cortex", self.fluid * tight)
         streaks = canvas.patches(dice.log_between(2, 7), dice.between(-0.5, 0.8), dice.between(1, 3))
         scene.paint(
@@ -180,6 +217,8 @@ def _orientation(dice: Dice, flat: bool) -> np.ndarray:
 
 
 def _distance(mask: np.ndarray) -> np.ndarray:
+    if not mask.any():
+        return np.full(mask.shape, 1000, np.float32)
     return ndimage.distance_transform_edt(~mask).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""What a scanner does to a perfect image: uneven gain, blur, thick slices, noise, and what is done to it later."""
+"""What a scanner does to a perfect image: uneven gain, blur, thick slices, noise and rescaling."""
 
 from __future__ import annotations
 
@@ -49,17 +49,24 @@ class Protocol:
         return rescale(share, [back @ there for there, back in zip(self.acquire, self.restore, strict=True)])
 
 
-def scan(image: np.ndarray, canvas: Canvas, sequence: str, protocol: Protocol) -> np.ndarray:
+def scan(
+    image: np.ndarray, around: np.ndarray, canvas: Canvas, sequence: str, protocol: Protocol
+) -> tuple[np.ndarray, np.ndarray]:
+    """The image and the values `around` it."""
     dice = canvas.dice
     quantitative = sequence in ("ct", "adc", "pet")
     if sequence == "ct":
         image = image + dice.between(0, 5) * canvas.texture(dice.log_between(4, 30))
     else:
-        unevenness = dice.between(0, 0.06 if quantitative else 0.22) * dice.between(0.3, 1)
+        unevenness = dice.between(0, 0.06 if quantitative else 0.2) * dice.between(0.3, 1)
         mottle = dice.between(0, 0.2 if sequence == "pet" else 0.055) * canvas.texture(
             dice.log_between(2, 12)
         )
-        image = image * np.exp(unevenness * canvas.noise(dice.between(25, 70)) + mottle)
+        gain = unevenness * canvas.noise(dice.between(30, 70))
+        image = image * np.exp(gain + mottle)
+        around = around * np.exp(
+            0.7 * gain.mean() + (0.7 * unevenness + 0.04) * dice.white_noise(around.shape)
+        )
     voxels = rescale(image, protocol.acquire)
     if not quantitative and not canvas.flat and dice.chance(0.25):
         axis = int(protocol.voxel.argmax())
@@ -73,22 +80,24 @@ def scan(image: np.ndarray, canvas: Canvas, sequence: str, protocol: Protocol) -
     elif sequence == "pet":
         voxels += dice.log_between(0.02, 0.2) * noise * np.sqrt(np.abs(voxels))
     else:
-        sigma = dice.log_between(0.012, 0.13) * (0.05 if dice.chance(0.04) else 1)
+        sigma = dice.log_between(0.012, 0.11) * (0.05 if dice.chance(0.04) else 1)
         voxels = np.sqrt(np.square(voxels + sigma * noise) + sigma**2)
     image = rescale(voxels, protocol.restore)
-    if not quantitative:
-        image = np.power(image, dice.log_between(0.65, 1.45))
-        if dice.chance(0.2):
-            # Pictures saturate.
-            image = np.minimum(image, dice.between(1.6, 2.6))
-    return image
+    if quantitative:
+        return image, around
+    # Pictures saturate.
+    gamma, ceiling = dice.log_between(0.6, 1.45), dice.between(1.6, 2.6) if dice.chance(0.15) else np.inf
+    return np.minimum(image**gamma, ceiling), np.minimum(np.hypot(around, sigma) ** gamma, ceiling)
 
 
-def drawn(image: np.ndarray, canvas: Canvas, protocol: Protocol) -> np.ndarray:
+def drawn(
+    image: np.ndarray, around: np.ndarray, canvas: Canvas, protocol: Protocol
+) -> tuple[np.ndarray, np.ndarray]:
     """As programs make test images."""
-    voxels = rescale(image, protocol.acquire)
-    noise = max(canvas.dice.between(-0.08, 0.12), 0) * canvas.dice.white_noise(voxels.shape)
-    return rescale(voxels + noise, protocol.restore)
+    dice = canvas.dice
+    voxels, sigma = rescale(image, protocol.acquire), max(dice.between(-0.06, 0.14), 0)
+    image = rescale(voxels + sigma * dice.white_noise(voxels.shape), protocol.restore)
+    return image, around + 0.4 * sigma * dice.white_noise(around.shape)
 
 
 def _sampling(

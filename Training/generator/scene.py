@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .canvas import Canvas
 
+AROUND = 600
+WIDE_MM = 130
+
 
 @dataclass
 class Layer:
-    """A tissue painted over what lies below. A `sheer` one shifts intensities, and keeps the anatomy's pattern."""
+    """A tissue painted over what lies below. Through a `sheer` one the anatomy's pattern shows."""
 
     tissue: str
     share: np.ndarray
@@ -21,9 +25,10 @@ class Layer:
 
 @dataclass
 class Scene:
-    """`fractions` is `(k, j, i, tissues)`. `whole`, `core` and `enhancing` are the lesion's shares of each cell.
+    """`fractions` is `(k, j, i, tissues)`. `whole`, `core` and `enhancing` are shares of each cell.
 
     `normal` is where a user might click and mean nothing. `brain` is what skull stripping would keep.
+    `surroundings` has each tissue's share at `AROUND` points of a wide view, of which the canvas is a part.
     A `spotless` scene is a drawing: it has no texture, and gets at most a little noise.
     """
 
@@ -35,6 +40,7 @@ class Scene:
     enhancing: np.ndarray
     normal: np.ndarray
     brain: np.ndarray | None = None
+    surroundings: dict[str, np.ndarray] = field(default_factory=dict)
     spotless: bool = False
     layers: list[Layer] = field(default_factory=list)
 
@@ -47,6 +53,29 @@ class Scene:
         self, tissue: str, share: np.ndarray, texture: np.ndarray | None = None, sheer: float = 0
     ) -> None:
         self.layers.append(Layer(tissue, share, texture, sheer))
+
+    def surround_with(self, odds: dict[str, float]) -> None:
+        """Surroundings of these tissues, in amounts that vary widely around `odds`."""
+        rng = self.canvas.dice.rng
+        chosen = rng.choice(len(odds), AROUND, p=rng.dirichlet(list(odds.values())))
+        self.surroundings = {tissue: chosen == number for number, tissue in enumerate(odds)}
+
+    def divide(self, body: np.ndarray, radius: float, tissues: Mapping[str, float]) -> None:
+        """Compartments and septa. An edge within a tumour is often sharper than the one around it."""
+        canvas, dice = self.canvas, self.canvas.dice
+        for _ in range(dice.count(-1, 2)):
+            nodule = canvas.ellipsoid(
+                radius * dice.between(0.3, 0.8), canvas.direction() * radius * dice.between(0.2, 0.9)
+            )
+            strength = body * dice.between(0.4, 1)
+            self.paint(dice.pick(tissues), canvas.inside(nodule, dice.between(0, 3)) * strength)
+            if dice.chance(0.35):
+                self.paint(dice.pick(tissues), canvas.shell(nodule, dice.between(0.6, 2)) * body)
+        if dice.chance(0.2):
+            self.paint(
+                dice.pick(tissues),
+                canvas.sheets(radius * dice.between(0.2, 0.6), dice.between(0.4, 1.5)) * body,
+            )
 
     def paint_other_lesion(self, tissue: str, share: np.ndarray) -> None:
         """One that is neither the target nor normal."""

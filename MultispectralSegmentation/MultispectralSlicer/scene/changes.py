@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 import slicer
 
-from multispectral.base.cache import Cache as Cache
 
 from .frame import nodeGrid
 from .store import SegmentChoice

@@ -60,17 +60,16 @@ def add_output(
     parser.set_defaults(writes=True)
 
 
-def add_points(parser: ArgumentParser, option: str, help: str, *, dest: str, required: bool = False) -> None:
-    """An option `R A S` that may be repeated. Gives a list of lists of three floats."""
+def add_points(parser: ArgumentParser, option: str, help: str, *, dest: str, count: int = 1) -> None:
+    """An option of `count` points `R A S` that may be repeated. Gives a list of floats for each time."""
     parser.add_argument(
         option,
         dest=dest,
         action="append",
-        nargs=3,
+        nargs=3 * count,
         type=_coordinate,
         default=[],
-        required=required,
-        metavar=("R", "A", "S"),
+        metavar=("R", "A", "S") * count,
         help=help,
     )
 

@@ -34,13 +34,6 @@ class Cells:
         shape = np.ceil(voxels.shape / sides - 1e-6)
         return cls(voxels, voxels.subgrid((sides - 1) / 2, sides, shape))
 
-    @classmethod
-    def cubic(cls, voxels: Grid, side_mm: float) -> Cells:
-        """A 2D image keeps its one slice."""
-        return cls.covering(
-            voxels, np.where(np.array(voxels.shape) > 1, side_mm / voxels.spacing, 1).round(4)
-        )
-
     @cached_property
     def box(self) -> Box:
         """The voxels that the cells overlap, or interpolate between."""

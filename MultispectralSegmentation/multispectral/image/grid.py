@@ -6,6 +6,7 @@ position in that order. Physical points are RAS millimetres.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 
@@ -128,6 +129,14 @@ def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
         filled, side = np.flatnonzero(profile), np.size(profile)
         box.append(slice(max(int(filled[0] - extra), 0), min(int(filled[-1] + 1 + extra), side)))
     return tuple(box)
+
+
+def enclosing(boxes: Sequence[Box]) -> Box:
+    """The smallest box that holds these."""
+    return tuple(
+        slice(min(cut.start for cut in cuts), max(cut.stop for cut in cuts))
+        for cuts in zip(*boxes, strict=True)
+    )
 
 
 def _transform(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Outlining one lesion from a click."""
+"""From a user's marks to a lesion's outline. `tracer` has the steps in order."""

@@ -1,86 +1,79 @@
-"""What the lesion and its surroundings look like in all channels together, learnt from a rough outline."""
+"""What a lesion looks like in this scan: mixtures of all images, fitted inside and around an outline."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ..base.threads import map_chunks
-from ..classifiers.base import softmax
-from ..classifiers.gaussian import density_coefficients, parameters_from_sums, quadratic_terms
+from ..classifiers.class_mixtures import ClassMixtures
+from ..classifiers.descriptions import Samples
+from ..image.grid import Box
+from ..image.morphology import dilate, erode
+from ..image.smoothing import masked_mean
+from .border import Border
+from .looks import View
 
-# One voxel's log-odds are cut off here, so that its neighbours can outvote it.
-CERTAIN = 3.0
-_ADDED_VARIANCE = 0.05
-# Contrast beyond this many deviations is compressed: very bright and extremely bright mean the same.
-_SQUASH = 3.0
-_SAMPLE = 2500
-_EM_STEPS = 6
+# Lengths are in a fortieth of the view, which is a cell in 3D.
+_AROUND = 3
+_SMOOTHING = 0.6
+_SIDES = 1.5
+_VOXEL_SMOOTHING = 0.3
+_LEAST_VOXELS = 1.0
+_COMPONENTS = 4
+_SAMPLE = 1200
+# One cell's looks never count for more than these log-odds, so that the network can outvote them.
+_CERTAIN = 2.0
+_TRUST = 0.6
+# A voxel belongs to the lesion if this much of it does. Clinicians draw outside the half-way point.
+_SHARE = 0.38
+# Where the two sides differ by little more than the root of this, the voxels' own values count for less.
+_DOUBT = 0.4
+_LOG_ODDS_PER_SHARE = 6.0
+_MOST_SHARE = 0.45
 
 
-@dataclass(frozen=True, eq=False)
 class Appearance:
-    """Two Gaussian mixtures, as the coefficients of their components' log-densities."""
+    """Fitted to `mask`, on the cells of `view`. It serves other views of the same lesion too."""
 
-    lesion: np.ndarray
-    others: np.ndarray
+    def __init__(self, view: View, mask: np.ndarray) -> None:
+        around = dilate(mask, round(_AROUND * view.fortieth)) & ~mask & view.seen
+        sides = [view.features[:, side].T for side in (around, mask)]
+        samples = [Samples(side[:: len(side) // _SAMPLE + 1]) for side in sides if len(side)]
+        self._mixtures = ClassMixtures(samples, most=_COMPONENTS) if len(samples) == 2 else None
 
-    @classmethod
-    def learn(
-        cls, features: np.ndarray, lesion: tuple[np.ndarray, int], *others: tuple[np.ndarray, int]
-    ) -> Appearance:
-        """Each tissue is given as its mask and its number of components. Empty ones are left out."""
-        mixtures = [
-            _mixture(_sample(features, mask), count) for mask, count in (lesion, *others) if mask.any()
-        ]
-        return cls(mixtures[0], np.concatenate(mixtures[1:]))
-
-    def log_odds(self, features: np.ndarray, where: np.ndarray) -> np.ndarray:
-        """How much likelier each cell is in the lesion than around it. Cells not in `where` are outside."""
-        rows = features.reshape(len(features), -1).compress(where.ravel(), axis=1)
-
-        def odds(chunk: slice) -> np.ndarray:
-            terms = quadratic_terms(rows[:, chunk])
-            return softmax(self.lesion @ terms) - softmax(self.others @ terms)
-
-        result = np.full(where.shape, -CERTAIN, np.float32)
-        result[where] = np.concatenate(map_chunks(odds, rows.shape[1])).clip(-CERTAIN, CERTAIN)
-        return result
+    def odds(self, view: View, network_odds: np.ndarray) -> np.ndarray:
+        """The network's log-odds as the prior, with the looks of the cells that it is unsure of."""
+        unsure = np.abs(network_odds) < 2 * _TRUST * _CERTAIN
+        if self._mixtures is None or not unsure.any():
+            return network_odds
+        outside, inside = self._mixtures.log_densities(view.features[:, unsure].T)
+        looks = np.zeros_like(network_odds)
+        looks[unsure] = (inside - outside).clip(-_CERTAIN, _CERTAIN)
+        return network_odds + _TRUST * masked_mean(looks, unsure, _SMOOTHING * view.fortieth) * unsure
 
 
-def squash(channels: np.ndarray) -> np.ndarray:
-    """The features of normalised channels."""
-    return np.arcsinh(channels / _SQUASH) * _SQUASH
+def voxel_mask(view: View, odds: np.ndarray, mask: np.ndarray, crop: Box) -> np.ndarray:
+    """The voxels of the cells `mask`, in the box of the cells `crop`.
 
-
-def _sample(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Each cell's own lot decides, so a small change of the mask is a small change of the sample."""
-    cells = np.flatnonzero(mask)
-    lots = cells * 0.6180339887498949 % 1
-    return features.reshape(len(features), -1)[:, cells[lots < _SAMPLE / len(cells)]].astype(float)
-
-
-def _mixture(sample: np.ndarray, components: int) -> np.ndarray:
-    """A few steps of EM from a start without chance. The fit is repeated as the outline moves."""
-    terms = quadratic_terms(sample)
-    shares = np.eye(components)[:, _split(sample, components)]
-    for _ in range(_EM_STEPS):
-        totals, means, covariances = parameters_from_sums(shares @ terms.T, len(sample))
-        covariances += _ADDED_VARIANCE * np.eye(len(sample))
-        coefficients = density_coefficients(totals / totals.sum(), means, covariances)
-        shares = coefficients @ terms
-        softmax(shares)
-    return coefficients.astype(np.float32)
-
-
-def _split(sample: np.ndarray, count: int) -> np.ndarray:
-    """Labels from halving the most scattered group across its longest axis, again and again."""
-    labels = np.zeros(sample.shape[1], int)
-    for new in range(1, count):
-        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        members = max(groups, key=lambda group: sample[:, group].var(axis=1).sum() * len(group))
-        offsets = sample[:, members] - sample[:, members].mean(axis=1, keepdims=True)
-        longest = np.linalg.eigh(offsets @ offsets.T)[1][:, -1]
-        labels[members[longest @ offsets > 0]] = new
-    return labels
+    Each one at the border is unmixed between the two sides as they look just there.
+    """
+    # In a close view, the border's doubt is as wide as a voxel, however small the cells are.
+    width = max(view.fortieth, _LEAST_VOXELS / view.cell)
+    steps = round(width)
+    cells, mask, seen, features = view.cells.crop(crop), mask[crop], view.seen[crop], view.features[:, *crop]
+    odds = np.where(mask, odds[crop].clip(0.1, 8), -np.abs(odds[crop]).clip(0.1, 8))
+    border = Border.of(cells, dilate(mask, steps) & dilate(~mask, steps), seen)
+    inside, outside = (
+        masked_mean(features, seen * (side.astype(np.float32) + erode(side)), _SIDES * width)
+        for side in (mask, ~mask)
+    )
+    difference = inside - outside
+    slopes = difference / (np.square(difference).sum(axis=0) + _DOUBT)
+    prior, offset, *voxel_slopes = border.spread(
+        np.array([odds, (slopes * (outside + _SHARE * difference)).sum(axis=0), *slopes])
+    )
+    excess = (view.voxel_features(cells.box, border.mask) * voxel_slopes).sum(axis=0) - offset
+    scores = prior * view.fortieth / width + _LOG_ODDS_PER_SHARE * excess.clip(-_MOST_SHARE, _MOST_SHARE)
+    sigma = _VOXEL_SMOOTHING * view.span / 40 / view.images.spacing
+    voxels = cells.nearest(mask)
+    voxels[border.mask] = border.posteriors(np.array([0 * scores, scores]), sigma)[1] > 0.5
+    return voxels

@@ -1,96 +1,73 @@
-"""Further clicks. A seed adds and an exclusion removes, each around its own place."""
+"""Further marks. Each changes the outline around itself, the further the deeper it lies in the error."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from ..image.morphology import dilate, erode, pieces_touching
-from .appearance import squash
-from .outline import Outline
-from .shapes import Cell, distances_from, gap
-from .smoothing import flatten
-from .window import Window
+from ..image.distance import distances_to
+from ..image.grid import Box, Grid
+from ..image.morphology import dilate, pieces_touching
+from .appearance import voxel_mask
+from .looks import View
+from .marks import Mark
 
-# A click's influence fades over this many cells, plus so many for each cell that it lies from the border.
-_RADIUS = 2.5
-_RADIUS_PER_DEPTH = 2.5
-_DEEPEST_CELLS = 12
-# Cells that differ from the clicked ones by this many deviations feel a little over half of it.
-_LIKENESS = 0.8
-# The log-odds that the click's own cell is given.
-_CONVICTION = 1.7
-# Contrast below this is that of normal tissue.
-_ORDINARY = 0.6
-_GENEROSITY_PER_CLICK = 0.08
+# A mark's reach is this many fortieths of the view, and so many more for each that it lies from the outline.
+_REACH = 7.0
+_REACH_PER_DEPTH = 3.5
+# It never reaches beyond this share of the image's length, 30 mm in a head, kept within so many voxels.
+_FARTHEST = 0.125
+_FARTHEST_VOXELS = (14, 72)
+# The log-odds that the mark's own cells are given, and the share of the reach over which that fades.
+_CONVICTION = 3.5
+_FADING = 0.33
+_PLATEAU = 0.85
+_BEYOND = 1.4
+# Cells whose features differ from the marked ones by this much feel a little over half of the push.
+_LIKENESS = 0.65
+# Log-odds against a change at the very end of the reach, which keep it from ending in a sphere.
+_RELUCTANCE = 2.0
 
 
-def correct(
-    outline: Outline, seeds: Sequence[np.ndarray], exclusions: np.ndarray, window: Window
-) -> tuple[np.ndarray, float]:
-    """The outline's mask, changed until it holds every seed and no exclusion, and its border's generosity.
+def correction(
+    view: View, odds: np.ndarray, so_far: np.ndarray, mark: Mark, opposed: np.ndarray
+) -> tuple[Box, np.ndarray]:
+    """The voxels that join the mark's side, in a box.
 
-    A user who has to add more than remove draws more widely than we do, and the reverse. Points are RAS.
+    `odds` is what the network says once it has seen the mark. The outline `so_far` and the `opposed` marks
+    are on the view's cells.
     """
-    patch = outline.patch
-    wishes = {patch.cell_at(point): False for point in exclusions if patch.holds(point)}
-    wishes |= {patch.cell_at(point): True for point in seeds}
-    seeded = np.zeros_like(outline.mask)
-    seeded[tuple(np.transpose([cell for cell, inside in wishes.items() if inside]))] = True
-    allowed = window.holds(patch.grid) | seeded
-    mask, balance = outline.mask, 0
-    # No click's change reaches an opposed click, so each is put right once.
-    while wrong := {
-        cell: gap(mask == inside, cell) for cell, inside in wishes.items() if mask[cell] != inside
-    }:
-        cell = max(wrong, key=wrong.__getitem__)
-        inside = wishes[cell]
-        opposed = [other for other in wishes if wishes[other] != inside]
-        mistake = _mistake(outline, mask == inside, cell, 1 if inside else -1, opposed)
-        mask = mask | (mistake & allowed) if inside else mask & ~mistake
-        balance += 1 if inside else -1
-    cut_off = pieces_touching(mask, dilate(outline.mask & ~mask))
-    return pieces_touching(mask, seeded) | (mask & ~cut_off), _GENEROSITY_PER_CLICK * min(max(balance, -2), 2)
+    sign, marked = (1 if mark.inside else -1), mark.on_cells(view.cells)
+    right = so_far == mark.inside
+    farthest = np.clip(_FARTHEST * view.images.lengths.max(), *_FARTHEST_VOXELS) / view.cell
+    distances = _distances(marked, 2 * farthest)
+    depth = (
+        distances[right].min(initial=farthest) if mark.is_click else _distances(right, farthest)[marked].max()
+    )
+    reach = min(_REACH * view.fortieth + _REACH_PER_DEPTH * depth, max(farthest, _BEYOND * depth))
+    free = (distances < reach) & view.seen
+    if opposed.any():
+        free &= distances < 2 * _distances(opposed, farthest)
+    plateau = _PLATEAU * depth
+    distances = np.clip((distances - plateau) / (reach - plateau), 0, 1)
+    nearness = np.exp(-0.5 * np.square(distances / _FADING))
+    scores = sign * odds
+    push = max(_CONVICTION - float(scores[marked].mean()), 0) * nearness * _likeness(view, marked)
+    scores = scores + push - _RELUCTANCE * distances**4
+    changed = pieces_touching((scores > 0) & free & dilate(~right) | marked, marked)
+    side = changed | right
+    scores = np.where(right, np.maximum(scores, 1), scores)
+    cells = view.crop_around(changed)
+    voxels = voxel_mask(view, sign * scores, side if mark.inside else ~side, cells)
+    area = view.cells.crop(cells)
+    return area.box, (voxels == mark.inside) & area.nearest((dilate(changed) & free | marked)[cells])
 
 
-def _mistake(
-    outline: Outline, right: np.ndarray, cell: Cell, sign: int, opposed: Sequence[Cell]
-) -> np.ndarray:
-    """The cells that are wrong for the same reason as the clicked one. `right` is the side that they join."""
-    distances = distances_from(cell, right.shape)
-    depth = min(gap(right, cell), _DEEPEST_CELLS)
-    free = ~right & outline.patch.tissue
-    for other in opposed:
-        free &= distances < 2 * distances_from(other, right.shape)
-    clicked = (distances <= 1.5) & free
-    clicked[cell] = True
-    nearness = np.exp(-0.5 * np.square(distances / _radius(outline, clicked, depth, sign)))
-    score = sign * outline.score
-    # A core is only estimated where the images do not show it, so there place alone counts.
-    likeness = 1 if outline.estimated else _likeness(outline, clicked, sign)
-    push = (max(-score[clicked].mean(), 0) + _CONVICTION) * nearness * likeness
-    odds = np.where(right, np.maximum(score + push, 0.5), np.minimum(score, 0) + push).astype(np.float32)
-    surely = distances <= min(0.6 * depth, 2.5)
-    changed = ((flatten(odds, outline.costs, 1) > 0) | surely) & free
-    body = pieces_touching((erode(changed | right) & changed) | surely, surely)
-    return pieces_touching(dilate(body, 2, changed), surely) | (distances == 0)
+def _distances(cells: np.ndarray, farthest: float) -> np.ndarray:
+    if not cells.any():
+        return np.full(cells.shape, np.inf, np.float32)
+    return distances_to(cells, Grid(cells.shape, np.eye(4)), min(farthest, max(cells.shape)))
 
 
-def _radius(outline: Outline, clicked: np.ndarray, depth: float, sign: int) -> float:
-    """How far a click reaches, in cells. The deeper the error, the wider it is."""
-    if sign < 0:
-        # One exclusion must not take most of the lesion with it.
-        return min(_RADIUS + _RADIUS_PER_DEPTH * depth, outline.width_mm / outline.patch.cell_mm / 2)
-    if outline.contrast[clicked].mean() < _ORDINARY and not outline.estimated:
-        # Half the brain is like this seed, so it adds a bulge, or if it lies apart a spot.
-        depth = min(depth, 2.5) if depth < 5 else 0
-    return _RADIUS + _RADIUS_PER_DEPTH * depth
-
-
-def _likeness(outline: Outline, clicked: np.ndarray, sign: int) -> np.ndarray:
-    """From 0 to 1. What is brighter than a seed, or darker than an exclusion, is no less like it for that."""
-    features = squash(outline.patch.channels)
-    in_channels = np.square(features - features[:, clicked].mean(axis=1)[:, None, None, None]).mean(axis=0)
-    in_contrast = np.square(np.minimum(sign * (outline.contrast - outline.contrast[clicked].mean()), 0))
-    return np.exp(-0.5 * (0.4 * in_channels + 0.6 * in_contrast) / _LIKENESS**2)
+def _likeness(view: View, marked: np.ndarray) -> np.ndarray:
+    own = view.features[:, marked].mean(axis=1)[:, None, None, None]
+    return np.exp(-0.5 / _LIKENESS**2 * np.square(view.features - own).mean(axis=0))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.errors import InputError
 from ..base.limits import check_channels, check_voxels
 from ..base.threads import map_threads
 from ..image.cells import Cells, axis_weights, rescale
@@ -16,7 +18,7 @@ from ..image.masks import unmeasured
 from ..image.resampling import resample_image
 from ..image.volume import Volume
 from .inputs import SIDES
-from .overview import Overview, role_by_units
+from .overview import Overview, dark_level, role_by_units
 
 # A cell is the mean of at least this many voxels along an axis before any are skipped.
 _VOXELS_PER_CELL = 2.4
@@ -31,6 +33,9 @@ class LesionImages:
     def __init__(self, images: Sequence[Volume]) -> None:
         check_channels(len(images))
         check_voxels(images[0].grid.shape, str(images[0]))
+        for image in images[1:]:
+            if images[0].grid.box_around(image.grid) is None:
+                raise InputError(f"{image} does not overlap {images[0]}. Register the images first.")
         self.volumes = tuple(images)
         grid = images[0].grid.canonical()
         order = sorted(range(3), key=lambda axis: grid.shape[axis] > 1)
@@ -39,8 +44,8 @@ class LesionImages:
         )
         self.flat = self.grid.shape[0] == 1
         self.network = "lesion-2d" if self.flat else "lesion-3d"
-        self.unit_mm = float(self.grid.spacing[int(self.flat) :].min())
-        self.spacing = (self.grid.spacing / self.unit_mm).round(4)
+        self.spacing = (self.grid.spacing / self.grid.spacing[int(self.flat) :].min()).round(4)
+        self._unplaced = Grid.from_index_matrix(self.grid.shape, np.diag([*self.spacing, 1]))
         self.lengths = (self.spacing * self.grid.shape)[int(self.flat) :]
 
     @cached_property
@@ -54,17 +59,17 @@ class LesionImages:
         return given if any(given) or len(given) not in (3, 4) else self.overview.brain_sequences()
 
     def view(self, centre: ArrayLike, span: float) -> Cells:
-        """The network's cells in a cube of the side `span` around a voxel."""
+        """The network's cells in a cube of the side `span` around a voxel. Their grids are in that unit."""
         shape = np.array(SIDES[self.network])
         steps = np.where(shape > 1, span / shape[-1] / self.spacing, 1)
-        return Cells(self.grid, self.grid.subgrid(centre - steps * (shape - 1) / 2, steps, shape))
+        return Cells(self._unplaced, self._unplaced.subgrid(centre - steps * (shape - 1) / 2, steps, shape))
 
     def on_cells(self, view: Cells) -> np.ndarray:
         """Means `(images, k, j, i)`, and NaN where an image has no data."""
-        to_voxels = view.grid.index_map_to(self.grid)
+        to_voxels = view.grid.index_map_to(view.voxels)
         strides = np.maximum(to_voxels.diagonal()[:3].round(4) / _VOXELS_PER_CELL, 1).astype(int)
         box = tuple(slice(cut.start, cut.stop, int(by)) for cut, by in zip(view.box, strides, strict=True))
-        weights = axis_weights(self.grid.crop(box), view.grid)
+        weights = axis_weights(view.voxels.crop(box), view.grid)
 
         def means(image: Volume) -> np.ndarray:
             voxels = self.voxels(image, box)
@@ -78,10 +83,21 @@ class LesionImages:
             np.moveaxis(images, axis + 1, 0)[~rows.any(axis=1)] = np.nan
         return images
 
+    def in_air(self, box: Box) -> bool:
+        """Whether the one voxel of `box` lies well clear of the patient. What is bright needs no search."""
+        is_dark = (self.voxels(image, box).item() <= dark_level(image) for image in self.volumes)
+        return all(is_dark) and self.overview.in_air(self.grid.crop(box).to_ras([0, 0, 0]))
+
+    def lacking(self, box: Box, mask: np.ndarray) -> list[Volume]:
+        """The images that have no data at some voxel of a mask within `box`."""
+        grid = self.volumes[0].grid
+        suspects = (one for one in self.volumes if one.array.dtype.kind == "f" or not one.grid.same_as(grid))
+        return [one for one in suspects if unmeasured(self.voxels(one, box)[mask].astype(np.float32)).any()]
+
     def voxels(self, image: Volume, box: Box) -> np.ndarray:
         """One image on `grid.crop(box)`, which may be a view of its array."""
         if image.grid.same_as(self.volumes[0].grid):
-            return resample_image(image, self.grid)[box]
+            return resample_image(replace(image, grid=self.volumes[0].grid), self.grid)[box]
         grid = self.grid.crop(box)
         own = image.grid.box_around(grid, 1)
         return resample_image(image.crop(own), grid) if own else np.full(grid.shape, np.nan, np.float32)

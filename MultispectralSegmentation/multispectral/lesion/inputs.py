@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -36,45 +36,71 @@ def shows_no_oedema(roles: Sequence[str | None]) -> bool:
     return set(roles) <= {"t1", "t1c"}
 
 
-def slot_maps(images: np.ndarray, roles: Sequence[str | None]) -> dict[str, np.ndarray]:
-    """Images `(n, k, j, i)`, NaN where unseen, scaled for their slots. Those that find no slot are left out."""
+def slot_maps(
+    images: np.ndarray, roles: Sequence[str | None], surroundings: Iterable[np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Images `(n, k, j, i)`, NaN where unseen, scaled for their slots. Those that find no slot are left out.
+
+    Each is scaled by its `surroundings`, the values in a wide view. A close view that lies wholly in a lesion
+    then still looks abnormal, and the noise of plain tissue does not pass for contrast.
+    """
     seen = np.isfinite(images[0])
     maps = {"unseen": (~seen).astype(np.float32)}
-    for image, role in zip(images, roles, strict=True):
+    for image, role, around in zip(images, roles, surroundings, strict=True):
         slot = next((slot for slot in (role, "other", "other 2") if slot in SLOTS and slot not in maps), None)
         if slot == "ct":
             maps["ct wide"] = np.nan_to_num(image.clip(-1000, 1500) / 500)
         if slot is not None:
-            maps[slot] = scaled(image, slot)
+            maps[slot] = Scaling.of(image if slot == "pet" else around, slot)(image)
+    if "ct" in maps and "other" not in maps:
+        # A liver's lesion differs from it by a few units, which a scale that reaches to bone hides.
+        ct = images[list(roles).index("ct")]
+        soft = ct[(ct > 0) & (ct < 300)]
+        maps["other"] = Scaling(float(np.median(soft[:: len(soft) // 5000 | 1])) if len(soft) else 40, 12)(ct)
     return maps
 
 
-def scaled(image: np.ndarray, role: str | None) -> np.ndarray:
-    """Contrast of about unit size, judged within these cells alone and compressed where extreme. NaN is 0."""
-    sample = image.ravel()[::7]
-    sample = np.sort(sample[np.isfinite(sample)])
-    if not len(sample):
-        return np.zeros_like(image)
-    lowest, highest, peak = sample[(len(sample) * np.array([0.01, 0.98, 0.998])).astype(int)].tolist()
-    if role == "ct":
-        image, centre, spread = image.clip(-1000, 1500), 40.0, 30.0
-    elif role == "pet":
-        centre, spread = 0, abs(peak) / 6
-    else:
-        tissue = sample[sample.searchsorted(lowest + 0.12 * (highest - lowest)) :]
-        centre = float(tissue[len(tissue) // 2])
-        # The further terms keep the noise of plain tissue from passing for contrast.
-        spread = 1.5 * float(np.median(np.abs(tissue - centre))) + 0.05 * abs(centre) + 0.03 * (peak - lowest)
-    contrast = ((image - centre) / (spread or float(sample[-1] - sample[0]) or 1)).clip(-30, 30)
-    contrast[np.isnan(contrast)] = 0
-    return np.arcsinh(contrast) * np.float32(0.7)
+@dataclass(frozen=True)
+class Scaling:
+    """Gives contrast of about unit size, compressed where it is extreme. NaN becomes 0."""
+
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, image: np.ndarray, role: str | None) -> Scaling:
+        if role == "ct":
+            return cls(40, 25)
+        sample = image.ravel()[:: image.size // 5000 | 1]
+        sample = np.sort(sample[np.isfinite(sample)])
+        if not len(sample):
+            return cls(0, 1)
+        lowest, highest, peak = sample[(len(sample) * np.array([0.01, 0.98, 0.998])).astype(int)].tolist()
+        if role == "pet":
+            centre, spread = 0.0, abs(peak) / 6
+        else:
+            # What is darker than this is air, unless hardly anything else is brighter.
+            tissue = sample[sample.searchsorted(0.88 * min(lowest, 0) + 0.12 * highest) :]
+            tissue = tissue if len(tissue) > 0.12 * len(sample) else sample
+            centre = float(tissue[len(tissue) // 2])
+            # The further terms give a drawing, or a scan of one tissue, a spread.
+            spread = (
+                float(np.median(np.abs(tissue - centre))) + 0.04 * abs(centre) + 0.02 * (highest - lowest)
+            )
+        # Where nearly all is zero, only what is not can set the scale.
+        return cls(centre, spread or 0.1 * float(np.nanmax(np.abs(image))) or 1)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        contrast = ((values.astype(np.float32, copy=False) - self.centre) / self.spread).clip(-30, 30)
+        contrast[np.isnan(contrast)] = 0
+        return np.arcsinh(contrast) * np.float32(0.7)
 
 
 def mark_maps(marks: CellMarks) -> dict[str, np.ndarray]:
     maps = {side: _glow(getattr(marks, side)) for side in ("inside", "outside") if getattr(marks, side).any()}
     if marks.box is not None:
         k, j, i = (np.float32(axis) for axis in np.ogrid[tuple(slice(side) for side in marks.inside.shape)])
-        box = np.float32(2)
+        box = np.full((1, 1, 1), 2, np.float32)
         for number, (a, b, c, offset) in enumerate(marks.box.tolist()):
             along = np.abs(a * k + b * j + offset + c * i)
             if marks.flat and number == 0:
@@ -87,9 +113,8 @@ def mark_maps(marks: CellMarks) -> dict[str, np.ndarray]:
 
 def facts(maps: dict[str, np.ndarray], marks: CellMarks, core: bool) -> np.ndarray:
     boxed = marks.box is not None
-    return np.float32(
-        [*(slot in maps for slot in SLOTS), core, boxed and marks.flat, boxed and not marks.flat]
-    )
+    said = (core, boxed and marks.flat, boxed and not marks.flat)
+    return np.array([*(slot in maps for slot in SLOTS), *said], np.float32)
 
 
 def stacked(maps: dict[str, np.ndarray]) -> np.ndarray:

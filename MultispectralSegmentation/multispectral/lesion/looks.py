@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from ..base.progress import Progress
-from ..base.threads import map_threads
-from ..image.cells import Cells
-from ..image.grid import bounding_box
+from ..image.cells import Cells, axis_weights, rescale
+from ..image.grid import Box, bounding_box
 from ..image.morphology import dilate, pieces_touching
 from ..networks.unet import shipped
 from . import inputs
@@ -21,24 +20,29 @@ from .marks import AnyMark, DraggedBox, cell_marks
 
 # The first look spans this share of the image, within these numbers of voxels. A head needs about 130 mm.
 _FIRST_SHARE = 0.58
-_FIRST_VOXELS = (40, 330)
+_FIRST_VOXELS = (128, 330)
+# An image of fewer voxels may be a crop around the lesion, and is shown nearly whole.
+_CROP_SHARE = 0.85
 # If it shows nothing, the next is this much closer. None is closer than the least span, in voxels.
 _CLOSER = 3.5
 _LEAST_SPAN = 16
 # A fitted view is this much wider than the lesion, and wider again if the lesion ran out of the last one.
-_ROOM = 1.45
-_ROOM_IF_CUT = 1.9
+_ROOM = 1.65
+_ROOM_IF_CUT = 2.0
 _MOST_LOOKS = 4
-_PRESENT = 0.0
+PRESENT = 1.0
+_POSSIBLE = -1.0
+_TIGHT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The images on a cube of cells around the voxel `centre`. `maps` is what the network is shown of them."""
+    """The images on a cube of cells around the voxel `centre`. `wide` is the view that scales them."""
 
     images: LesionImages
     centre: np.ndarray
     span: float
+    wide: View | None = None
 
     @cached_property
     def cells(self) -> Cells:
@@ -50,15 +54,65 @@ class View:
 
     @cached_property
     def maps(self) -> dict[str, np.ndarray]:
-        return inputs.slot_maps(self.values, self.images.roles)
+        shown = self.widest.shown
+        roles = [self.images.roles[number] for number in shown]
+        maps = inputs.slot_maps(self.values[shown], roles, self.widest.values[shown])
+        return maps | {"unseen": np.isnan(self.values[0]).astype(np.float32)}
+
+    @cached_property
+    def shown(self) -> list[int]:
+        """The images that are not blank, by how much they stand out. The first get the spare slots."""
+        middle = tuple(slice(max(side // 2 - 2, 0), side // 2 + 2) for side in self.cells.grid.shape)
+        order = np.argsort([-abs(image[middle].mean()) for image in self.features], kind="stable")
+        return [int(number) for number in order if np.ptp(self.features[number]) > 1e-3] or [0]
 
     @cached_property
     def seen(self) -> np.ndarray:
-        return self.maps["unseen"] == 0
+        return ~np.isnan(self.values[0])
 
     @property
     def cell(self) -> float:
         return self.span / self.cells.grid.shape[-1]
+
+    @property
+    def fortieth(self) -> float:
+        """Of the view's side, in cells: a length that means the same to both networks."""
+        return self.cells.grid.shape[-1] / 40
+
+    @property
+    def widest(self) -> View:
+        return self.wide or self
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """Every image, scaled as in all views of this lesion."""
+        return np.array(
+            [scale(image) for scale, image in zip(self.widest.scalings, self.values, strict=True)]
+        )
+
+    @cached_property
+    def scalings(self) -> list[inputs.Scaling]:
+        return [inputs.Scaling.of(*pair) for pair in zip(self.values, self.images.roles, strict=True)]
+
+    def voxel_features(self, box: Box, mask: np.ndarray) -> np.ndarray:
+        """`(images, voxels of mask)`, for a mask within a box of the working grid."""
+        pairs = zip(self.widest.scalings, self.images.volumes, strict=True)
+        return np.array([scale(self.images.voxels(image, box)[mask]) for scale, image in pairs])
+
+    def mask_on_cells(self, voxels: np.ndarray) -> np.ndarray:
+        box = self.cells.box
+        return rescale(voxels[box], axis_weights(self.cells.voxels.crop(box), self.cells.grid)) > 0.5
+
+    def corners(self, cells: np.ndarray) -> np.ndarray:
+        """The voxel indices of two opposite corners of the box around these cells."""
+        points = self.cells.grid.crop(bounding_box(cells)).corners(0.5)[[0, -1]]
+        return self.cells.voxels.to_index(points).round(3)
+
+    def crop_around(self, cells: np.ndarray) -> Box:
+        return bounding_box(cells, round(2 * max(self.fortieth, 1 / self.cell)))
+
+    def holds(self, voxels: np.ndarray, rim: float = 0) -> bool:
+        return bool((np.abs(voxels - self.centre) * self.images.spacing).max() < (0.5 - rim) * self.span)
 
     def odds(self, marks: CellMarks, core: bool, mirrored: bool = False) -> np.ndarray:
         """`(OUTPUTS, k, j, i)`. A mirrored view gives a second opinion."""
@@ -83,39 +137,66 @@ class Look:
 
     @cached_property
     def mask(self) -> np.ndarray:
+        return self.piece(0)
+
+    def piece(self, level: float) -> np.ndarray:
         """The pieces at the marks. Never empty: where the network sees nothing, it is its best guess."""
-        anchors = self.marks.inside if self.marks.box is None else inputs.mark_maps(self.marks)["box"] > 1.5
-        anchors = anchors | self.marks.inside
+        anchors = self.marks.inside
+        if self.marks.box is not None:
+            box = inputs.mark_maps(self.marks)["box"]
+            anchors = anchors | (box >= 0.75 * box.max())
         odds = np.where(self.view.seen, self.target, -np.inf)
-        found = odds > min(0, odds.max() - 1)
-        for steps in (0, 2, 8):
+        found = odds > min(level, odds.max() - 1)
+        for steps in (0, 2, 8, 24):
             if (mask := pieces_touching(found, dilate(anchors, steps))).any():
                 return mask
         return anchors
 
+    def presence(self, cells: np.ndarray | None = None) -> float:
+        """The log-odds that there is a lesion at these cells, or at the inside marks."""
+        return float(
+            self.odds[inputs.OUTPUTS.index("present")][self.marks.inside if cells is None else cells].mean()
+        )
+
     @property
-    def presence(self) -> float:
-        return float(self.odds[inputs.OUTPUTS.index("present")][self.marks.inside].mean())
+    def salience(self) -> float:
+        """How surely a click meant a lesion. The outline as a whole is better evidence than its one cell."""
+        return (self.presence() + 2 * self.presence(self.mask)) / 3
 
     @cached_property
     def is_cut(self) -> bool:
         ends = [np.moveaxis(self.mask, axis, 0)[[0, -1]] for axis in self.view.cells.grid.axes]
-        return max(np.count_nonzero(end) for end in ends) > 0.1 * np.count_nonzero(self.mask) ** (
-            1 - 1 / len(ends)
-        )
+        face = np.count_nonzero(self.mask) ** (1 - 1 / len(ends))
+        return any(np.count_nonzero(end) > 0.1 * face for end in ends)
 
     @cached_property
     def corners(self) -> np.ndarray:
-        """The voxel indices of two opposite corners of the mask's box."""
-        cells = self.view.cells
-        return cells.voxels.to_index(cells.grid.crop(bounding_box(self.mask)).corners(0.5)[[0, -1]]).round(3)
+        return self.view.corners(self.mask)
+
+    @cached_property
+    def surest(self) -> np.ndarray:
+        """`(1, 3)`: the voxel that the network is surest of."""
+        cells, odds = self.view.cells, np.where(self.mask, self.target, -np.inf)
+        point = cells.grid.to_ras([np.unravel_index(odds.argmax(), odds.shape)])
+        return (
+            np.rint(cells.voxels.to_index(point).round(3))
+            .astype(int)
+            .clip(0, np.subtract(cells.voxels.shape, 1))
+        )
 
 
-def view_around(images: LesionImages, voxels: np.ndarray, room: float = _ROOM) -> View:
+def wide_view(images: LesionImages, voxels: np.ndarray) -> View:
+    span = min(_FIRST_SHARE * np.median(images.lengths), _FIRST_VOXELS[1])
+    span = max(span, min(_CROP_SHARE * images.lengths.max(), _FIRST_VOXELS[0]), _LEAST_SPAN)
+    return View(images, (voxels.min(axis=0) + voxels.max(axis=0)) / 2, float(span))
+
+
+def view_around(wide: View, voxels: np.ndarray, room: float = _ROOM) -> View:
+    images = wide.images
     low, high = voxels.min(axis=0), voxels.max(axis=0)
     span = ((high - low) * images.spacing)[int(images.flat) :].max() * room
     centre = (low + high) / 2 * (np.array(images.grid.shape) > 1)
-    return View(images, centre, float(np.clip(span, _LEAST_SPAN, max(2 * images.lengths.max(), _LEAST_SPAN))))
+    return View(images, centre, max(min(float(span), 2 * images.lengths.max()), _LEAST_SPAN), wide)
 
 
 def look(view: View, marks: Sequence[AnyMark], core: bool) -> Look:
@@ -123,25 +204,28 @@ def look(view: View, marks: Sequence[AnyMark], core: bool) -> Look:
     return Look(view, on_cells, core, view.odds(on_cells, core))
 
 
-def find(images: LesionImages, marks: Sequence[AnyMark], core: bool, progress: Progress) -> Look:
-    """The last look at the lesion of the first mark."""
-    first = marks[0]
-    if isinstance(first, DraggedBox):
-        last = look(view_around(images, first.voxels, 1.6), marks, core)
+def find(images: LesionImages, first: AnyMark, core: bool, progress: Progress) -> Look:
+    """The last look at the lesion that a mark is in."""
+    marks = [first]
+    wide = wide_view(images, first.voxels)
+    if isinstance(first, DraggedBox) or not first.is_click:
+        last = look(view_around(wide, first.voxels), marks, core)
     else:
-        view = view_around(images, first.voxels)
-        wide = np.clip(_FIRST_SHARE * np.median(images.lengths), *_FIRST_VOXELS)
-        wide = max(wide, min(1.1 * images.lengths.max(), 128))
-        last = look(replace(view, span=max(wide, view.span)), marks, core)
-        if first.is_click and last.presence < _PRESENT:
-            closer = look(replace(view, span=max(wide / _CLOSER, _LEAST_SPAN)), marks, core)
-            last = max(last, closer, key=lambda one: one.presence)
+        last = look(wide, marks, core)
+        if last.presence() < PRESENT:
+            closer = look(View(images, wide.centre, max(wide.span / _CLOSER, _LEAST_SPAN), wide), marks, core)
+            last = max(last, closer, key=Look.presence)
     for number in range(1, _MOST_LOOKS):
         progress(number / _MOST_LOOKS, "Outlining the lesion")
-        held = np.concatenate([last.corners, first.voxels])
-        view = view_around(images, held, _ROOM_IF_CUT if last.is_cut else _ROOM)
+        held = np.concatenate([last.view.corners(last.piece(_POSSIBLE)), first.voxels])
+        view = view_around(wide, held, _ROOM_IF_CUT if last.is_cut else _ROOM)
         stray = np.abs((view.centre - last.view.centre) * images.spacing).max() / view.span
-        if 0.8 < view.span / last.view.span < 1.15 and stray < 0.1 and not last.is_cut:
+        if (
+            (_TIGHT if number > 1 else 0.8) < view.span / last.view.span < 1.15
+            and stray < 0.1
+            and not last.is_cut
+        ):
             break
         last = look(view, marks, core)
-    return replace(last, odds=(last.odds + last.view.odds(last.marks, core, True)) / 2)
+    odds = (last.odds + last.view.odds(last.marks, core, True)) / 2
+    return replace(last, odds=odds)

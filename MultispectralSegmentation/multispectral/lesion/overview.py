@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..image.grid import Grid
+from ..image.masks import unmeasured
 from ..image.morphology import dilate, erode, pieces_touching
 from ..image.resampling import resample_labels
+from ..image.roles import FITTED_ROLES
 from ..image.scan import Scan
 from ..image.volume import Volume
 
@@ -57,7 +59,7 @@ class Overview:
 
 
 def role_by_units(image: Volume) -> str | None:
-    """The network reads a CT in Hounsfield units, which a picture of one has lost and an unnamed one shows."""
+    """A CT is read in Hounsfield units, which a picture of one has lost and an unnamed one shows."""
     if image.role not in ("ct", None):
         return image.role
     values = _sparse(image).array
@@ -66,6 +68,15 @@ def role_by_units(image: Volume) -> str | None:
     air, soft = ((values > low) & (values < high) for low, high in ((-1050, -800), (-150, 150)))
     between = (values > -600) & (values < -300)
     return "ct" if min(air.mean(), soft.mean()) > max(0.03, 2 * between.mean()) else None
+
+
+def dark_level(image: Volume) -> float:
+    """Air is darker than this, unless the image is a fitted map, whose air may hold anything."""
+    values = _sparse(image).array.astype(np.float32)
+    values = values[~unmeasured(values)]
+    if image.role in FITTED_ROLES or not values.size:
+        return np.inf
+    return float(values.mean() + 0.5 * values.std())
 
 
 def _sparse(image: Volume) -> Volume:

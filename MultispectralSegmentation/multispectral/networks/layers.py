@@ -5,12 +5,19 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..base.threads import map_threads
+
 # Rows in one matrix product, so that the windows stay in the processor's cache.
 _ROWS = 2000
 
 
-def relu(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, 0)
+def activate(values: np.ndarray) -> np.ndarray:
+    """Each cell's channels are standardised, and then cut off at zero."""
+    rows = values.reshape(-1, values.shape[-1])
+    mean = np.full(rows.shape[1], 1 / rows.shape[1], values.dtype)
+    rows = rows - (rows @ mean)[:, None]
+    rows *= 1 / np.sqrt(np.einsum("ij,ij->i", rows, rows) * mean[0] + 1e-5)[:, None]
+    return np.maximum(rows, 0, out=rows).reshape(values.shape)
 
 
 def permute(values: np.ndarray, order: list[int]) -> np.ndarray:
@@ -36,7 +43,7 @@ def convolve(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.nd
     windows = np.moveaxis(windows, 2 + len(plane), -1)
     kernels = np.split(weights.T, 3)
     cells = int(np.prod(plane))
-    step = max(_ROWS // cells, 1)
+    step = min(max(_ROWS // cells, 1), -(-depth // 2))
     result = np.empty((batch, depth * cells, len(weights)), values.dtype)
 
     def fill(job: tuple[int, int]) -> None:
@@ -47,6 +54,5 @@ def convolve(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.nd
         for offset, kernel in enumerate(kernels):
             part += rows[offset * cells :][: len(part)] @ kernel
 
-    for job in [(item, start) for item in range(batch) for start in range(0, depth, step)]:
-        fill(job)
+    map_threads(fill, [(item, start) for item in range(batch) for start in range(0, depth, step)])
     return result.reshape(batch, depth, *plane, -1)

@@ -25,23 +25,23 @@ class UNet:
         self._weights, self._layers = weights, layers
 
     def __call__(self, maps: Any, facts: Any) -> Any:
-        """Log-odds `(batch, *space, outputs)` from `maps` `(batch, *space, inputs)` and `facts` `(batch, n)`."""
-        relu = self._layers.relu
+        """Log-odds `(batch, *space, outputs)` from maps `(batch, *space, inputs)` and facts `(batch, n)`."""
+        activate = self._layers.activate
         facts = facts.reshape(len(facts), *[1] * (maps.ndim - 2), -1)
         values = self._linear("stem", self._fold(maps)) + self._linear("stem facts", facts)
-        values = values + self._linear("stem mix", relu(values))
+        values = values + self._linear("stem mix", activate(values))
         skips = []
         for level in range(self._count("down {}")):
             skips.append(values := self._convolutions(f"encode {level}", values))
-            values = self._linear(f"down {level}", self._fold(relu(values)))
+            values = self._linear(f"down {level}", self._fold(activate(values)))
         values = self._convolutions("bottom 0", values)
-        mean = relu(values).mean(axis=tuple(range(1, maps.ndim - 1)), keepdims=True)
-        overview = relu(self._linear("overview", mean) + self._linear("overview facts", facts))
+        mean = activate(values).mean(axis=tuple(range(1, maps.ndim - 1)), keepdims=True)
+        overview = activate(self._linear("overview", mean) + self._linear("overview facts", facts))
         values = self._convolutions("bottom 1", values + self._linear("overview spread", overview))
         for level, skip in reversed(list(enumerate(skips))):
-            values = skip + self._unfold(self._linear(f"up {level}", relu(values)))
+            values = skip + self._unfold(self._linear(f"up {level}", activate(values)))
             values = self._convolutions(f"decode {level}", values)
-        return self._unfold(self._linear("head", values + self._linear("head mix", relu(values))))
+        return self._unfold(self._linear("head", values + self._linear("head mix", activate(values))))
 
     def _count(self, pattern: str) -> int:
         return len(list(takewhile(lambda number: pattern.format(number) in self._weights, count())))
@@ -52,7 +52,7 @@ class UNet:
     def _convolutions(self, stage: str, values: Any) -> Any:
         for number in range(self._count(stage + ".{}")):
             weights, bias = self._weights[f"{stage}.{number}"], self._weights[f"{stage}.{number} bias"]
-            values = values + self._layers.convolve(self._layers.relu(values), weights, bias)
+            values = values + self._layers.convolve(self._layers.activate(values), weights, bias)
         return values
 
     def _fold(self, values: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Settings of one-click lesion detection."""
+"""Settings of outlining a lesion."""
 
 import math
 from collections.abc import Sequence
@@ -15,10 +15,14 @@ _PUBLISHED = ("fcm-regions",)
 
 @dataclass(frozen=True, kw_only=True)
 class DetectSettings(Settings):
-    """`seeds` lie in the lesion and `exclusions` outside it. Both are RAS points in millimetres."""
+    """`seeds` lie in the lesion and `exclusions` outside it. Points are RAS millimetres.
+
+    `box` is two opposite corners of a rectangle around the lesion in one slice, or of a 3D box.
+    """
 
     seeds: Sequence[Point] = ()
     exclusions: Sequence[Point] = ()
+    box: Sequence[Point] = ()
     window: float | None = option(
         None,
         "the side in mm of a cube, centred on the first seed, that holds the lesion",
@@ -27,8 +31,16 @@ class DetectSettings(Settings):
     )
     target: str = option(
         "whole",
-        "whole is all abnormal tissue; core leaves out the oedema",
-        words=("whole", "core"),
+        "whole is all abnormal tissue; core leaves out the oedema; parts gives enhancing tumour, necrosis or "
+        "cavity, and oedema",
+        words=("whole", "core", "parts"),
+        methods=("auto",),
+    )
+    percent_of_max: float | None = option(
+        None,
+        "outline what reaches this share of the lesion's hottest voxel, as is usual on PET",
+        number=float,
+        bounds=(1, 100),
         methods=("auto",),
     )
     method: str = option(
@@ -47,8 +59,11 @@ class DetectSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("seeds", "exclusions"):
-            object.__setattr__(self, name, _points(name, getattr(self, name)))
+        for name in ("seeds", "exclusions", "box"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, _points(name, () if given is None else given))
+        if len(self.box) not in (0, 2):
+            raise InputError(f"box must be two opposite corners, not {len(self.box)} points.")
 
 
 def _points(name: str, given: Any) -> tuple[Point, ...]:

@@ -1,44 +1,47 @@
-"""Outlining a lesion from clicks."""
+"""Outlining a lesion from clicks, a box or strokes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
 from ..image.grid import Grid, bounding_box
-from ..image.resampling import resample_image, resample_labels
+from ..image.morphology import dilate
+from ..image.resampling import resample_labels
 from ..image.scan import Scan
+from ..image.segmentation import Segment, Segmentation, default_color
 from ..image.volume import Volume
-from ..lesion.shapes import fill_holes
-from ..lesion.tracer import Clicks, Trace, Tracer
+from ..lesion import parts
+from ..lesion.checks import checked_marks, point_text
+from ..lesion.images import LesionImages
+from ..lesion.inputs import OUTPUTS, shows_no_oedema
+from ..lesion.marks import Mark
+from ..lesion.threshold import trace_hot_regions
+from ..lesion.tracer import Trace, Tracer
 from ..lesion.window import Window
 from ..measures.diameters import longest_diameter
 from ..settings.detect import DetectSettings
 
-# A click this close to tissue is not in air: masks and skull stripping fray at the surface.
-_SURFACE_MM = 2
-# How much room a widened window leaves around a seed.
-_SEED_ROOM_MM = 10
-# Tissue that is shorter than this, and spans less than this share of the image, is no part of a body.
-_OBJECT_MM = 100
-_OBJECT_SPAN = 0.6
+# A core of which less than this share enhances was not marked out by the enhancement.
+_LEAST_ENHANCING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
     """`mask` lies on the first image's grid. If no lesion is `found`, it holds the seeds' voxels alone.
 
-    `diameter_mm` is the longest in any direction. `maps` has fcm-regions' "classes" and "regions".
+    `segmentation` is the mask with its name, or its parts. `diameter_mm` is the longest in any direction.
+    `maps` has fcm-regions' "classes" and "regions".
     """
 
     mask: Volume
+    segmentation: Segmentation
     found: bool
     volume_ml: float
     diameter_mm: float
@@ -47,167 +50,147 @@ class Detection:
 
     @property
     def tables(self) -> list[Table]:
-        return [
-            Table("Lesion", ["Volume (mL)", "Longest diameter (mm)"], [[self.volume_ml, self.diameter_mm]])
-        ]
+        whole = Table(
+            "Lesion", ["Volume (mL)", "Longest diameter (mm)"], [[self.volume_ml, self.diameter_mm]]
+        )
+        return [whole, self.segmentation.volumes()] if len(self.segmentation.segments) > 1 else [whole]
 
 
-def detect(images: Sequence[Volume], settings: DetectSettings, *, progress: Progress = silent) -> Detection:
-    """Outline the lesion at `settings.seeds` in co-registered images."""
-    return LesionDetector(images).detect(settings, progress)
+def detect(
+    images: Sequence[Volume],
+    settings: DetectSettings,
+    *,
+    marks: Volume | None = None,
+    progress: Progress = silent,
+) -> Detection:
+    """Outline a lesion in co-registered images. In the labelmap `marks`, 1 is inside and 2 outside."""
+    return LesionDetector(images).detect(settings, progress, marks=marks)
 
 
 class LesionDetector:
-    """Gives the same results as `detect`, and keeps its work so that further clicks answer sooner.
+    """Gives the same results as `detect`, and keeps its work so that further marks are answered sooner.
 
     The images must not change while it is in use.
     """
 
     def __init__(self, images: Sequence[Volume]) -> None:
-        self._images = tuple(images)
+        self._volumes = tuple(images)
 
     @cached_property
-    def _tissue(self) -> Scan:
-        return Scan.from_images(self._images)
-
-    @cached_property
-    def _scan(self) -> Scan:
-        return _with_background(self._tissue, self._images) if _is_lone_object(self._tissue) else self._tissue
+    def _images(self) -> LesionImages:
+        return LesionImages(self._volumes)
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(self._scan)
+        return Tracer(self._images)
+
+    @cached_property
+    def _whole_scan(self) -> Scan:
+        from ..lesion.fcm_regions.on_images import prepare
+
+        return prepare(self._volumes)
 
     @one_blas_thread()
-    def detect(self, settings: DetectSettings, progress: Progress = silent) -> Detection:
+    def detect(
+        self, settings: DetectSettings, progress: Progress = silent, *, marks: Volume | None = None
+    ) -> Detection:
         progress(0, "Preparing the images")
-        clicks = self._checked_clicks(settings)
-        progress(0.05, "Preparing the images")
-        scan, grid = self._scan, self._scan.output_grid
+        images = self._images
+        user_marks = checked_marks(images, settings, marks)
+        window = Window.around(user_marks, images.grid, settings)
+        mask, lesion = self._blank()
+        trace, maps = Trace(lesion.view(bool)), {}
         if settings.method == "fcm-regions":
-            trace, maps = _published_method(scan, clicks, settings, part(progress, 0.05, 0.95))
+            maps = self._published_method(trace, settings, window, part(progress, 0.05, 0.95))
+        elif settings.percent_of_max is not None:
+            trace_hot_regions(
+                trace, self._tracer, user_marks, window, settings.percent_of_max, part(progress, 0.05, 0.9)
+            )
         else:
-            trace, maps = self._tracer.trace(clicks, settings.target, part(progress, 0.15, 0.95)), {}
-        mask = scan.to_output(trace.lesion.view(np.uint8), "lesion")
-        mask.array[tuple(_voxels(grid, clicks.seeds).T)] = 1
-        mask.array[tuple(_voxels(grid, clicks.exclusions).T)] = 0
-        inside = mask.array.view(bool)
+            core = settings.target == "core" or shows_no_oedema(images.roles)
+            self._tracer.trace(trace, user_marks, core, part(progress, 0.05, 0.9))
+        if window.side is not None and trace.boxes:
+            trace.lesion[trace.box] &= window.holds(images.grid.crop(trace.box))
+        # A click overrules a stroke.
+        for mark in sorted(
+            (mark for mark in user_marks if isinstance(mark, Mark)), key=lambda mark: not mark.painted
+        ):
+            trace.obey(mark)
         progress(0.95, "Measuring")
+        inside, grid = trace.lesion[trace.box], images.grid.crop(trace.box)
+        voxels = np.count_nonzero(inside)
         detection = Detection(
             mask=mask,
-            found=len(trace.lone_seeds) < len(clicks.seeds),
-            volume_ml=float(np.count_nonzero(inside) * grid.voxel_ml),
-            diameter_mm=longest_diameter(inside, grid),
-            warnings=[*_warnings(trace, scan.grid, clicks.window, settings), *scan.warnings],
+            segmentation=self._segmentation(mask, trace, settings),
+            found=bool(voxels and (trace.outlines or maps)),
+            volume_ml=float(voxels * grid.voxel_ml),
+            diameter_mm=longest_diameter(inside, grid) if voxels else 0.0,
+            warnings=list(self._warnings(trace, window, settings)),
             maps=maps,
         )
         progress(1, "Done")
         return detection
 
-    def _checked_clicks(self, settings: DetectSettings) -> Clicks:
-        if not settings.seeds:
-            raise InputError("Give a seed: a point inside the lesion.")
-        seeds, exclusions = (np.reshape(points, (-1, 3)) for points in (settings.seeds, settings.exclusions))
-        grid, first = self._tissue.output_grid, self._images[0]
-        for kind, points in (("seed", seeds), ("exclusion", exclusions)):
-            for point, voxel in zip(points, _voxels(grid, points), strict=True):
-                if (voxel < 0).any() or (voxel >= grid.shape).any():
-                    raise InputError(f"The {kind} {_text(point)} lies outside {first}. {_extent(grid)}")
-        for seed in seeds:
-            if not _in_tissue(self._tissue, seed):
-                raise InputError(
-                    f"The seed {_text(seed)} lies in air, or where an image has no data, in {first}."
-                )
-            if (_voxels(grid, exclusions) == _voxels(grid, seed)).all(axis=1).any():
-                raise InputError(
-                    f"The seed {_text(seed)} and an exclusion lie in the same voxel. Remove one."
-                )
-        side, farthest = settings.window, float(np.abs(seeds - seeds[0]).max())
-        if side is not None and 2 * farthest > side:
-            side = 2 * (farthest + _SEED_ROOM_MM)
-        return Clicks(seeds, exclusions, Window(seeds[0], side))
+    def _blank(self) -> tuple[Volume, np.ndarray]:
+        """Labels on the first image's grid, and a view of them on the working grid."""
+        grid = self._volumes[0].grid
+        labels = Volume(np.zeros(grid.shape, np.uint8), grid, "lesion")
+        return labels, resample_labels(labels, self._images.grid)
+
+    def _published_method(
+        self, trace: Trace, settings: DetectSettings, window: Window, progress: Progress
+    ) -> dict[str, Volume]:
+        from ..lesion.fcm_regions.on_images import outline_regions
+
+        maps = outline_regions(self._whole_scan, settings, window, progress)
+        lesion = resample_labels(maps.pop("lesion"), self._images.grid).view(bool)
+        if lesion.any():
+            trace.set(box := bounding_box(lesion), lesion[box])
+        return maps
+
+    def _segmentation(self, mask: Volume, trace: Trace, settings: DetectSettings) -> Segmentation:
+        if settings.target != "parts":
+            name = "Tumour core" if settings.target == "core" else "Lesion"
+            return Segmentation([mask.array], mask.grid, [Segment(1, name, default_color(1))])
+        labels, view = self._blank()
+        all_core = shows_no_oedema(self._images.roles)
+        view[trace.box] = parts.label_parts(trace.lesion, trace.box, trace.outlines, all_core)
+        segments = [Segment(label, name, parts.COLORS[label]) for label, name in parts.NAMES.items()]
+        return Segmentation([labels.array], labels.grid, segments)
+
+    def _warnings(self, trace: Trace, window: Window, settings: DetectSettings) -> Iterator[str]:
+        images = self._images
+        for seed in trace.lone:
+            yield (
+                f"No lesion stands out here, at {point_text(images.grid.to_ras(seed.voxels[0]))}. Only that "
+                "voxel is marked. Draw a box around the lesion, or click in it a second time."
+            )
+        if trace.outlines and settings.percent_of_max is None:
+            yield from _target_warnings(trace, images.roles, settings.target)
+        if window.side != settings.window:
+            yield f"The window was widened to {window.side:.0f} mm to hold every seed."
+        inside, grid = trace.lesion[trace.box], images.grid.crop(trace.box)
+        if _is_cut(inside, grid, window):
+            yield "The outline reaches the window's edge. Widen the window if the lesion goes on."
+        for image in images.lacking(trace.box, dilate(inside)):
+            yield f"{image} has no data in part of the outline, or beside it. Check the outline there."
+        if settings.method == "fcm-regions":
+            yield from self._whole_scan.warnings
 
 
-def _published_method(
-    scan: Scan, clicks: Clicks, settings: DetectSettings, progress: Progress
-) -> tuple[Trace, dict[str, Volume]]:
-    from ..lesion.fcm_regions import fcm_regions
-
-    last = np.subtract(scan.grid.shape, 1)
-    seeds, exclusions = _voxels(scan.grid, clicks.seeds).clip(0, last), _voxels(scan.grid, clicks.exclusions)
-    if not scan.mask[tuple(seeds.T)].all():
-        raise InputError("A seed lies at the very edge of the tissue. Move it into the lesion.")
-    window = clicks.window.holds(scan.grid)
-    window[tuple(seeds.T)] = True
-    result = fcm_regions(
-        scan.channels,
-        scan.mask,
-        scan.grid.spacing,
-        seeds,
-        exclusions[((exclusions >= 0) & (exclusions <= last)).all(axis=1)],
-        window=None if clicks.window.side is None else window,
-        classes=settings.classes,
-        norm=settings.norm,
-        adaptive=settings.adaptive,
-        progress=progress,
-    )
-    maps = {"classes": result.classes, "regions": result.regions}
-    return Trace(result.lesion), {name: scan.to_output(array, name) for name, array in maps.items()}
-
-
-def _warnings(trace: Trace, grid: Grid, window: Window, settings: DetectSettings) -> Iterator[str]:
-    for seed in trace.lone_seeds:
-        yield f"No lesion stands out here, at {_text(seed)}. Only that voxel is marked."
-    if trace.estimated:
-        yield "No enhancement outlines a core here, so it is a rough estimate from the lesion's inner part."
-    if window.side != settings.window:
-        yield f"The window was widened to {window.side:.0f} mm to hold every seed."
-    if _is_cut(trace.lesion, grid, window):
-        yield "The outline reaches the window's edge. Widen the window if the lesion goes on."
-
-
-def _is_lone_object(scan: Scan) -> bool:
-    """A hot spot or a test object on an empty background is the lesion, though it passes for the patient."""
-    longest_mm = np.multiply(scan.grid.shape, scan.grid.spacing)[list(scan.grid.axes)].max(initial=0)
-    share = np.count_nonzero(scan.mask) / np.prod(scan.output_grid.shape)
-    return bool(longest_mm < _OBJECT_MM and share < _OBJECT_SPAN ** len(scan.output_grid.axes))
-
-
-def _with_background(scan: Scan, images: Sequence[Volume]) -> Scan:
-    grid = scan.output_grid.canonical()
-    channels = [resample_image(image, grid) for image in images]
-    covered = np.logical_and.reduce([np.isfinite(channel) for channel in channels])
-    return replace(scan, channels=channels, mask=covered, grid=grid)
-
-
-def _in_tissue(scan: Scan, point: np.ndarray) -> bool:
-    grid = scan.output_grid.canonical()
-    around = grid.crop(Window(point, 2 * _SURFACE_MM).box(grid))
-
-    def touches(mask: np.ndarray) -> bool:
-        return bool(resample_labels(Volume(mask, scan.grid), around).any())
-
-    return touches(scan.mask) or touches(fill_holes(scan.mask))
+def _target_warnings(trace: Trace, roles: Sequence[str | None], target: str) -> Iterator[str]:
+    if shows_no_oedema(roles):
+        if target != "core" and "t1c" in roles:
+            yield "Oedema cannot be seen without a FLAIR or T2 image, so this is the core."
+    elif target == "core":
+        looks = [outline.last for outline in trace.outlines]
+        shares = [(seen.odds[OUTPUTS.index("enhancing")][seen.mask] > 0).mean() for seen in looks]
+        if not {"t1c", "ct", "pet", None} & set(roles) or min(shares) < _LEAST_ENHANCING:
+            yield "No enhancement outlines a core here, so it is a rough estimate."
 
 
 def _is_cut(lesion: np.ndarray, grid: Grid, window: Window) -> bool:
     if window.side is None or not lesion.any():
         return False
-    box = bounding_box(lesion)
     last_voxel = 1 - 2 * grid.spacing[list(grid.axes)].min(initial=window.side) / window.side
-    return bool(window.reach(grid.crop(box))[lesion[box]].max() > last_voxel)
-
-
-def _voxels(grid: Grid, points: np.ndarray) -> np.ndarray:
-    # Clipped, so that absurd coordinates do not overflow.
-    return np.rint(grid.to_index(points).clip(-1, grid.shape)).astype(int)
-
-
-def _text(point: np.ndarray) -> str:
-    return "({:.6g}, {:.6g}, {:.6g})".format(*point.round(1) + 0.0)
-
-
-def _extent(grid: Grid) -> str:
-    corners = grid.to_ras(np.argwhere(np.ones((2, 2, 2))) * np.subtract(grid.shape, 1))
-    first, last = _text(corners.min(axis=0)), _text(corners.max(axis=0))
-    return f"Points are RAS millimetres, and the image spans {first} to {last}."
+    return bool(window.reach(grid)[lesion].max() > last_voxel)

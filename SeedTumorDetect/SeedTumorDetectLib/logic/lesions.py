@@ -1,6 +1,6 @@
 """From clicks to a draft segment, and from the draft to a lesion that is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,10 +9,12 @@ import slicer
 from slicer.i18n import tr as _
 
 import multispectral
+from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
 from multispectral.image.segmentation import Segment, default_color
+from multispectral.image.volume import Volume
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.scene.changes import Cache, segmentState
+from MultispectralSlicer.scene.changes import segmentState
 from MultispectralSlicer.scene.edits import edited, fingerprint
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.inputs import PreparedInputs
@@ -26,7 +28,7 @@ from MultispectralSlicer.scene.segments import (
 )
 from MultispectralSlicer.scene.store import Channel, SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
-from MultispectralSlicer.scene.volumes import addNode, writeVolume
+from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
 
 if TYPE_CHECKING:
     from multispectral.workflows.detect import Detection
@@ -64,16 +66,22 @@ class Lesions:
             "draft", state, lambda: _measured(lesion) if self._painted(segment) else lesion
         )
 
-    def outlineTask(self, channels: Sequence[Channel], settings: DetectSettings) -> Task[Lesion]:
+    def outlineTask(
+        self,
+        channels: Sequence[Channel],
+        settings: DetectSettings,
+        marks: "slicer.vtkMRMLLabelMapVolumeNode | None" = None,
+    ) -> Task[Lesion]:
         """The points of `settings` are in world coordinates."""
         inputs, detector = self._detector.get(channels)
         frame = inputs.frame
-        seeds, exclusions = (
-            frame.fromWorld(points).tolist() for points in (settings.seeds, settings.exclusions)
+        seeds, exclusions, box = (
+            frame.fromWorld(points).tolist() for points in (settings.seeds, settings.exclusions, settings.box)
         )
-        settings = replace(settings, seeds=seeds, exclusions=exclusions)
+        settings = replace(settings, seeds=seeds, exclusions=exclusions, box=box)
+        painted = None if marks is None else readVolume(marks, frame)
         return Task(
-            lambda progress: detector.detect(settings, progress),
+            lambda progress: detector.detect(settings, progress, marks=painted),
             lambda detection: self._show(detection, frame),
             inputs.nodes,
         )
@@ -123,7 +131,9 @@ class Lesions:
             self._store.setValue("DraftFingerprint", fingerprint(draft))
             self._store.setSegment("Draft", draft)
         if self._store.value("WriteMaps", False):
-            self._writeMaps(detection, frame)
+            self._writeMaps(detection.maps, frame)
+        if len(detection.segmentation.segments) > 1:
+            self._writeMaps({"parts": detection.segmentation.labels}, frame)
         return Lesion(draft, *figures)
 
     def _output(self, frame: Frame) -> "slicer.vtkMRMLSegmentationNode":
@@ -150,8 +160,8 @@ class Lesions:
         if segment.GetColor() == _DRAFT_COLOR:
             segment.SetColor(default_color(number))
 
-    def _writeMaps(self, detection: "Detection", frame: Frame) -> None:
-        for key, volume in detection.maps.items():
+    def _writeMaps(self, maps: Mapping[str, Volume], frame: Frame) -> None:
+        for key, volume in maps.items():
             node = self._store.node(f"Map.{key}") or addNode("vtkMRMLLabelMapVolumeNode", f"Lesion {key}")
             writeVolume(volume, node, frame)
             self._store.setNode(f"Map.{key}", node)

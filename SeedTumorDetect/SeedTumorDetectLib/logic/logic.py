@@ -39,9 +39,11 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         volumes: Volumes,
         settings: DetectSettings,
         progress: Progress = silent,
+        *,
+        marks: "slicer.vtkMRMLLabelMapVolumeNode | None" = None,
     ) -> Lesion:
         """Outline a lesion as the draft segment. Volumes are nodes, or (node, role). Points are world RAS."""
-        return self.lesions.outlineTask(asChannels(volumes), settings).run(progress)
+        return self.lesions.outlineTask(asChannels(volumes), settings, marks).run(progress)
 
     def accept(self, name: str = "") -> SegmentChoice:
         """Keep the draft, so that the next outline is another segment."""

@@ -63,6 +63,7 @@ class SeedTumorDetectWidget(Panel):
     def _buildAdvanced(self, form: "qt.QFormLayout") -> None:
         labels = {
             "method": _("Method:"),
+            "percent_of_max": _("PET threshold (%):"),
             "classes": _("Classes:"),
             "norm": _("Norm:"),
             "adaptive": _("Adaptive fuzziness:"),

@@ -9,7 +9,7 @@ SUMMARIES = {
     "cluster": "find tissue classes without training",
     "classify": "label tissue from painted examples or saved classes",
     "features": "write texture maps and rank them",
-    "detect": "outline a lesion from a point inside it",
+    "detect": "outline a lesion from a click, a box or strokes",
     "register": "align one image to another rigidly",
     "margin": "grow a mask by millimetres, around barriers",
     "rtstruct": "export masks as contours on a DICOM series",

@@ -1,4 +1,5 @@
-"""Outline a lesion from a point inside it. Points are RAS millimetres, as Slicer shows them.
+"""Outline a lesion from a point inside it, a box around it or strokes.
+Points are RAS millimetres, as Slicer shows them.
 
 example:
   multispectral detect t1.nii.gz t1c.nii.gz t2.nii.gz flair.nii.gz -o gtv.seg.nrrd \\
@@ -11,30 +12,46 @@ import multispectral
 
 from ...base.errors import InputError
 from ...batch.session import Session
+from ...io.guard import Input
 from ...settings.detect import DetectSettings
 from ..arguments import add_images, add_output, add_points, add_settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_images(parser)
-    add_output(parser, "MASK", "the lesion: 1 inside and 0 outside")
-    add_points(parser, "--seed", "a point in the lesion; repeat it to add more", dest="seeds", required=True)
+    add_output(parser, "MASK", "the lesion: 1 inside and 0 outside, or its parts")
+    add_points(parser, "--seed", "a point in the lesion; repeat it to add more", dest="seeds")
     add_points(parser, "--exclude", "a point outside the lesion; may be repeated", dest="exclusions")
-    add_settings(parser, DetectSettings, window="MM")
+    add_points(
+        parser,
+        "--box",
+        "two opposite corners of a rectangle around the lesion in one slice, or of a 3D box",
+        dest="box",
+        count=2,
+    )
+    parser.add_argument(
+        "--marks",
+        type=Input,
+        metavar="LABELS",
+        help="scribbles, lassos or brush strokes: 1 inside and 2 outside",
+    )
+    add_settings(parser, DetectSettings, window="MM", percent_of_max="P")
     add_output(parser, "FILE", "the fuzzy classes (for fcm-regions)", option="--class-map")
     add_output(parser, "FILE", "the gradient regions (for fcm-regions)", option="--region-map")
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    settings = session.settings(DetectSettings, seeds=arguments.seeds, exclusions=arguments.exclusions)
+    corners = [corner for box in arguments.box for corner in (box[:3], box[3:])]
+    settings = session.settings(
+        DetectSettings, seeds=arguments.seeds, exclusions=arguments.exclusions, box=corners
+    )
     maps = {"classes": arguments.class_map, "regions": arguments.region_map}
     if any(maps.values()) and settings.method != "fcm-regions":
         raise InputError("--class-map and --region-map need --method fcm-regions.")
-    result = multispectral.detect(session.read_images(arguments.images), settings, progress=session.progress)
-    name = "Tumour core" if settings.target == "core" else "Lesion"
-    multispectral.write_segmentation(
-        multispectral.Segmentation.from_mask(result.mask, name), arguments.output
-    )
+    images = session.read_images(arguments.images)
+    marks = multispectral.read_segmentation(arguments.marks).labels if arguments.marks else None
+    result = multispectral.detect(images, settings, marks=marks, progress=session.progress)
+    multispectral.write_segmentation(result.segmentation, arguments.output)
     for kind, path in maps.items():
         if path:
             multispectral.write_volume(result.maps[kind], path)

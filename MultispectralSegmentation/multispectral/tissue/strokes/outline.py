@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.progress import Progress, silent
-from ...classifiers.base import softmax, winners
+from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import Description
 from ...image.grid import Box, bounding_box
 from ...image.morphology import joined_to
-from ...image.smoothing import smoothed_probabilities
+from ...lesion.border import Border
 from ..voxels import NEAR_CELLS, ScanVoxels
 from .geodesic import FAR, geodesic_distances
 from .near_classes import fits_strokes
@@ -44,14 +44,14 @@ _UNPAINTED_DISTANCE = 20
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """The voxels `rows` that a near class may have, which are `mask` within a box around them.
+    """The voxels `rows` that a near class may have, which are those of `border`.
 
     `painted` marks those with strokes of a near class. `log_priors` is `(1 + near classes, rows)`, and
     `guess` is the class of each one's cell.
     """
 
     voxels: ScanVoxels
-    mask: np.ndarray
+    border: Border
     rows: np.ndarray
     painted: np.ndarray
     log_priors: np.ndarray
@@ -73,26 +73,23 @@ class Outline:
 
         area = voxels.cells.crop(cells)
         inside = voxels.scan.mask[area.box]
-        weights = (voxels.cell_counts[cells] > 0).astype(np.float32)
         # Where the background leads by more than looks can make up, there is nothing to decide.
         lead = log_priors[0] - log_priors[1:].max(axis=0)
         undecided = close & (lead < _SURE_LOG_ODDS - _LOOKS_POWER * np.log(_DOUBT)) | seeds[1:, *cells].any(
             axis=0
         )
-        mask = inside & (area.spread(undecided) > 0)
-        totals = area.spread(weights)[mask]
-        fine = np.array([area.spread(prior * weights)[mask] / totals for prior in log_priors])
-        rows = voxels.rows_in(area.box)[mask[inside]]
+        border = Border.of(area, undecided, voxels.cell_counts[cells] > 0, inside)
+        rows = voxels.rows_in(area.box)[border.mask[inside]]
         painted = np.isin(rows, np.concatenate(strokes[1:]), kind="table")
-        return cls(voxels, mask, rows, painted, fine, area.nearest(classes)[mask])
+        return cls(
+            voxels, border, rows, painted, border.spread(log_priors), area.nearest(classes)[border.mask]
+        )
 
     def posteriors(self, looks: np.ndarray, smooth: bool) -> np.ndarray:
         """`(1 + near classes, rows)`, from the posteriors that a classifier gives under equal priors."""
-        posteriors = self.log_priors + _LOOKS_POWER * np.log(looks + np.float32(_DOUBT))
-        softmax(posteriors)
-        if smooth:
-            sigma = _SMOOTHING_CELLS * self.voxels.cell_mm / self.voxels.scan.grid.spacing
-            posteriors = smoothed_probabilities(posteriors, self.mask, sigma)
+        scores = self.log_priors + _LOOKS_POWER * np.log(looks + np.float32(_DOUBT))
+        sigma = _SMOOTHING_CELLS * self.voxels.cell_mm / self.voxels.scan.grid.spacing
+        posteriors = self.border.posteriors(scores, sigma if smooth else None)
         leading = (posteriors[1:] + np.float32(1e-9)) ** _LEADER_POWER
         posteriors[1:] = leading / leading.sum(axis=0) * (1 - posteriors[0])
         posteriors[:, self._detached(winners(posteriors) > 0)] = np.eye(len(posteriors), 1)
@@ -101,10 +98,10 @@ class Outline:
     def _detached(self, found: np.ndarray) -> np.ndarray:
         """Those of the rows `found` that are not joined to the strokes of a near class."""
         found[self.painted] = True
-        lesion = np.zeros(self.mask.shape, bool)
-        lesion[self.mask] = found
-        places = np.unravel_index(np.flatnonzero(self.mask)[self.painted], self.mask.shape)
-        return found & ~joined_to(lesion, np.transpose(places))[self.mask]
+        lesion = np.zeros(self.border.mask.shape, bool)
+        lesion[self.border.mask] = found
+        places = np.unravel_index(np.flatnonzero(self.border.mask)[self.painted], self.border.mask.shape)
+        return found & ~joined_to(lesion, np.transpose(places))[self.border.mask]
 
 
 def _search_area(

@@ -1,0 +1,95 @@
+"""The plain PET threshold: what is joined to a lesion's hottest voxel and reaches a share of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..base.errors import InputError
+from ..base.progress import Progress
+from ..image.distance import nearest_distances
+from ..image.grid import Box, bounding_box
+from ..image.masks import unmeasured
+from ..image.morphology import joined_to
+from .marks import AnyMark, DraggedBox, Mark
+from .outline import Outline
+from .tracer import Trace, Tracer
+from .window import Window
+
+
+def trace_hot_regions(
+    trace: Trace, tracer: Tracer, marks: Sequence[AnyMark], window: Window, percent: float, progress: Progress
+) -> None:
+    """Fill an empty `trace`. The network says where the lesion is, so no hot organ sets the maximum."""
+    clicks = [mark for mark in marks if isinstance(mark, Mark)]
+    for mark in marks:
+        if isinstance(mark, DraggedBox) or (mark.inside and trace.defies(mark)):
+            outline = tracer.outline(mark, False, progress)
+            wide = outline.last.view.widest
+            box, region = _hot_region(outline, clicks, window, percent)
+            if outline.stands_out or (region.any() and wide.holds(np.argwhere(region) + _corner(box))):
+                trace.outlines.append(outline)
+                trace.set(box, region)
+            elif isinstance(mark, Mark):
+                trace.lone.append(mark)
+
+
+def _hot_region(
+    outline: Outline, marks: Sequence[Mark], window: Window, percent: float
+) -> tuple[Box, np.ndarray]:
+    images, first = outline.last.view.images, outline.first
+    image = images.volumes[images.roles.index("pet") if "pet" in images.roles else 0]
+    outside = np.concatenate([np.zeros((0, 3), int), *(mark.voxels for mark in marks if not mark.inside)])
+
+    def values_in(box: Box) -> np.ndarray:
+        values = images.voxels(image, box).astype(float)
+        allowed = window.holds(images.grid.crop(box)) & ~unmeasured(values)
+        return np.where(
+            allowed & (first.allows(box) if isinstance(first, DraggedBox) else True), values, -np.inf
+        )
+
+    box, lesion = outline.with_first_mark()
+    values = np.where(lesion, values_in(box), -np.inf)
+    values[tuple(_within(outside, box).T)] = -np.inf
+    if not (peak := values.max()) > 0:
+        raise InputError(
+            f"{image} has no positive value at the mark, so a share of its maximum means nothing."
+        )
+    hottest = np.argwhere(values == peak)[:1] + _corner(box)
+    while True:
+        region = joined_to(values_in(box) >= peak * percent / 100, hottest - _corner(box))
+        if (wider := _widened(box, bounding_box(region), images.grid.shape)) == box:
+            break
+        box = wider
+    excluded = _within(outside, box)
+    if len(excluded := excluded[region[tuple(excluded.T)]]):
+        # What lies nearer to an outside mark than to the hottest voxel or an inside mark goes with it.
+        kept = _within(np.concatenate([hottest, *(mark.voxels for mark in marks if mark.inside)]), box)
+        inner, outer = (
+            nearest_distances(np.argwhere(region) * images.spacing, side * images.spacing)
+            for side in (kept, excluded)
+        )
+        region[region] = inner < outer
+        region = joined_to(region, kept)
+    return box, region
+
+
+def _within(voxels: np.ndarray, box: Box) -> np.ndarray:
+    """Those in the box, as its own indices."""
+    voxels = voxels - _corner(box)
+    return voxels[((voxels >= 0) & (voxels < [cut.stop - cut.start for cut in box])).all(axis=1)]
+
+
+def _corner(box: Box) -> np.ndarray:
+    return np.array([cut.start for cut in box])
+
+
+def _widened(box: Box, filled: Box, shape: Sequence[int]) -> Box:
+    """Twice as long at each side that the region touches."""
+    cuts = []
+    for cut, used, side in zip(box, filled, shape, strict=True):
+        length = cut.stop - cut.start
+        start, stop = cut.start - length * (used.start == 0), cut.stop + length * (used.stop == length)
+        cuts.append(slice(max(start, 0), min(stop, side)))
+    return tuple(cuts)
