@@ -172,8 +172,9 @@ def test_an_exclusion_removes_a_lobe_and_leaves_the_rest():
     image, truth, centre = ball(11, shape=(48, 48, 72))
     lobe = np.roll(truth.array, 19, axis=2) & ~truth.array
     joined = [Volume(image.array + 100 * lobe, image.grid)]
-    assert detect(joined, DetectSettings(seeds=[centre])).mask.array[lobe].mean() > 0.9
-    result = detect(joined, DetectSettings(seeds=[centre], exclusions=[centre - (19, 0, 0)]))
+    both = DetectSettings(seeds=[centre], box=[centre - (31, 12, 0), centre + np.array([12, 12, 0])])
+    assert detect(joined, both).mask.array[lobe].mean() > 0.9
+    result = detect(joined, replace(both, exclusions=[centre - (19, 0, 0)]))
     assert result.mask.array[lobe].mean() < 0.1
     assert result.mask.array[truth.array].mean() > 0.8
 
@@ -181,7 +182,7 @@ def test_an_exclusion_removes_a_lobe_and_leaves_the_rest():
 def test_a_seed_adds_a_faint_part():
     image, truth, centre = ball(12, shape=(48, 48, 72))
     faint = np.roll(truth.array, 14, axis=2) & ~truth.array
-    images = [Volume(image.array + 20 * faint, image.grid)]
+    images = [Volume(image.array + 14 * faint, image.grid)]
     assert detect(images, DetectSettings(seeds=[centre])).mask.array[faint].mean() < 0.2
     result = detect(images, DetectSettings(seeds=[centre, centre - (19, 0, 0)]))
     assert dice(result, Volume(truth.array | faint, truth.grid)) > 0.88

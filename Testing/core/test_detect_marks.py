@@ -129,7 +129,7 @@ def test_every_painted_voxel_ends_on_its_side(phantom, detector, dabs):
 def test_a_correction_changes_the_outline_near_itself_whatever_came_before(phantom, detector):
     marks = DetectSettings(seeds=[CENTRE])
     before = detector.detect(marks).mask
-    for kind, offset in [("exclusions", (0, 0, 19)), ("seeds", (-4, -36, 0)), ("exclusions", (0, 22, -8))]:
+    for kind, offset in [("exclusions", (0, 0, 19)), ("seeds", (-2, 36, 0)), ("exclusions", (0, 14, -12))]:
         marks = replace(marks, **{kind: [*getattr(marks, kind), CENTRE + offset]})
         after = detector.detect(marks).mask
         assert 2 < distances(after.grid, CENTRE + offset)[after.array != before.array].max() < 33
@@ -304,4 +304,5 @@ def test_a_threshold_heeds_every_mark_and_floods_from_none(pet):
     tumour, bladder = mask(seeds=[(0, 0, 0)]), mask(seeds=[(60, 0, 0)])
     assert np.array_equal(mask(seeds=[(0, 0, 0)], exclusions=[(0, 15, 0)]), tumour)
     assert np.array_equal(mask(box=[(-21, -21, 0), (21, 21, 0)], seeds=[(60, 0, 0)]), tumour | bladder)
-    assert mask(seeds=[(-54, 45, 39)]).sum() == 1
+    even = replace(pet, array=np.random.default_rng(0).normal(5, 0.2, pet.grid.shape))
+    assert not detect([even], DetectSettings(seeds=[(0, 0, 0)], percent_of_max=41)).found

@@ -10,18 +10,18 @@ from ..image.grid import Box
 from ..image.morphology import dilate, erode
 from ..image.smoothing import masked_mean
 from .border import Border
+from .inputs import COMPRESSION
 from .looks import View
 
 # Lengths are in a fortieth of the view, which is a cell in 3D.
-_AROUND = 3
+_AROUND = 6
 _SMOOTHING = 0.6
 _SIDES = 1.5
 _VOXEL_SMOOTHING = 0.3
-_LEAST_VOXELS = 1.0
 _COMPONENTS = 4
 _SAMPLE = 1200
 # One cell's looks never count for more than these log-odds, so that the network can outvote them.
-_CERTAIN = 2.0
+_CERTAIN = 6.0
 _TRUST = 0.6
 # A voxel belongs to the lesion if this much of it does. Clinicians draw outside the half-way point.
 _SHARE = 0.38
@@ -57,9 +57,14 @@ def voxel_mask(view: View, odds: np.ndarray, mask: np.ndarray, crop: Box) -> np.
     Each one at the border is unmixed between the two sides as they look just there.
     """
     # In a close view, the border's doubt is as wide as a voxel, however small the cells are.
-    width = max(view.fortieth, _LEAST_VOXELS / view.cell)
+    width = max(view.fortieth, 1 / view.cell)
     steps = round(width)
-    cells, mask, seen, features = view.cells.crop(crop), mask[crop], view.seen[crop], view.features[:, *crop]
+    cells, mask, seen, features = (
+        view.cells.crop(crop),
+        mask[crop],
+        view.seen[crop],
+        _linear(view.features[:, *crop]),
+    )
     odds = np.where(mask, odds[crop].clip(0.1, 8), -np.abs(odds[crop]).clip(0.1, 8))
     border = Border.of(cells, dilate(mask, steps) & dilate(~mask, steps), seen)
     inside, outside = (
@@ -71,9 +76,14 @@ def voxel_mask(view: View, odds: np.ndarray, mask: np.ndarray, crop: Box) -> np.
     prior, offset, *voxel_slopes = border.spread(
         np.array([odds, (slopes * (outside + _SHARE * difference)).sum(axis=0), *slopes])
     )
-    excess = (view.voxel_features(cells.box, border.mask) * voxel_slopes).sum(axis=0) - offset
+    excess = (_linear(view.voxel_features(cells.box, border.mask)) * voxel_slopes).sum(axis=0) - offset
     scores = prior * view.fortieth / width + _LOG_ODDS_PER_SHARE * excess.clip(-_MOST_SHARE, _MOST_SHARE)
     sigma = _VOXEL_SMOOTHING * view.span / 40 / view.images.spacing
     voxels = cells.nearest(mask)
     voxels[border.mask] = border.posteriors(np.array([0 * scores, scores]), sigma)[1] > 0.5
     return voxels
+
+
+def _linear(features: np.ndarray) -> np.ndarray:
+    """Tissues mix in intensities. Half-way between compressed ones lies outside a bright lesion."""
+    return COMPRESSION * np.sinh(features / COMPRESSION)

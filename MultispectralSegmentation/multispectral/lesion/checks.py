@@ -54,9 +54,10 @@ def _check_method(images: LesionImages, settings: DetectSettings, painted: Volum
 
 def _click(images: LesionImages, point: Sequence[float], kind: str) -> Mark:
     grid = images.grid
-    # Rounded in the file's own order, and clipped so that absurd coordinates do not overflow.
+    # Clipped, so that absurd coordinates do not overflow, and rounded twice, so that rounding errors in a
+    # transform do not choose between two voxels.
     own = images.volumes[0].grid
-    voxel = np.rint(own.to_index(point).clip(-1, own.shape))
+    voxel = np.rint(own.to_index(point).clip(-1, own.shape).round(3))
     if (voxel < 0).any() or (voxel >= own.shape).any():
         raise InputError(f"The {kind} {point_text(point)} lies outside {images.volumes[0]}. {_extent(grid)}")
     return Mark(np.rint(grid.to_index(own.to_ras([voxel]))).astype(int), kind == "seed")

@@ -19,11 +19,12 @@ _FARTHEST = 0.125
 _FARTHEST_VOXELS = (14, 72)
 # The log-odds that the mark's own cells are given, and the share of the reach over which that fades.
 _CONVICTION = 3.5
-_FADING = 0.33
+_FADING = 0.5
+# The push is even out to this share of the mark's depth, and a deep mark reaches this multiple of its depth.
 _PLATEAU = 0.85
 _BEYOND = 1.4
 # Cells whose features differ from the marked ones by this much feel a little over half of the push.
-_LIKENESS = 0.65
+_LIKENESS = 1.2
 # Log-odds against a change at the very end of the reach, which keep it from ending in a sphere.
 _RELUCTANCE = 2.0
 

@@ -85,7 +85,10 @@ class LesionImages:
 
     def in_air(self, box: Box) -> bool:
         """Whether the one voxel of `box` lies well clear of the patient. What is bright needs no search."""
-        is_dark = (self.voxels(image, box).item() <= dark_level(image) for image in self.volumes)
+        is_dark = (
+            self.voxels(image, box).item() <= dark_level(image, role)
+            for image, role in zip(self.volumes, self.roles, strict=True)
+        )
         return all(is_dark) and self.overview.in_air(self.grid.crop(box).to_ras([0, 0, 0]))
 
     def lacking(self, box: Box, mask: np.ndarray) -> list[Volume]:

@@ -13,6 +13,8 @@ from ..image.cells import rescale
 SIDES = {"lesion-3d": (40, 40, 40), "lesion-2d": (1, 96, 96)}
 """Each network's cells."""
 SLOTS = ("t1", "t1c", "t2", "flair", "dwi", "adc", "pet", "ct", "ct wide", "other", "other 2")
+COMPRESSION = 0.7
+"""Scaled images are this times the arcsinh of their contrast."""
 MAPS = (*SLOTS, "unseen", "inside", "outside", "box")
 FACTS = (*SLOTS, "core", "flat box", "solid box")
 OUTPUTS = ("whole", "core", "enhancing", "present")
@@ -93,7 +95,7 @@ class Scaling:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         contrast = ((values.astype(np.float32, copy=False) - self.centre) / self.spread).clip(-30, 30)
         contrast[np.isnan(contrast)] = 0
-        return np.arcsinh(contrast) * np.float32(0.7)
+        return np.arcsinh(contrast) * COMPRESSION
 
 
 def mark_maps(marks: CellMarks) -> dict[str, np.ndarray]:

@@ -30,8 +30,13 @@ _LEAST_SPAN = 16
 _ROOM = 1.65
 _ROOM_IF_CUT = 2.0
 _MOST_LOOKS = 4
+# The log-odds from which a look sees a lesion at a mark, and from which a click gives an outline. Most
+# clicks in training are on lesions, so even odds are no evidence.
 PRESENT = 1.0
+_CONVINCING = {"lesion-3d": 1.0, "lesion-2d": 2.0}
+# A view is fitted to all cells above these log-odds, as one that is too close cannot see its mistake.
 _POSSIBLE = -1.0
+# After the first zoom, only a lesion that needs less than this share of the view gets a closer one.
 _TIGHT = 0.5
 
 
@@ -114,11 +119,18 @@ class View:
     def holds(self, voxels: np.ndarray, rim: float = 0) -> bool:
         return bool((np.abs(voxels - self.centre) * self.images.spacing).max() < (0.5 - rim) * self.span)
 
-    def odds(self, marks: CellMarks, core: bool, mirrored: bool = False) -> np.ndarray:
-        """`(OUTPUTS, k, j, i)`. A mirrored view gives a second opinion."""
-        maps = inputs.stacked(self.maps | inputs.mark_maps(marks))
-        turn = (slice(None, None, -1 if mirrored else 1),) * (maps.ndim - 1)
-        odds = shipped(self.images.network)(maps[turn][None], inputs.facts(self.maps, marks, core)[None])
+    def odds(self, marks: CellMarks, core: bool, second_opinion: bool = False) -> np.ndarray:
+        """`(OUTPUTS, k, j, i)`.
+
+        A second opinion is of the mirrored view. On a core it sees the T1c alone, since beside FLAIR and T2
+        the network leans on them more than real tumours bear out.
+        """
+        shown = self.maps
+        if second_opinion and core and "t1c" in shown:
+            shown = {name: shown[name] for name in ("unseen", "t1c")}
+        maps = inputs.stacked(shown | inputs.mark_maps(marks))
+        turn = (slice(None, None, -1 if second_opinion else 1),) * (maps.ndim - 1)
+        odds = shipped(self.images.network)(maps[turn][None], inputs.facts(shown, marks, core)[None])
         return np.ascontiguousarray(np.moveaxis(odds[0][turn], -1, 0)).reshape(-1, *self.seen.shape)
 
 
@@ -130,6 +142,7 @@ class Look:
     marks: CellMarks
     core: bool
     odds: np.ndarray
+    presence_from_afar: float = 0
 
     @property
     def target(self) -> np.ndarray:
@@ -159,9 +172,10 @@ class Look:
         )
 
     @property
-    def salience(self) -> float:
-        """How surely a click meant a lesion. The outline as a whole is better evidence than its one cell."""
-        return (self.presence() + 2 * self.presence(self.mask)) / 3
+    def stands_out(self) -> bool:
+        """Whether a click meant a lesion. Zooming finds something anywhere, so the first look counts too."""
+        evidence = (self.presence_from_afar + self.presence() + 2 * self.presence(self.mask)) / 4
+        return evidence > _CONVINCING[self.view.images.network]
 
     @cached_property
     def is_cut(self) -> bool:
@@ -207,12 +221,12 @@ def look(view: View, marks: Sequence[AnyMark], core: bool) -> Look:
 def find(images: LesionImages, first: AnyMark, core: bool, progress: Progress) -> Look:
     """The last look at the lesion that a mark is in."""
     marks = [first]
-    wide = wide_view(images, first.voxels)
+    wide, from_afar = wide_view(images, first.voxels), 0.0
     if isinstance(first, DraggedBox) or not first.is_click:
         last = look(view_around(wide, first.voxels), marks, core)
     else:
         last = look(wide, marks, core)
-        if last.presence() < PRESENT:
+        if (from_afar := last.presence()) < PRESENT:
             closer = look(View(images, wide.centre, max(wide.span / _CLOSER, _LEAST_SPAN), wide), marks, core)
             last = max(last, closer, key=Look.presence)
     for number in range(1, _MOST_LOOKS):
@@ -227,5 +241,8 @@ def find(images: LesionImages, first: AnyMark, core: bool, progress: Progress) -
         ):
             break
         last = look(view, marks, core)
-    odds = (last.odds + last.view.odds(last.marks, core, True)) / 2
-    return replace(last, odds=odds)
+    odds = (last.odds + last.view.odds(last.marks, core, second_opinion=True)) / 2
+    if core:
+        # Whether there is a lesion at all is for every image to say.
+        odds[inputs.OUTPUTS.index("present")] = last.odds[inputs.OUTPUTS.index("present")]
+    return replace(last, odds=odds, presence_from_afar=from_afar)

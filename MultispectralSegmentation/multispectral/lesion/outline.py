@@ -20,7 +20,7 @@ from .marks import AnyMark, DraggedBox, Mark, box_around
 # A mark in this outer share of a view, on each side, gets a wider view.
 _RIM = 0.06
 # A mark within this share of the view from the outline may be about it.
-_NEAR = 0.3
+_NEAR = 0.2
 
 
 class Outline:
@@ -40,7 +40,7 @@ class Outline:
     @property
     def stands_out(self) -> bool:
         """Only a click can be a mistake: a box or a stroke says that there is a lesion."""
-        return not (isinstance(self.first, Mark) and self.first.is_click) or self.last.salience > PRESENT
+        return not (isinstance(self.first, Mark) and self.first.is_click) or self.last.stands_out
 
     def with_first_mark(self) -> tuple[Box, np.ndarray]:
         """The voxels that are surely the user's: all of a 3D box, or else the outline and the mark."""

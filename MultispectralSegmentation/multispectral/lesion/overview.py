@@ -15,6 +15,7 @@ from ..image.scan import Scan
 from ..image.volume import Volume
 
 _SAMPLES_ACROSS = 56
+_DENSEST_AIR_HU = -500
 # Skin, fat and skull take up this share of a head's length.
 _SKULL_SHARE = 0.07
 # Normal fluid is brighter on T2 than oedema, so values beyond this many deviations say no more.
@@ -70,11 +71,13 @@ def role_by_units(image: Volume) -> str | None:
     return "ct" if min(air.mean(), soft.mean()) > max(0.03, 2 * between.mean()) else None
 
 
-def dark_level(image: Volume) -> float:
+def dark_level(image: Volume, role: str | None) -> float:
     """Air is darker than this, unless the image is a fitted map, whose air may hold anything."""
+    if role == "ct":
+        return _DENSEST_AIR_HU
     values = _sparse(image).array.astype(np.float32)
     values = values[~unmeasured(values)]
-    if image.role in FITTED_ROLES or not values.size:
+    if role in FITTED_ROLES or not values.size:
         return np.inf
     return float(values.mean() + 0.5 * values.std())
 

@@ -12,10 +12,14 @@ from ..image.distance import nearest_distances
 from ..image.grid import Box, bounding_box
 from ..image.masks import unmeasured
 from ..image.morphology import joined_to
+from .images import LesionImages
 from .marks import AnyMark, DraggedBox, Mark
 from .outline import Outline
 from .tracer import Trace, Tracer
 from .window import Window
+
+# A hot spot is at least this many times as bright as what lies around it.
+_HOT = 1.5
 
 
 def trace_hot_regions(
@@ -28,18 +32,31 @@ def trace_hot_regions(
             outline = tracer.outline(mark, False, progress)
             wide = outline.last.view.widest
             box, region = _hot_region(outline, clicks, window, percent)
-            if outline.stands_out or (region.any() and wide.holds(np.argwhere(region) + _corner(box))):
+            # A threshold under the background floods it, which is the user's choice only at a hot spot.
+            if wide.holds(np.argwhere(region) + _corner(box)) or _is_hot(outline):
                 trace.outlines.append(outline)
                 trace.set(box, region)
             elif isinstance(mark, Mark):
                 trace.lone.append(mark)
 
 
+def _is_hot(outline: Outline) -> bool:
+    if isinstance(outline.first, DraggedBox):
+        return True
+    last = outline.last
+    own, around = (view.values[_channel(view.images)] for view in (last.view, last.view.widest))
+    return outline.stands_out and bool(np.nanmax(own[last.mask]) > _HOT * np.nanmedian(around))
+
+
+def _channel(images: LesionImages) -> int:
+    return images.roles.index("pet") if "pet" in images.roles else 0
+
+
 def _hot_region(
     outline: Outline, marks: Sequence[Mark], window: Window, percent: float
 ) -> tuple[Box, np.ndarray]:
     images, first = outline.last.view.images, outline.first
-    image = images.volumes[images.roles.index("pet") if "pet" in images.roles else 0]
+    image = images.volumes[_channel(images)]
     outside = np.concatenate([np.zeros((0, 3), int), *(mark.voxels for mark in marks if not mark.inside)])
 
     def values_in(box: Box) -> np.ndarray:
