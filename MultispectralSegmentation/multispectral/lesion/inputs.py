@@ -89,8 +89,10 @@ class Scaling:
             spread = (
                 float(np.median(np.abs(tissue - centre))) + 0.04 * abs(centre) + 0.02 * (highest - lowest)
             )
-        # Where nearly all is zero, only what is not can set the scale.
-        return cls(centre, spread or 0.1 * float(np.nanmax(np.abs(image))) or 1)
+            if abs(centre) <= spread:
+                # Where nearly all is zero, only what is not can set the scale.
+                spread = max(spread, float(np.nanmax(np.abs(image))) / 6)
+        return cls(centre, spread or 1)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         contrast = ((values.astype(np.float32, copy=False) - self.centre) / self.spread).clip(-30, 30)
