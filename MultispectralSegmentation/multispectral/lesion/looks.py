@@ -160,7 +160,8 @@ class Look:
             anchors = anchors | (box >= 0.75 * box.max())
         odds = np.where(self.view.seen, self.target, -np.inf)
         found = odds > min(level, odds.max() - 1)
-        for steps in (0, 2, 8, 24):
+        # A click in the oedema means the core within it, however far off that lies.
+        for steps in (0, 2, 6, 24) if self.core else (0, 2, 6):
             if (mask := pieces_touching(found, dilate(anchors, steps))).any():
                 return mask
         return anchors

@@ -21,6 +21,8 @@ from .marks import AnyMark, DraggedBox, Mark, box_around
 _RIM = 0.06
 # A mark within this share of the view from the outline may be about it.
 _NEAR = 0.2
+# Within this share it always is.
+_BESIDE = 0.06
 
 
 class Outline:
@@ -65,6 +67,8 @@ class Outline:
         """Whether an inside mark is a correction: not if it lies far off, or in a lesion of its own."""
         if not self.is_near(mark):
             return False
+        if self.gap(mark) < _BESIDE * self.last.view.span:
+            return True
         seen = self.look_with(mark)
         view, marked = seen.view, mark.on_cells(seen.view.cells)
         own = dilate(pieces_touching(seen.mask, marked), round(2 * view.fortieth))

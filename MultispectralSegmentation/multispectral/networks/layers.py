@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..base.threads import map_threads
-
-# Rows in one matrix product, so that the windows stay in the processor's cache.
+# Rows in one matrix product, so that the windows stay in the processor's cache. Threads gain nothing
+# at this size.
 _ROWS = 2000
 
 
@@ -43,16 +44,12 @@ def convolve(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.nd
     windows = np.moveaxis(windows, 2 + len(plane), -1)
     kernels = np.split(weights.T, 3)
     cells = int(np.prod(plane))
-    step = min(max(_ROWS // cells, 1), -(-depth // 2))
+    step = max(_ROWS // cells, 1)
     result = np.empty((batch, depth * cells, len(weights)), values.dtype)
-
-    def fill(job: tuple[int, int]) -> None:
-        item, start = job
+    for item, start in product(range(batch), range(0, depth, step)):
         rows = windows[item, start : start + step + 2].reshape(-1, len(kernels[0]))
         part = result[item, start * cells : (start + step) * cells]
         part[:] = bias
         for offset, kernel in enumerate(kernels):
             part += rows[offset * cells :][: len(part)] @ kernel
-
-    map_threads(fill, [(item, start) for item in range(batch) for start in range(0, depth, step)])
     return result.reshape(batch, depth, *plane, -1)
