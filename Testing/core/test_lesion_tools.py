@@ -28,6 +28,7 @@ def oblique_grid(shape):
 def test_morphology_agrees_with_scipy(mask):
     assert np.array_equal(morphology.dilate(mask, 2), ndimage.binary_dilation(mask, iterations=2))
     assert np.array_equal(morphology.erode(mask), ndimage.binary_erosion(mask, border_value=1))
+    assert np.array_equal(morphology.fill_holes(mask), ndimage.binary_fill_holes(mask))
 
 
 @quick

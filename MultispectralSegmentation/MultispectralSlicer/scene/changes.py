@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 import slicer
 
-
 from .frame import nodeGrid
 from .store import SegmentChoice
 

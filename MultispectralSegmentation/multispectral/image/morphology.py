@@ -21,6 +21,18 @@ def erode(mask: np.ndarray, steps: int = 1) -> np.ndarray:
     return ~dilate(~mask, steps)
 
 
+def faces(shape: Sequence[int]) -> np.ndarray:
+    """The first and last voxels along each long axis."""
+    outermost = np.zeros(shape, bool)
+    for axis in np.flatnonzero(np.array(shape) > 1):
+        np.moveaxis(outermost, axis, 0)[[0, -1]] = True
+    return outermost
+
+
+def fill_holes(mask: np.ndarray) -> np.ndarray:
+    return ~pieces_touching(~mask, faces(mask.shape))
+
+
 def pieces_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """The connected pieces of `mask` that hold a marked cell."""
     from scipy import ndimage

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..image.grid import Box, enclosing
-from ..image.morphology import dilate, pieces_touching
+from ..image.morphology import dilate, fill_holes, pieces_touching
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from .appearance import Appearance, voxel_mask
@@ -37,7 +37,9 @@ class Outline:
     def voxels(self) -> tuple[Box, np.ndarray]:
         refined = self._refined(self.last)
         view, crop = refined.view, refined.view.crop_around(refined.mask)
-        return view.cells.crop(crop).box, voxel_mask(view, refined.target, refined.mask, crop)
+        # A cyst or necrosis that the lesion encloses is part of it, however like fluid it looks.
+        filled = fill_holes(refined.mask)
+        return view.cells.crop(crop).box, voxel_mask(view, refined.target, filled, crop)
 
     @property
     def stands_out(self) -> bool:

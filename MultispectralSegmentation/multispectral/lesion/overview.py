@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..image.grid import Grid
 from ..image.masks import unmeasured
-from ..image.morphology import dilate, erode, pieces_touching
+from ..image.morphology import dilate, erode, faces, fill_holes
 from ..image.resampling import resample_labels
 from ..image.roles import FITTED_ROLES
 from ..image.scan import Scan
@@ -29,8 +28,7 @@ class Overview:
     def in_air(self, point: np.ndarray) -> bool:
         """Whether a RAS point is well clear of the patient. Lungs and cavities are part of the patient."""
         grid = self._scan.output_grid
-        outside = ~resample_labels(Volume(self._scan.mask, self._scan.grid), grid)
-        air = ~dilate(~pieces_touching(outside, _faces(grid)))
+        air = ~dilate(fill_holes(resample_labels(Volume(self._scan.mask, self._scan.grid), grid)))
         return bool(air[tuple(np.rint(grid.to_index(point)).astype(int).clip(0, np.subtract(grid.shape, 1)))])
 
     def brain_sequences(self) -> list[str | None]:
@@ -41,7 +39,7 @@ class Overview:
         """
         scan = self._scan
         unknown: list[str | None] = [None] * len(scan.channels)
-        deep = erode(scan.mask & ~_faces(scan.grid), round(_SKULL_SHARE * max(scan.grid.shape)))
+        deep = erode(scan.mask & ~faces(scan.grid.shape), round(_SKULL_SHARE * max(scan.grid.shape)))
         inner = deep if np.count_nonzero(deep) > 0.3 * np.count_nonzero(scan.mask) else scan.mask
         values = np.array([channel[inner] for channel in scan.channels], float)
         if values.shape[1] < 100:
@@ -88,13 +86,6 @@ def _sparse(image: Volume) -> Volume:
     step /= 1 if len(grid.axes) == 3 else 3
     strides = np.clip(np.rint(step / grid.spacing), 1, np.maximum(np.array(grid.shape) // 8, 1)).astype(int)
     return image.crop(tuple(slice(by // 2, None, by) for by in strides.tolist()))
-
-
-def _faces(grid: Grid) -> np.ndarray:
-    faces = np.zeros(grid.shape, bool)
-    for axis in grid.axes:
-        np.moveaxis(faces, axis, 0)[[0, -1]] = True
-    return faces
 
 
 def _correlations(values: np.ndarray) -> np.ndarray:
