@@ -131,6 +131,15 @@ def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
     return tuple(box)
 
 
+def first_corner(box: Box) -> np.ndarray:
+    return np.array([cut.start for cut in box])
+
+
+def on_array(indices: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Those of the `indices` `(n, 3)` that lie within an array of this shape."""
+    return indices[((indices >= 0) & (indices < np.asarray(shape))).all(axis=1)]
+
+
 def enclosing(boxes: Sequence[Box]) -> Box:
     """The smallest box that holds these."""
     return tuple(

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..image.cells import Cells
-from ..image.grid import Box, Grid, bounding_box
+from ..image.grid import Box, Grid, bounding_box, first_corner, on_array
 from ..image.resampling import nonzero, resample_labels
 from ..image.segmentation import whole_numbers
 from ..image.volume import Volume
@@ -49,7 +49,7 @@ class Mark:
         """The cells that hold a voxel's centre."""
         cells = view.holding(self.voxels)
         marked = np.zeros(view.grid.shape, bool)
-        marked[tuple(cells[((cells >= 0) & (cells < view.grid.shape)).all(axis=1)].T)] = True
+        marked[tuple(on_array(cells, marked.shape).T)] = True
         return marked
 
 
@@ -143,10 +143,7 @@ def painted_marks(labels: Volume, grid: Grid) -> list[Mark]:
             box, voxels = _placed(replace(drawn, array=side), grid)
             pieces, _ = ndimage.label(voxels, np.ones((3, 3, 3)))
             strokes = ndimage.value_indices(pieces, ignore_value=0).values()
-            marks += [
-                Mark(np.transpose(stroke) + [cut.start for cut in box], value == 1, True)
-                for stroke in strokes
-            ]
+            marks += [Mark(np.transpose(stroke) + first_corner(box), value == 1, True) for stroke in strokes]
     return sorted(marks, key=lambda mark: (not mark.inside, -len(mark.voxels)))
 
 
@@ -158,7 +155,7 @@ def _placed(side: Volume, grid: Grid) -> tuple[Box, np.ndarray]:
         voxels = resample_labels(side, grid.crop(box)).copy()
         if np.count_nonzero(voxels) != np.count_nonzero(side.array):
             landed = np.rint(grid.crop(box).to_index(side.grid.to_ras(np.argwhere(side.array)))).astype(int)
-            voxels[tuple(landed[((landed >= 0) & (landed < voxels.shape)).all(axis=1)].T)] = True
+            voxels[tuple(on_array(landed, voxels.shape).T)] = True
     if box is None or not voxels.any():
         raise InputError(f"{side}: the marks lie outside the image. Are they of the same scan?")
     return box, voxels

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..image.grid import Box, enclosing
+from ..image.grid import Box, enclosing, first_corner
 from ..image.morphology import dilate, fill_holes, pieces_touching
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
@@ -53,7 +53,7 @@ class Outline:
         voxels = resample_labels(Volume(self.voxels[1], grid.crop(self.voxels[0])), grid.crop(box)).copy()
         if isinstance(first, DraggedBox):
             return box, first.allows(box) & (voxels | (not first.flat or grid.shape[0] == 1))
-        voxels[tuple((first.voxels - [cut.start for cut in box]).T)] = True
+        voxels[tuple((first.voxels - first_corner(box)).T)] = True
         return box, voxels
 
     def gap(self, mark: Mark) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.progress import Progress
 from ..image.distance import nearest_distances
-from ..image.grid import Box, bounding_box
+from ..image.grid import Box, bounding_box, first_corner, on_array
 from ..image.masks import unmeasured
 from ..image.morphology import joined_to
 from .images import LesionImages
@@ -33,7 +33,7 @@ def trace_hot_regions(
             wide = outline.last.view.widest
             box, region = _hot_region(outline, clicks, window, percent)
             # A threshold under the background floods it, which is the user's choice only at a hot spot.
-            if wide.holds(np.argwhere(region) + _corner(box)) or _is_hot(outline):
+            if wide.holds(np.argwhere(region) + first_corner(box)) or _is_hot(outline):
                 trace.outlines.append(outline)
                 trace.set(box, region)
             elif isinstance(mark, Mark):
@@ -73,9 +73,9 @@ def _hot_region(
         raise InputError(
             f"{image} has no positive value at the mark, so a share of its maximum means nothing."
         )
-    hottest = np.argwhere(values == peak)[:1] + _corner(box)
+    hottest = np.argwhere(values == peak)[:1] + first_corner(box)
     while True:
-        region = joined_to(values_in(box) >= peak * percent / 100, hottest - _corner(box))
+        region = joined_to(values_in(box) >= peak * percent / 100, hottest - first_corner(box))
         if (wider := _widened(box, bounding_box(region), images.grid.shape)) == box:
             break
         box = wider
@@ -94,12 +94,7 @@ def _hot_region(
 
 def _within(voxels: np.ndarray, box: Box) -> np.ndarray:
     """Those in the box, as its own indices."""
-    voxels = voxels - _corner(box)
-    return voxels[((voxels >= 0) & (voxels < [cut.stop - cut.start for cut in box])).all(axis=1)]
-
-
-def _corner(box: Box) -> np.ndarray:
-    return np.array([cut.start for cut in box])
+    return on_array(voxels - first_corner(box), [cut.stop - cut.start for cut in box])
 
 
 def _widened(box: Box, filled: Box, shape: Sequence[int]) -> Box:

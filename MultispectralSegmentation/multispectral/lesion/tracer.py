@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..base.progress import Progress, part
-from ..image.grid import Box, enclosing
+from ..image.grid import Box, enclosing, first_corner, on_array
 from ..image.morphology import dilate, joined_to, pieces_touching
 from .images import LesionImages
 from .looks import find
@@ -144,15 +144,14 @@ def _drop_cut_off(
 ) -> None:
     """A leak goes with its neck, unless it is the greater part: then the seed may be what was cut off."""
     box = trace.box
-    corner = np.array([cut.start for cut in box])
+    corner = first_corner(box)
     lesion, wounds = trace.lesion[box], np.zeros(trace.lesion[box].shape, bool)
     for own, voxels in removed:
         wounds[tuple(slice(cut.start - by, cut.stop - by) for cut, by in zip(own, corner, strict=True))] |= (
             voxels
         )
     anchors = np.concatenate([*seeds, *(outline.last.surest for outline in trace.outlines)]) - corner
-    anchors = anchors[((anchors >= 0) & (anchors < lesion.shape)).all(axis=1)]
-    kept = joined_to(lesion, anchors)
+    kept = joined_to(lesion, on_array(anchors, lesion.shape))
     cut_off = pieces_touching(lesion & ~kept, dilate(wounds))
     if np.count_nonzero(cut_off) < np.count_nonzero(kept):
         lesion &= ~cut_off

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...base.progress import Progress
+from ...image.grid import on_array
 from ...image.resampling import resample_image
 from ...image.scan import Scan
 from ...image.volume import Volume
@@ -53,7 +54,7 @@ def outline_regions(
         scan.mask,
         scan.grid.spacing,
         seeds,
-        exclusions[((exclusions >= 0) & (exclusions <= last)).all(axis=1)],
+        on_array(exclusions, scan.grid.shape),
         window=None if window.side is None else allowed,
         classes=settings.classes,
         norm=settings.norm,
