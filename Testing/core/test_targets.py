@@ -11,7 +11,7 @@ from multispectral import InputError, Volume, make_phantom
 from multispectral.image.structures import TARGET_CATEGORY, TARGET_KINDS, target_names
 from multispectral.phantom import CORE, Tissue
 from multispectral.radiotherapy import Barrier, bone_from_ct, plan_targets, unite
-from multispectral.settings.margin import TargetSettings
+from multispectral.settings.targets import TargetSettings
 
 
 @pytest.fixture(scope="module")

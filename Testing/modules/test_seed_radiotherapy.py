@@ -16,7 +16,7 @@ from host import scenes, user
 from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
 from multispectral.phantom import CORE, Tissue
-from multispectral.settings.margin import TargetSettings
+from multispectral.settings.targets import TargetSettings
 from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
 from MultispectralSlicer.samples import addSegmentation
 from MultispectralSlicer.scene.frame import Frame

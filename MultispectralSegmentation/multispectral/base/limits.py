@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from .errors import InputError
 
+MAX_MARGIN_MM = 100
 MAX_VOXELS = 2**30  # four times a CT of 512 x 512 x 1024
 MAX_CHANNELS = 64
 MAX_CLASSES = 255

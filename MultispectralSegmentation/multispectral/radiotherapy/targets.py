@@ -13,7 +13,8 @@ from ..image.placement import place_structure, trimmed
 from ..image.segmentation import Segmentation
 from ..image.structures import Structure, as_segmentation, target_names, volume_table
 from ..image.volume import Volume
-from ..settings.margin import MarginSettings, TargetSettings
+from ..settings.margin import MarginSettings
+from ..settings.targets import TargetSettings
 from .margins import Barrier, margin, margin_box
 
 # Bone is sought this far past the margin, so that a corner of the skull is not taken for a small body.

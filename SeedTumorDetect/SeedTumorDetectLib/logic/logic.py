@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, silent
 from multispectral.settings.detect import DetectSettings
-from multispectral.settings.margin import TargetSettings
+from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.store import AnySegment, SegmentChoice, Store, Volumes, asChannels, asSegment
 from MultispectralSlicer.scene.tasks import Task
 

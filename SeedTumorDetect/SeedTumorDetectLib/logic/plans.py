@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from multispectral.settings.margin import TargetSettings
+from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 
 KINDS = ("GTV", "CTV", "PTV")

@@ -12,7 +12,7 @@ from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
 from multispectral.base.tables import Table
 from multispectral.image.resampling import resample_labels
-from multispectral.settings.margin import TargetSettings
+from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.changes import segmentState, volumeState
 from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import qt
 from slicer.i18n import tr as _
 
-from multispectral.settings.margin import MAX_MARGIN_MM
+from multispectral.base.limits import MAX_MARGIN_MM
 from MultispectralSlicer.scene.segments import sceneSegments
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task

@@ -3,7 +3,7 @@
 import qt
 from slicer.i18n import tr as _
 
-from multispectral.settings.margin import PRESETS, TargetSettings, suggested_allowance_mm
+from multispectral.settings.targets import PRESETS, TargetSettings, suggested_allowance_mm
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.ui.controls import (
     PROBLEM_COLOR,

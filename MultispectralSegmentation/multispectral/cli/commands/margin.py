@@ -22,7 +22,8 @@ from ...base.tables import Table
 from ...batch.session import Session
 from ...io.guard import Input
 from ...io.paths import stem
-from ...settings.margin import MarginSettings, TargetSettings
+from ...settings.margin import MarginSettings
+from ...settings.targets import TargetSettings
 from ..arguments import add_output
 
 if TYPE_CHECKING:
