@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .grid import SAME_PLACE_VOXELS, Grid
+from .identity import one_patient
 from .volume import Volume
 
 
@@ -99,11 +100,14 @@ def checked_matrix(matrix: np.ndarray, source: str = "The transform") -> np.ndar
 
 
 def moved(volume: Volume, matrix: np.ndarray) -> Volume:
-    """The same voxels, at the place to which `matrix` takes them."""
-    return replace(volume, grid=Grid(volume.grid.shape, checked_matrix(matrix) @ volume.grid.ijk_to_ras))
+    """The same voxels, at the place to which `matrix` takes them, and so out of their frame of reference."""
+    grid = Grid(volume.grid.shape, checked_matrix(matrix) @ volume.grid.ijk_to_ras)
+    return replace(volume, grid=grid, identity=replace(volume.identity, frame=""))
 
 
 def resampled(moving: Volume, matrix: np.ndarray, fixed: Volume) -> Volume:
     """The moved image on the fixed one's grid. Where it does not reach, it has its lowest value."""
     array = resample_image(moved(moving, matrix), fixed.grid)
-    return replace(moving, array=np.nan_to_num(array, nan=np.nanmin(moving.array)), grid=fixed.grid)
+    filled = np.nan_to_num(array, nan=np.nanmin(moving.array))
+    identity = one_patient([fixed, moving], same_patient=True)
+    return replace(moving, array=filled, grid=fixed.grid, identity=identity)

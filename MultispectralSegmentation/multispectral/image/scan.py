@@ -12,6 +12,7 @@ from ..base.limits import check_channels, check_voxels
 from ..base.tables import Table
 from ..base.threads import map_threads
 from .grid import Grid, bounding_box
+from .identity import UNKNOWN, Identity
 from .masks import find_air, find_padding
 from .resampling import resample_image, resample_labels, resample_mask
 from .roles import FITTED_ROLES, QUANTITATIVE_ROLES
@@ -37,6 +38,7 @@ class Scan:
     names: Sequence[str]
     roles: Sequence[str | None]
     excluded: int
+    identity: Identity = UNKNOWN
 
     @classmethod
     def from_images(cls, images: Sequence[Volume], mask: Volume | None = None) -> Scan:
@@ -65,6 +67,7 @@ class Scan:
             names=_unique_names(images),
             roles=[image.role for image in images],
             excluded=int(np.count_nonzero(wanted) - np.count_nonzero(inside)),
+            identity=images[0].identity,
         )
 
     @property
@@ -96,7 +99,7 @@ class Scan:
     def to_output(self, array: np.ndarray, name: str = "") -> Volume:
         """An array on `grid` as a volume on the first image's grid, 0 beyond the crop."""
         placed = resample_labels(Volume(array, self.grid), self.output_grid)
-        return Volume(np.ascontiguousarray(placed), self.output_grid, name)
+        return Volume(np.ascontiguousarray(placed), self.output_grid, name, identity=self.identity)
 
 
 def _channel(image: Volume, grid: Grid, first: Volume) -> np.ndarray:

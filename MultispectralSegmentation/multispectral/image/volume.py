@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
 from .grid import Box, Grid
+from .identity import UNKNOWN, Identity
 from .roles import ROLES, known_role
 
 
@@ -17,7 +18,8 @@ class Volume:
     """One scalar image. Jobs never change its array.
 
     `name` labels the channel in tables and class files, `role` says what kind of image it is (one of
-    `roles.ROLES`, or None), and `source` is the file or node that messages should name.
+    `roles.ROLES`, or None), and `source` is the file or node that messages should name. `identity` tells
+    patients and frames of reference apart.
     """
 
     array: np.ndarray
@@ -25,6 +27,7 @@ class Volume:
     name: str = ""
     role: str | None = None
     source: str = ""
+    identity: Identity = UNKNOWN
 
     def __post_init__(self) -> None:
         if self.array.shape != self.grid.shape:

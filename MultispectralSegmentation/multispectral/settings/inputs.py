@@ -1,0 +1,25 @@
+"""Settings of the checks that jobs make on their inputs."""
+
+from dataclasses import dataclass
+
+from .base import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatientSettings(Settings):
+    """Of every job that takes more than one input."""
+
+    same_patient: bool = option(
+        False, "the inputs are of one patient, though their DICOM IDs or names differ"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChannelSettings(PatientSettings):
+    """Of every job that takes several images."""
+
+    align: str = option(
+        "auto",
+        "auto aligns images of a head that lie over 2 mm off the first; off keeps them where they are",
+        words=("auto", "off"),
+    )
