@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import colorsys
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.errors import InputError
 from ..base.tables import Plot, Table
-from .grid import Grid
+from .grid import Box, Grid, first_corner
+from .identity import UNKNOWN, Identity
 from .resampling import nonzero
+from .sparse import Patch, SparseLayers, drawn
 from .volume import Volume
 
 Color = tuple[float, float, float]
@@ -23,6 +27,8 @@ _PALETTE = (
 )  # fmt: skip
 # Labels stored with a scale factor arrive as 1.001 or 1.9986.
 _WHOLE_NUMBER_TOLERANCE = 0.05
+_FEW_SEGMENTS = 20
+_HIGHEST_LISTED_LABEL = 2**16
 
 
 def default_color(label: int) -> Color:
@@ -57,6 +63,7 @@ class Segmentation:
     grid: Grid
     segments: Sequence[Segment]
     source: str = ""
+    identity: Identity = UNKNOWN
 
     def __str__(self) -> str:
         return self.source or "The segmentation"
@@ -65,13 +72,23 @@ class Segmentation:
     def from_labels(cls, labels: Volume) -> Segmentation:
         """One segment for each non-zero value of a label volume."""
         array = whole_numbers(labels)
-        values = np.unique(array[array != 0]).tolist()
+        # Where a run of equal voxels starts. That is far less to sort than all of them.
+        starts = (plane[np.r_[True, plane[1:] != plane[:-1]]] for plane in map(np.ravel, array))
+        values = sorted({value for part in starts for value in np.unique(part).tolist()} - {0})
         segments = [Segment(value, f"Label {value}", default_color(value)) for value in values]
-        return cls([array], labels.grid, segments, str(labels))
+        return cls([array], labels.grid, segments, str(labels), labels.identity)
 
     @classmethod
     def from_mask(cls, mask: Volume, name: str, color: Color = _PALETTE[0]) -> Segmentation:
-        return cls([nonzero(mask.array).astype(np.uint8)], mask.grid, [Segment(1, name, color)], mask.source)
+        layer = nonzero(mask.array).astype(np.uint8)
+        return cls([layer], mask.grid, [Segment(1, name, color)], mask.source, mask.identity)
+
+    @classmethod
+    def from_patches(cls, grid: Grid, segments: Sequence[Segment], patches: Sequence[Patch]) -> Segmentation:
+        """Segments with different labels, in as few layers as their overlaps allow."""
+        labels = [segment.label for segment in segments]
+        layers = SparseLayers.packed(grid.shape, dict(zip(labels, patches, strict=True)))
+        return cls(layers, grid, [replace(item, layer=layers.layer_of(item.label)) for item in segments])
 
     def merged(self) -> Segmentation:
         """One layer, in which later segments win. Values are kept unless two layers use the same one."""
@@ -80,29 +97,59 @@ class Segmentation:
         values = [segment.label for segment in self.segments]
         if len(set(values)) < len(values):
             values = list(range(1, len(values) + 1))
-        array = np.zeros(self.grid.shape, np.min_scalar_type(max(values, default=0)))
-        segments = []
-        for value, segment in zip(values, self.segments, strict=True):
-            array[self.mask(segment).array] = value
-            segments.append(Segment(value, segment.name, segment.color, 0, segment.tags))
-        return Segmentation([array], self.grid, segments, self.source)
+        numbered = list(zip(values, self.segments, strict=True))
+        array = drawn(self.grid.shape, {value: self.patch(segment) for value, segment in numbered})
+        segments = [replace(segment, label=value, layer=0) for value, segment in numbered]
+        return replace(self, layers=[array], segments=segments)
 
     @property
     def labels(self) -> Volume:
         """The merged layers as a label volume."""
-        return Volume(self.merged().layers[0], self.grid, source=self.source)
+        return Volume(self.merged().layers[0], self.grid, source=self.source, identity=self.identity)
 
     def mask(self, segment: Segment) -> Volume:
-        inside = self.layers[segment.layer] == segment.label
-        return Volume(inside, self.grid, segment.name, source=f"{self}, segment {segment.name}")
+        """On the whole grid. For many segments, `cropped` is quicker and far smaller."""
+        if isinstance(self.layers, SparseLayers):
+            return self._volume(
+                segment, drawn(self.grid.shape, {1: self.patch(segment)}).view(bool), self.grid
+            )
+        return self._volume(segment, self.layers[segment.layer] == segment.label, self.grid)
+
+    def cropped(self, segment: Segment) -> Volume:
+        """The segment within its bounding box; one False voxel if it is empty."""
+        box, inside = self.patch(segment)
+        return self._volume(segment, inside, self.grid.crop(box))
+
+    def patch(self, segment: Segment) -> Patch:
+        if isinstance(self.layers, SparseLayers):
+            return self.layers.patches[segment.layer][segment.label]
+        box = self._boxes.get((segment.layer, segment.label), tuple(map(slice, (0, 0, 0), self.grid.shape)))
+        return Patch.at(first_corner(box), self.layers[segment.layer][box] == segment.label)
 
     def volumes(self) -> Table[SegmentVolume]:
-        counts = [int(np.count_nonzero(self.mask(segment).array)) for segment in self.segments]
+        counts = [int(np.count_nonzero(self.patch(segment).inside)) for segment in self.segments]
         sizes = [
             SegmentVolume(segment.label, segment.name, count, count * self.grid.voxel_ml)
             for segment, count in zip(self.segments, counts, strict=True)
         ]
         return Table("Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), sizes, plot=Plot("bars", 1, 3))
+
+    @cached_property
+    def _boxes(self) -> dict[tuple[int, int], Box]:
+        """By layer and label, where one search for all of a layer's boxes beats a search for each."""
+        boxes: dict[tuple[int, int], Box] = {}
+        for layer, count in Counter(segment.layer for segment in self.segments).items():
+            if count > _FEW_SEGMENTS:
+                from scipy import ndimage
+
+                highest = max(segment.label for segment in self.segments)
+                found = ndimage.find_objects(self.layers[layer], min(highest, _HIGHEST_LISTED_LABEL))
+                boxes |= {(layer, label): box or (slice(0, 1),) * 3 for label, box in enumerate(found, 1)}
+        return boxes
+
+    def _volume(self, segment: Segment, inside: np.ndarray, grid: Grid) -> Volume:
+        source = f"{self}, segment {segment.name}"
+        return Volume(inside, grid, segment.name, source=source, identity=self.identity)
 
 
 def whole_numbers(labels: Volume) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.tables import Table
+from .identity import one_patient
 from .resampling import nonzero
 from .segmentation import Color, Segment, Segmentation, default_color
 from .volume import Volume
@@ -87,11 +88,13 @@ def as_segmentation(structures: Sequence[Structure]) -> Segmentation:
         tags = {"TerminologyEntry": _terminology_entry(kind)} if kind else {}
         segments.append(Segment(1, structure.name, color_of(structure, layer + 1), layer, tags))
     layers = [nonzero(structure.mask.array).view(np.uint8) for structure in structures]
-    return Segmentation(layers, structures[0].mask.grid, segments)
+    identity = one_patient([structure.mask for structure in structures], same_patient=True)
+    return Segmentation(layers, structures[0].mask.grid, segments, identity=identity)
 
 
 def structures_of(segmentation: Segmentation) -> list[Structure]:
-    return [Structure(item.name, segmentation.mask(item), item.color) for item in segmentation.segments]
+    """Each mask covers only its own box of the grid."""
+    return [Structure(item.name, segmentation.cropped(item), item.color) for item in segmentation.segments]
 
 
 def volume_table(volumes_ml: Mapping[str, float]) -> Table:
