@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from .base import Settings, option
+from .base import option
+from .inputs import ChannelSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabellingSettings(Settings):
+class LabellingSettings(ChannelSettings):
     context: str | float = option(
         "auto",
         "how strongly neighbours influence a voxel's class; auto sets it from the image's noise",
