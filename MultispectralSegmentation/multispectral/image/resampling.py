@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.errors import InputError
+from .given_masks import as_mask
 from .grid import SAME_PLACE_VOXELS, Grid
 from .identity import one_patient
 from .volume import Volume
@@ -35,10 +36,11 @@ def nonzero(array: np.ndarray) -> np.ndarray:
 
 def resample_mask(mask: Volume, grid: Grid) -> np.ndarray:
     """A boolean mask on `grid`. Refuses one that is empty or lies elsewhere."""
-    inside = nonzero(resample_labels(mask, grid))
+    mask = as_mask(mask)
+    inside = resample_labels(mask, grid)
     if inside.any():
         return inside
-    if nonzero(mask.array).any():
+    if mask.array.any():
         raise InputError(f"{mask}: the mask does not overlap the image. Are they of the same scan?")
     raise InputError(f"{mask}: the mask is empty.")
 

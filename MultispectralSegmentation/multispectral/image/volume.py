@@ -11,6 +11,7 @@ from ..base.errors import InputError
 from .grid import Box, Grid
 from .identity import UNKNOWN, Identity
 from .roles import ROLES, known_role
+from .uptake import Uptake
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Volume:
 
     `name` labels the channel in tables and class files, `role` says what kind of image it is (one of
     `roles.ROLES`, or None), and `source` is the file or node that messages should name. `identity` tells
-    patients and frames of reference apart.
+    patients and frames of reference apart. A PET image from DICOM has its `uptake`.
     """
 
     array: np.ndarray
@@ -28,6 +29,7 @@ class Volume:
     role: str | None = None
     source: str = ""
     identity: Identity = UNKNOWN
+    uptake: Uptake | None = None
 
     def __post_init__(self) -> None:
         if self.array.shape != self.grid.shape:
