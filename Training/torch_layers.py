@@ -33,14 +33,17 @@ def new_weights(
     block, kernel, top, bottom = 2**axes, 3**axes, widths[0], widths[-1]
     layers = {
         "stem": (top, block * maps, 1.5),
-        "stem facts": (top, facts, 1),
         "stem mix": (top, top, 0.5),
-        "overview": (bottom, bottom, 1),
-        "overview facts": (bottom, facts, 0.5),
-        "overview spread": (bottom, bottom, 0.5),
         "head mix": (top, top, 0.5),
         "head": (block * outputs, top, 0.1),
     }
+    if facts:
+        layers |= {
+            "stem facts": (top, facts, 1),
+            "overview": (bottom, bottom, 1),
+            "overview facts": (bottom, facts, 0.5),
+            "overview spread": (bottom, bottom, 0.5),
+        }
     layers |= dict.fromkeys(("bottom 0.0", "bottom 1.0", "bottom 1.1"), (bottom, kernel * bottom, 0.7))
     for level, (width, lower) in enumerate(pairwise(widths)):
         stages = [f"encode {level}.{number}" for number in range(2 if level else 1)]

@@ -39,6 +39,11 @@ def brats_cases(data):
     return sorted(path for path in (data / "brats").iterdir() if path.is_dir())
 
 
+def patients(folder, aside):
+    """Every third one, by name, is set aside: nothing is chosen by its score."""
+    return [case for number, case in enumerate(sorted(folder.iterdir())) if (number % 3 == 2) == aside]
+
+
 def read_brats(case):
     """The four sequences with their roles."""
     return [

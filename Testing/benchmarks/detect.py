@@ -9,7 +9,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import BRATS_FILES, BRATS_TARGETS, brats_cases, print_table, read_brats, run_parts, timed
+from common import (
+    BRATS_FILES,
+    BRATS_TARGETS,
+    brats_cases,
+    patients,
+    print_table,
+    read_brats,
+    run_parts,
+    timed,
+)
 from scipy import ndimage
 from simulated_user import Lesion
 
@@ -35,11 +44,6 @@ SINGLE_SCANS = {
     "Multiple sclerosis": ("ms_lesions/seg.nii.gz", {r: f"{r}.nii.gz" for r in ("flair", "t1", "t2")}),
     "Prostate": ("prostate/seg.nii.gz", {"adc": "adc.mha", "dwi": "hbv.mha", "t2": "t2w.mha"}),
 }
-
-
-def patients(folder, aside):
-    """Every third one, by name, is set aside: nothing is chosen by its score."""
-    return [case for number, case in enumerate(sorted(folder.iterdir())) if (number % 3 == 2) == aside]
 
 
 def brats_tasks(case):

@@ -7,10 +7,10 @@ import pytest
 from scipy import ndimage
 
 from multispectral import DetectSettings, LesionDetector, Volume
-from Training.examples import corrected, examples
 from Training.generator.canvas import Canvas, Dice
 from Training.generator.cases import KINDS, make_case
 from Training.generator.heads import Head
+from Training.lesion_examples import corrected, examples
 
 SEEDS = range(1000, 1005)
 

@@ -62,8 +62,9 @@ def test_a_network_of_identities_puts_every_cell_back_in_its_place(space):
 
 def test_the_shipped_weights_are_small_plain_arrays():
     files = sorted(WEIGHTS.iterdir())
-    assert [file.stem for file in files] == sorted(inputs.SIDES)
-    assert sum(file.stat().st_size for file in files) <= 4e6
+    assert [file.stem for file in files] == ["head-parts", "head-pose", *sorted(inputs.SIDES)]
+    for job in ("head", "lesion"):
+        assert sum(file.stat().st_size for file in WEIGHTS.glob(f"{job}-*")) <= 4e6
     for file in files:
         assert all(np.isfinite(array).all() for array in np.load(file, allow_pickle=False).values())
 

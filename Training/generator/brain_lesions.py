@@ -5,16 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from .canvas import Dice, Frame
-from .heads import Head, PlacedHead
+from .placement import Place, PlacedHead
 from .scene import Scene
 
 
-def glioblastoma(dice: Dice, frame: Frame, head: Head) -> Scene:
+def glioblastoma(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius, reach = dice.between(7, 29), dice.log_between(3.5, 28)
     canvas = frame(2.5 * radius, 2.4 * radius + 1.9 * reach)
-    placed = PlacedHead(head, "brain", canvas)
+    placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0.4, 0.95))
     mass = canvas.lump(radius, roughness=dice.between(0.05, 0.22), lobes=dice.count(0, 3))
+    for _ in range(dice.count(-3, 2)):
+        # A satellite, on a narrow neck.
+        size, heading = radius * dice.between(0.25, 0.7), canvas.direction()
+        reached = radius + size * dice.between(0.6, 1.3)
+        neck = canvas.ellipsoid(max(0.55 * size, 3), heading * radius, 1.1)
+        mass = np.minimum(mass, np.minimum(canvas.lump(size, heading * reached), neck))
     outline = mass
     if solid := dice.chance(0.18):
         beside = dice.direction() * radius * dice.between(0.4, 0.9)
@@ -28,14 +34,15 @@ def glioblastoma(dice: Dice, frame: Frame, head: Head) -> Scene:
     if solid:
         scene.paint("infiltration", canvas.inside(outline, 3) * room, canvas.texture(dice.between(2, 6)))
     _enhancing_mass(scene, mass, radius, room, ring=dice.chance(0.85))
-    _set_core(scene, canvas.inside(outline - dice.between(0, 0.8)) * room)
+    core = canvas.inside(outline - dice.between(0, 1)) * room
+    _set_core(scene, np.maximum(core, _cyst(scene, radius, room)) if dice.chance(0.08) else core)
     return scene
 
 
-def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
+def low_grade_glioma(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius, reach = dice.between(10, 36), dice.log_between(1.5, 13)
     canvas = frame(2.5 * radius, 2.5 * radius + 1.6 * reach)
-    placed = PlacedHead(head, "brain", canvas)
+    placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0.3, 0.85))
     mass = canvas.lump(radius, roughness=dice.between(0.05, 0.2), lobes=dice.count(0, 3), stretch=1.5)
     mass += dice.between(0, 4) * (0.5 - placed.white)
@@ -53,11 +60,8 @@ def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
         scene.paint("necrosis", inner * np.clip(dice.between(0.3, 0.9) + 0.3 * canvas.texture(5), 0, 1))
     if dice.chance(0.4):
         scene.paint("cyst", inner * canvas.patches(dice.log_between(1.5, 9), dice.between(0.3, 1.6)))
-    if dice.chance(0.25):
-        place = dice.direction() * radius * dice.between(0.2, 0.8)
-        hollow = canvas.inside(canvas.lump(radius * dice.between(0.3, 0.7), place)) * room
-        scene.paint("cyst", hollow)
-        core = np.maximum(core, hollow)
+    if dice.chance(0.3):
+        core = np.maximum(core, _cyst(scene, radius, room))
     if dice.chance(0.35):
         scene.enhancing = inner * canvas.patches(dice.between(2, 5), dice.between(0.8, 2))
         scene.paint("enhancing", scene.enhancing * dice.between(0.3, 0.9))
@@ -68,11 +72,11 @@ def low_grade_glioma(dice: Dice, frame: Frame, head: Head) -> Scene:
     return scene
 
 
-def cavity(dice: Dice, frame: Frame, head: Head) -> Scene:
+def cavity(dice: Dice, frame: Frame, place: Place) -> Scene:
     """After surgery. The core is the cavity with whatever enhances around it."""
     radius, reach = dice.between(7, 24), dice.log_between(2, 20)
     canvas = frame(2.7 * radius, 2.6 * radius + 1.8 * reach)
-    placed = PlacedHead(head, "brain", canvas)
+    placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0, 0.4))
     hollow = canvas.lump(radius, roughness=dice.between(0.06, 0.2), lobes=dice.count(0, 2), stretch=1.6)
     _oedema(scene, placed, hollow, reach, radius)
@@ -92,31 +96,31 @@ def cavity(dice: Dice, frame: Frame, head: Head) -> Scene:
     return scene
 
 
-def metastasis(dice: Dice, frame: Frame, head: Head) -> Scene:
+def metastasis(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius = dice.log_between(1.4, 14)
     reach = dice.log_between(0.3, 2) * radius if dice.chance(0.2 + radius / 12) else 0
     canvas = frame(2.3 * radius, 2.3 * radius + 1.9 * reach)
-    placed = PlacedHead(head, "brain", canvas)
+    placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0.3, 0.9))
     mass = canvas.lump(radius, roughness=dice.between(0, 0.12), stretch=1.2)
     if reach:
         _oedema(scene, placed, mass, reach, radius)
     for _ in range(dice.count(0, 2)):
         size = dice.log_between(1.5, 8)
-        place = dice.direction() * (1.3 * (radius + size) + reach + dice.between(2, 25))
+        centre = dice.direction() * (1.3 * (radius + size) + reach + dice.between(2, 25))
         scene.paint_other_lesion(
-            "enhancing", canvas.inside(canvas.ellipsoid(size, place, 1.2)) * placed.cranial
+            "enhancing", canvas.inside(canvas.ellipsoid(size, centre, 1.2)) * placed.cranial
         )
     _enhancing_mass(scene, mass, radius, placed.cranial, ring=radius > 3.5 and dice.chance(0.5))
     _set_core(scene, canvas.inside(mass) * placed.cranial)
     return scene
 
 
-def meningioma(dice: Dice, frame: Frame, head: Head) -> Scene:
+def meningioma(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius = dice.between(7, 34)
     reach = dice.log_between(3, 20) if dice.chance(0.5) else 0
     canvas = frame(2.2 * radius, 2.2 * radius + 1.5 * reach)
-    placed = PlacedHead(head, dice.pick({"dura": 4, "brain": 2, "sella": 0.5}), canvas)
+    placed = place(dice.pick({"dura": 4, "brain": 2, "sella": 0.5}), canvas)
     scene = placed.scene(radius * dice.between(0.7, 1))
     mass = canvas.lump(radius, roughness=dice.between(0.02, 0.12), lobes=dice.count(-2, 2), stretch=1.3)
     if dice.chance(0.25):
@@ -134,10 +138,10 @@ def meningioma(dice: Dice, frame: Frame, head: Head) -> Scene:
     return scene
 
 
-def pituitary_adenoma(dice: Dice, frame: Frame, head: Head) -> Scene:
+def pituitary_adenoma(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius = dice.log_between(6, 19)
     canvas = frame(2.5 * radius, 2.5 * radius)
-    placed = PlacedHead(head, "sella", canvas)
+    placed = place("sella", canvas)
     scene = placed.scene(radius * dice.between(0.4, 0.9))
     up, back, left = placed.axes
     mass = canvas.lump(radius, roughness=dice.between(0.03, 0.18), lobes=dice.count(-1, 3), stretch=1.4)
@@ -153,34 +157,34 @@ def pituitary_adenoma(dice: Dice, frame: Frame, head: Head) -> Scene:
     beside = [
         side * left * max(radius * dice.between(0.8, 1.2), 9) - up * dice.between(0, 5) for side in (-1, 1)
     ]
-    for place in beside:
+    for centre in beside:
         scene.paint(
-            "vein", canvas.inside(canvas.ellipsoid(dice.between(4, 7.5), place)) * dice.between(0.5, 1)
+            "vein", canvas.inside(canvas.ellipsoid(dice.between(4, 7.5), centre)) * dice.between(0.5, 1)
         )
     if dice.chance(0.5):
         # It has grown into the cavernous sinuses, and is drawn from one carotid to the other.
-        for place in beside:
+        for centre in beside:
             mass = np.minimum(
-                mass, canvas.ellipsoid(dice.between(0.45, 0.85) * max(radius, 8), 0.65 * place, 1.5)
+                mass, canvas.ellipsoid(dice.between(0.45, 0.85) * max(radius, 8), 0.65 * centre, 1.5)
             )
     _solid_mass(scene, "adenoma", mass, radius, 1)
     if dice.chance(0.4):
         # What is left of the gland enhances more.
         gland = canvas.inside(radius * dice.between(0.1, 0.7) - canvas.along(dice.direction()), 2)
         scene.paint("meningioma", scene.core * gland, canvas.texture(2))
-    for place in beside:
+    for centre in beside:
         course = back * dice.between(0, 1) + up * dice.between(-1, 1)
-        carotid = canvas.tube(dice.between(1.8, 2.8), place, course / np.linalg.norm(course))
-        lumen = canvas.inside(np.maximum(carotid, canvas.ellipsoid(10, place)))
+        carotid = canvas.tube(dice.between(1.8, 2.8), centre, course / np.linalg.norm(course))
+        lumen = canvas.inside(np.maximum(carotid, canvas.ellipsoid(10, centre)))
         scene.paint("artery", lumen)
         scene.whole = scene.core = scene.enhancing = scene.core * (1 - lumen)
     return scene
 
 
-def infarct(dice: Dice, frame: Frame, head: Head) -> Scene:
+def infarct(dice: Dice, frame: Frame, place: Place) -> Scene:
     radius = dice.log_between(3, 35)
     canvas = frame(2.8 * radius, 2.8 * radius)
-    placed = PlacedHead(head, "brain", canvas)
+    placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0, 0.4))
     region = canvas.lump(radius, roughness=dice.between(0.1, 0.35), lobes=dice.count(0, 3), stretch=1.8)
     region += dice.between(-1, 4) * (placed.white - 0.5)
@@ -191,11 +195,11 @@ def infarct(dice: Dice, frame: Frame, head: Head) -> Scene:
     return scene
 
 
-def plaque(dice: Dice, frame: Frame, head: Head) -> Scene:
+def plaque(dice: Dice, frame: Frame, place: Place) -> Scene:
     """A white matter lesion, as in multiple sclerosis."""
     radius = dice.log_between(2, 10)
     canvas = frame(3 * radius, 3 * radius)
-    placed = PlacedHead(head, "white", canvas)
+    placed = place("white", canvas)
     scene = placed.scene(0)
     region = canvas.lump(radius, roughness=dice.between(0.05, 0.3), lobes=dice.count(0, 2), stretch=1.7)
     region += 2 * (1 - placed.white)
@@ -205,9 +209,9 @@ def plaque(dice: Dice, frame: Frame, head: Head) -> Scene:
     return scene
 
 
-def healthy_head(dice: Dice, frame: Frame, head: Head) -> Scene:
+def healthy_head(dice: Dice, frame: Frame, place: Place) -> Scene:
     size = dice.log_between(8, 50)
-    return PlacedHead(head, dice.pick({"brain": 2, "head": 1}), frame(size, size)).scene(0)
+    return place(dice.pick({"brain": 2, "head": 1}), frame(size, size)).scene(0)
 
 
 def _room(placed: PlacedHead) -> np.ndarray:
@@ -217,6 +221,19 @@ def _room(placed: PlacedHead) -> np.ndarray:
 
 def _set_core(scene: Scene, core: np.ndarray) -> None:
     scene.core, scene.whole = core, np.maximum(scene.whole, core)
+
+
+def _cyst(scene: Scene, radius: float, room: np.ndarray) -> np.ndarray:
+    """A cyst or an old bleed, often at the tumour's edge, where it could pass for normal fluid."""
+    canvas, dice = scene.canvas, scene.canvas.dice
+    centre = canvas.direction() * radius * dice.between(0.2, 0.95)
+    hollow = canvas.lump(radius * dice.between(0.3, 0.75), centre)
+    walled = canvas.inside(hollow - dice.between(0, 2.5)) * room
+    scene.paint("infiltration", walled * (1 - scene.enhancing))
+    filling = canvas.inside(hollow) * room
+    scene.paint(dice.pick({"cyst": 3, "fluid": 2, "blood": 1}), filling, canvas.texture(3))
+    scene.enhancing = scene.enhancing * (1 - filling)
+    return walled
 
 
 def _oedema(scene: Scene, placed: PlacedHead, mass: np.ndarray, reach: float, radius: float) -> None:
@@ -233,6 +250,9 @@ def _oedema(scene: Scene, placed: PlacedHead, mass: np.ndarray, reach: float, ra
     fading *= 1 - placed.fluid * np.clip(mass / 3, 0, min(dice.between(0.3, 1.6), 1))
     if dice.chance(0.3):
         fading *= 1 - dice.between(0.2, 0.55) * canvas.patches(dice.between(6, 15), dice.between(0, 1), 1)
+    if dice.chance(0.22):
+        # Most of it is faint, and the sharp edge of the mass within is not the end of the lesion.
+        fading *= 1 - dice.between(0.35, 0.72) * np.clip(mass / dice.between(1, 8), 0, 1)
     share = canvas.inside(border + edge * dice.between(0, 0.3), edge) * room * fading
     scene.paint("oedema", share, canvas.texture(dice.log_between(2, 8)), sheer=dice.between(0, 0.5))
     # People draw smoothly, and take in the cortex between the fingers of oedema.

@@ -170,3 +170,10 @@ def _smoother(side: int, quarter_octaves: int) -> np.ndarray:
     weights = np.exp(-0.5 * np.square((np.arange(side)[:, None] - knots) / sigma))
     weights[weights < 1e-4] = 0
     return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
+
+
+def blurring(side: int, sigma: float) -> np.ndarray:
+    """The matrix that blurs `side` cells along an axis."""
+    weights = np.exp(-0.5 * np.square((np.arange(side)[:, None] - np.arange(side)) / sigma))
+    weights[weights < 1e-4] = 0
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from . import bodies, brain_lesions
 from .canvas import Dice, Frame
 from .contrasts import Contrasts
 from .heads import TISSUES, Head
+from .placement import PlacedHead
 from .scanner import Protocol, drawn, scan
 from .scene import AROUND, WIDE_MM, Scene
 
@@ -22,7 +24,7 @@ _GLIOMA = {
     "t1 t2 flair": 0.4,
     "t2 flair": 0.4,
     "t1 t2": 0.3,
-    "t2": 2.2,
+    "t2": 2.8,
     "t1c flair adc": 0.3,
     "any": 0.3,
     "any any": 0.2,
@@ -36,12 +38,12 @@ _BODY = {
     "t1c": 1,
     "pet": 2,
     "pet ct": 1,
-    "t2 adc dwi": 0.5,
+    "t2 adc dwi": 1,
     "t1 t2": 0.3,
     "adc": 0.2,
 }
 _PLAIN = {"any": 6, "any any": 1, "t2": 1, "t1": 0.5, "t1c": 0.5, "flair": 1}
-_INFARCT = {"dwi": 3, "adc": 1.5, "dwi adc": 3, "dwi adc flair": 2, "flair": 1, "t2": 0.3, "ct": 0.5}
+_INFARCT = {"dwi": 3, "adc": 3, "dwi adc": 3, "dwi adc flair": 2, "flair": 1, "t2": 0.3, "ct": 0.5}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ KINDS = {
     "metastasis": Kind(brain_lesions.metastasis, True, _ENHANCING, (6, 5)),
     "meningioma": Kind(brain_lesions.meningioma, True, _ENHANCING, (5, 20)),
     "pituitary adenoma": Kind(brain_lesions.pituitary_adenoma, True, _ENHANCING, (1.5, 18)),
-    "infarct": Kind(brain_lesions.infarct, True, _INFARCT, (3, 2)),
+    "infarct": Kind(brain_lesions.infarct, True, _INFARCT, (4, 2)),
     "plaque": Kind(brain_lesions.plaque, True, {"flair": 3, "t1 t2 flair": 2, "t2": 1}, (1.5, 1)),
     "lung tumour": Kind(bodies.lung_tumour, False, {"ct": 8, "pet": 1, "pet ct": 1}, (5, 3)),
     "organ tumour": Kind(bodies.organ_tumour, False, _BODY | {"ct": 10}, (6, 4)),
@@ -75,7 +77,7 @@ KINDS = {
         brain_lesions.healthy_head,
         True,
         _GLIOMA | {"flair": 5, "t1c": 6, "t1": 1, "dwi adc": 1, "ct": 1},
-        (15, 13),
+        (19, 13),
     ),
     "healthy plain": Kind(bodies.plain_ground, False, _PLAIN, (1, 1)),
     "healthy body": Kind(bodies.healthy_body, False, _BODY, (2, 2)),
@@ -99,7 +101,11 @@ class Case:
 
 
 def make_case(kind: Kind, sequences: Sequence[str], dice: Dice, frame: Frame, head: Head | None) -> Case:
-    scene = kind.paint(dice, frame, head) if kind.in_head else kind.paint(dice, frame)
+    scene = (
+        kind.paint(dice, frame, partial(PlacedHead, head))
+        if head and kind.in_head
+        else kind.paint(dice, frame)
+    )
     canvas, contrasts = scene.canvas, Contrasts(dice)
     # Nobody outlines a lesion on slices that are thicker than it is.
     width = float(np.cbrt(scene.core.sum() * canvas.spacing.prod()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 
 from ..base.threads import map_threads
 from .grid import Box, Grid
+from .masks import unmeasured
 
 _SLAB_VOXELS = 2**20
 # Each cell overlaps a few voxels, so products with this many rows at a time skip nearly all of the zeros.
 _BAND_ROWS = 32
+# A quick mean is of at least this many voxels along an axis before any are skipped.
+_VOXELS_PER_CELL = 2.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,20 @@ class Cells:
         counts, *sums = map_threads(lambda array: self.sums(array, mask), [mask, *channels])
         steps = self.grid.index_map_to(self.voxels).diagonal()[:3]
         return np.array(sums) / np.maximum(counts, 1e-12), counts / np.float32(np.maximum(steps, 1).prod())
+
+    def quick_means(self, read: Callable[[Box], np.ndarray]) -> np.ndarray:
+        """Of an image that is `read` by boxes, skipping voxels under wide cells. NaN where it has no data."""
+        steps = np.abs(self.grid.index_map_to(self.voxels).diagonal()[:3]).round(4)
+        strides = np.maximum(steps / _VOXELS_PER_CELL, 1).astype(int).tolist()
+        box = tuple(slice(cut.start, cut.stop, by) for cut, by in zip(self.box, strides, strict=True))
+        voxels, weights = read(box), axis_weights(self.voxels.crop(box), self.grid)
+        if voxels.dtype.kind == "f" and (gaps := unmeasured(voxels)).any():
+            cover = rescale(~gaps, weights)
+            return rescale(np.where(gaps, 0, voxels), weights) / np.where(cover > 0.3, cover, np.nan)
+        means = rescale(voxels, weights)
+        for axis, rows in enumerate(weights):
+            np.moveaxis(means, axis, 0)[~rows.any(axis=1)] = np.nan
+        return means
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The cells' values on the voxels of `box`: interpolated linearly, or averaged from smaller cells."""

@@ -43,6 +43,13 @@ def pieces_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
     return kept.take(labels)
 
 
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    labels, count = ndimage.label(mask)
+    return labels == np.bincount(labels[mask]).argmax() if count else mask
+
+
 def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:
     """The mask's voxels that share a face with one outside it, or with either end of `closed_axes`."""
     interior = erode(mask)

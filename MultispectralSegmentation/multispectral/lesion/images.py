@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,16 +12,13 @@ from numpy.typing import ArrayLike
 from ..base.errors import InputError
 from ..base.limits import check_channels, check_voxels
 from ..base.threads import map_threads
-from ..image.cells import Cells, axis_weights, rescale
+from ..image.cells import Cells
 from ..image.grid import Box, Grid
 from ..image.masks import unmeasured
 from ..image.resampling import resample_image
 from ..image.volume import Volume
 from .inputs import SIDES
 from .overview import Overview, dark_level, role_by_units
-
-# A cell is the mean of at least this many voxels along an axis before any are skipped.
-_VOXELS_PER_CELL = 2.4
 
 
 class LesionImages:
@@ -66,22 +63,9 @@ class LesionImages:
 
     def on_cells(self, view: Cells) -> np.ndarray:
         """Means `(images, k, j, i)`, and NaN where an image has no data."""
-        to_voxels = view.grid.index_map_to(view.voxels)
-        strides = np.maximum(to_voxels.diagonal()[:3].round(4) / _VOXELS_PER_CELL, 1).astype(int)
-        box = tuple(slice(cut.start, cut.stop, int(by)) for cut, by in zip(view.box, strides, strict=True))
-        weights = axis_weights(view.voxels.crop(box), view.grid)
-
-        def means(image: Volume) -> np.ndarray:
-            voxels = self.voxels(image, box)
-            if voxels.dtype.kind != "f" or not (gaps := unmeasured(voxels)).any():
-                return rescale(voxels, weights)
-            cover = rescale(~gaps, weights)
-            return rescale(np.where(gaps, 0, voxels), weights) / np.where(cover > 0.3, cover, np.nan)
-
-        images = np.array(map_threads(means, self.volumes))
-        for axis, rows in enumerate(weights):
-            np.moveaxis(images, axis + 1, 0)[~rows.any(axis=1)] = np.nan
-        return images
+        return np.array(
+            map_threads(lambda image: view.quick_means(partial(self.voxels, image)), self.volumes)
+        )
 
     def in_air(self, box: Box) -> bool:
         """Whether the one voxel of `box` lies well clear of the patient. What is bright needs no search."""

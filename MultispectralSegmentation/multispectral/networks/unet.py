@@ -13,6 +13,8 @@ import numpy as np
 from . import layers as numpy_layers
 
 WEIGHTS = Path(__file__).with_name("weights")
+SIDE_MULTIPLE = 8
+"""The 3D networks halve a volume three times."""
 
 
 class UNet:
@@ -24,20 +26,28 @@ class UNet:
     def __init__(self, weights: Mapping[str, Any], layers: Any = numpy_layers) -> None:
         self._weights, self._layers = weights, layers
 
-    def __call__(self, maps: Any, facts: Any) -> Any:
-        """Log-odds `(batch, *space, outputs)` from maps `(batch, *space, inputs)` and facts `(batch, n)`."""
+    def __call__(self, maps: Any, facts: Any = None) -> Any:
+        """Log-odds `(batch, *space, outputs)` from maps `(batch, *space, inputs)` and facts `(batch, n)`.
+
+        A network that takes no facts takes no overview either, so a cell's result depends on those near it
+        alone. It can then learn from patches and work on a whole scan.
+        """
         activate = self._layers.activate
-        facts = facts.reshape(len(facts), *[1] * (maps.ndim - 2), -1)
-        values = self._linear("stem", self._fold(maps)) + self._linear("stem facts", facts)
+        values = self._linear("stem", self._fold(maps))
+        if facts is not None:
+            facts = facts.reshape(len(facts), *[1] * (maps.ndim - 2), -1)
+            values = values + self._linear("stem facts", facts)
         values = values + self._linear("stem mix", activate(values))
         skips = []
         for level in range(self._count("down {}")):
             skips.append(values := self._convolutions(f"encode {level}", values))
             values = self._linear(f"down {level}", self._fold(activate(values)))
         values = self._convolutions("bottom 0", values)
-        mean = activate(values).mean(axis=tuple(range(1, maps.ndim - 1)), keepdims=True)
-        overview = activate(self._linear("overview", mean) + self._linear("overview facts", facts))
-        values = self._convolutions("bottom 1", values + self._linear("overview spread", overview))
+        if facts is not None:
+            mean = activate(values).mean(axis=tuple(range(1, maps.ndim - 1)), keepdims=True)
+            overview = activate(self._linear("overview", mean) + self._linear("overview facts", facts))
+            values = values + self._linear("overview spread", overview)
+        values = self._convolutions("bottom 1", values)
         for level, skip in reversed(list(enumerate(skips))):
             values = skip + self._unfold(self._linear(f"up {level}", activate(values)))
             values = self._convolutions(f"decode {level}", values)

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from ..anatomy.names import BRAINSTEM
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
 from ..image.grid import bounding_box
-from ..image.placement import place_structure, trimmed
+from ..image.identity import one_patient
+from ..image.placement import check_one_frame, place_structure, trimmed
 from ..image.segmentation import Segmentation
 from ..image.structures import Structure, as_segmentation, target_names, volume_table
 from ..image.volume import Volume
 from ..settings.margin import MarginSettings
 from ..settings.targets import TargetSettings
+from .head_limits import head_limits, organs_at_risk, overlap_ml
 from .margins import Barrier, margin, margin_box
 
 # Bone is sought this far past the margin, so that a corner of the skull is not taken for a small body.
@@ -27,12 +31,17 @@ _LEAST_BONE_ML = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Three nested structures on the planning image's grid."""
+    """Three nested structures on the planning image's grid, and the head's `anatomy` if it was used."""
 
     gtv: Structure
     ctv: Structure
     ptv: Structure
     warnings: list[str]
+    anatomy: Segmentation | None = None
+
+    @cached_property
+    def organs(self) -> list[Structure]:
+        return organs_at_risk(self.anatomy) if self.anatomy else []
 
     @property
     def structures(self) -> list[Structure]:
@@ -40,7 +49,17 @@ class Targets:
 
     @property
     def table(self) -> Table:
-        return volume_table({structure.name: structure.volume_ml for structure in self.structures})
+        table = volume_table({structure.name: structure.volume_ml for structure in self.structures})
+        if not self.brainstem_ml:
+            return table
+        rows = [(name, volume, self.brainstem_ml[name]) for name, volume in table.rows]
+        return Table(table.title, (*table.columns, "In the brainstem (mL)"), rows)
+
+    @cached_property
+    def brainstem_ml(self) -> dict[str, float]:
+        """Each target's overlap with the brainstem, if that is known."""
+        stems = [organ.mask for organ in self.organs if organ.name == BRAINSTEM]
+        return {target.name: overlap_ml(target.mask, stem) for stem in stems for target in self.structures}
 
     @property
     def segmentation(self) -> Segmentation:
@@ -57,7 +76,7 @@ def unite(parts: Sequence[Volume], planning: Volume, name: str = "GTV") -> tuple
         box, placed, notes = place_structure(mask, planning.grid, str(planning))
         union[box] |= placed
         warnings += notes
-    return Volume(union, planning.grid, name), warnings
+    return Volume(union, planning.grid, name, identity=one_patient([planning, *parts], True)), warnings
 
 
 def plan_targets(
@@ -67,6 +86,7 @@ def plan_targets(
     *,
     barriers: Sequence[Barrier] = (),
     inside: Volume | None = None,
+    anatomy: Segmentation | None = None,
     ctv: Volume | None = None,
     ptv: Volume | None = None,
     suffix: str = "",
@@ -76,21 +96,27 @@ def plan_targets(
 
     All masks must already be aligned with the planning image. A `ctv` or `ptv` that was edited by hand
     takes the place of that margin, and gains what it lacks of the target within it.
-    `suffix` ends the three names.
+    `suffix` ends the three names. Of a head's `anatomy`, the CTV stays within the brain, stops at falx and
+    tentorium, and enters the ventricles by the allowance.
     """
     settings = settings or TargetSettings()
     names = target_names(suffix)
     progress(0, "Making the GTV")
+    one_patient([planning, *gtv_parts, anatomy, ctv, ptv], settings.same_patient)
+    for given in filter(None, [*gtv_parts, anatomy]):
+        check_one_frame(given, planning, settings.same_patient)
     gtv, warnings = unite(gtv_parts, planning, names[0])
     if ctv is None:
+        if anatomy is not None:
+            limits, notes = head_limits(anatomy, gtv, settings)
+            barriers, warnings = [*barriers, *limits], warnings + notes
         if settings.bone and is_ct(planning):
             barriers = [*barriers, *bone_barriers(planning, gtv, settings)]
-        elif settings.bone:
+        elif settings.bone and anatomy is None:
             warnings.append(f"Bone was no barrier, because {planning} is not a CT.")
         step = part(progress, 0.2, 0.8)
-        grown = margin(
-            gtv, MarginSettings(mm=settings.ctv_mm), barriers=barriers, inside=inside, progress=step
-        )
+        size = MarginSettings(mm=settings.ctv_mm, same_patient=settings.same_patient)
+        grown = margin(gtv, size, barriers=barriers, inside=inside, progress=step)
         ctv, notes = grown.mask, grown.warnings
     else:
         ctv, notes = unite([ctv, gtv], planning)
@@ -101,7 +127,7 @@ def plan_targets(
     else:
         ptv, last_notes = unite([ptv, ctv], planning)
     gross, clinical, padded = map(Structure, names, (gtv, ctv, replace(ptv, name=names[2])))
-    return Targets(gross, clinical, padded, warnings + notes + last_notes)
+    return Targets(gross, clinical, padded, warnings + notes + last_notes, anatomy)
 
 
 def bone_barriers(ct: Volume, gtv: Volume, settings: TargetSettings) -> list[Barrier]:

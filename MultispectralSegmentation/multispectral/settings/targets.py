@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 
 from ..base.limits import MAX_MARGIN_MM
-from .base import Settings, option
+from .base import option
+from .inputs import ChannelSettings, PatientSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class TargetSettings(Settings):
+class TargetSettings(PatientSettings):
     ctv_mm: float = option(
         15.0, "the margin from GTV to CTV, around barriers", number=float, bounds=(0, MAX_MARGIN_MM)
     )
     ptv_mm: float = option(
         3.0, "the margin from CTV to PTV, never trimmed", number=float, bounds=(0, MAX_MARGIN_MM)
+    )
+    ventricles_mm: float = option(
+        5.0, "how far the CTV may enter the ventricles", number=float, bounds=(0, MAX_MARGIN_MM)
     )
     bone: bool = option(True, "use the planning CT's bone as a barrier")
     bone_hu: float = option(300.0, "the least CT number of bone", number=float, bounds=(100, 3000))
@@ -46,6 +50,41 @@ PRESETS = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class GuidelineSettings(TargetSettings, ChannelSettings):
+    """Of the whole chain. Margins that are not given are the guideline's."""
+
+    guideline: str = option(
+        next(iter(PRESETS)),
+        "a guideline for brain tumours, or none for plain margins",
+        words=(*PRESETS, "none"),
+    )
+    ctv_mm: float = option(
+        None,
+        "the margin from GTV to CTV, in place of the guideline's",
+        number=float,
+        bounds=(0, MAX_MARGIN_MM),
+    )
+    ptv_mm: float = option(
+        None,
+        "the margin from CTV to PTV, in place of the guideline's",
+        number=float,
+        bounds=(0, MAX_MARGIN_MM),
+    )
+    align: str = option(
+        "auto",
+        "auto aligns the image to the planning image; off takes them as aligned",
+        words=("auto", "off"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        usual = PRESETS.get(self.guideline, TargetSettings)
+        for name in ("ctv_mm", "ptv_mm"):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, getattr(usual, name))
+
+
 def suggested_allowance_mm(barrier_name: str) -> float:
     """ESTRO-EANO 2023 lets the CTV enter the ventricles by 5 mm, and no other barrier at all."""
-    return 5.0 if "ventri" in barrier_name.lower() else 0.0
+    return TargetSettings.ventricles_mm if "ventri" in barrier_name.lower() else 0.0

@@ -10,9 +10,12 @@ SUMMARIES = {
     "classify": "label tissue from painted examples or saved classes",
     "features": "write texture maps and rank them",
     "detect": "outline a lesion from a click, a box or strokes",
+    "anatomy": "find the brain and its parts in a scan of a head",
+    "targets": "make GTV, CTV and PTV by a guideline, and export them",
     "register": "align one image to another rigidly",
-    "margin": "grow a mask by millimetres, around barriers",
+    "margin": "grow or shrink a mask by millimetres, around barriers",
     "rtstruct": "export masks as contours on a DICOM series",
+    "measure": "measure volumes, diameters, intensities and their change",
     "compare": "measure the agreement of two label files",
     "batch": "run a command on every case of a CSV file",
 }

@@ -1,0 +1,108 @@
+"""A head's parts as segments, from their log-odds on cells."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..base.threads import map_threads
+from ..image.cells import Cells
+from ..image.grid import Grid, bounding_box
+from ..image.identity import Identity
+from ..image.morphology import dilate, erode, fill_holes, largest_piece
+from ..image.resampling import resample_labels
+from ..image.segmentation import Segmentation
+from ..image.volume import Volume
+from .inputs import ODDS_PER_MM
+from .names import BRAIN, SEGMENTS
+
+# The label maps draw tissue tightly. To lose tissue is worse than to gain a little fluid, so the parts go on
+# by these millimetres.
+_BEYOND_MM = {"brain": 1.2, "cerebellum": 0.7, "brainstem": 0.0, "ventricles": 0.0}
+# Falx and tentorium fill the fissures up to this many cells wide, and go on one cell past the brain.
+_FISSURE_CELLS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """`odds` has the log-odds of `inputs.PART_OUTPUTS` on `cells`. Results lie on `grid`."""
+
+    grid: Grid
+    cells: Cells
+    odds: Mapping[str, np.ndarray]
+    identity: Identity
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def brain(self) -> Volume:
+        """All of its tissue, lesions and the fluid in its sulci."""
+        mask = resample_labels(Volume(self._brain, self._voxels), self.grid)
+        return Volume(mask, self.grid, BRAIN, identity=self.identity)
+
+    @cached_property
+    def segmentation(self) -> Segmentation:
+        """The segments of `names.SEGMENTS`. One that the images do not show is empty."""
+        names = ("left", "below tentorium", "bridge", "cerebellum", "brainstem", "ventricles")
+        left, below, bridge, cerebellum, stem, ventricles = map_threads(
+            lambda name: self._near.spread(self._widened(name)[self._box]), names
+        )
+        brain, is_left, is_below = self._brain, left > 0, below > 0
+        is_stem = brain & (stem > 0) & (stem >= cerebellum)
+        is_cerebellum = brain & (cerebellum > 0) & ~is_stem
+        cerebrum = brain & ~(is_below | is_stem | is_cerebellum)
+        closed = erode(dilate(self._brain_cells, _FISSURE_CELLS + 1), _FISSURE_CELLS)
+        shut = self._near.nearest(closed[self._box]) & (bridge < 0)
+        tentorium = _sheet(below) & shut
+        falx = _sheet(left) & shut & ~is_below & ~tentorium
+        masks = (brain, cerebrum & is_left, cerebrum & ~is_left, is_cerebellum, is_stem)
+        return self._segmentation((*masks, brain & (ventricles > 0), falx, tentorium))
+
+    def chances(self, part: str) -> Volume:
+        """The probability of "grey", "white", "lesion" or another part, in a box around the brain."""
+        return Volume(self._near.spread(0.5 + 0.5 * np.tanh(self.odds[part][self._box] / 2)), self._voxels)
+
+    def _widened(self, part: str) -> np.ndarray:
+        return self.odds[part] + _BEYOND_MM.get(part, 0) * ODDS_PER_MM
+
+    @cached_property
+    def _brain_cells(self) -> np.ndarray:
+        """One piece without holes: a cavity is part of it."""
+        return fill_holes(largest_piece(self._widened("brain") > 0))
+
+    @cached_property
+    def _brain(self) -> np.ndarray:
+        odds = np.abs(self._widened("brain")).clip(0, 4)
+        return self._near.spread(np.where(self._brain_cells, odds + 1e-3, -odds)[self._box]) > 0
+
+    @cached_property
+    def _box(self) -> tuple[slice, ...]:
+        return bounding_box(self._brain_cells, 2)
+
+    @cached_property
+    def _near(self) -> Cells:
+        return self.cells.crop(self._box)
+
+    @cached_property
+    def _voxels(self) -> Grid:
+        return self.cells.voxels.crop(self._near.box)
+
+    def _segmentation(self, masks: tuple[np.ndarray, ...]) -> Segmentation:
+        layers = np.zeros((1 + SEGMENTS[-1].layer, *self._voxels.shape), np.uint8)
+        for segment, mask in zip(SEGMENTS, masks, strict=True):
+            layers[segment.layer] += mask.view(np.uint8) * np.uint8(segment.label)
+        placed = [resample_labels(Volume(layer, self._voxels), self.grid) for layer in layers]
+        return Segmentation(placed, self.grid, SEGMENTS, identity=self.identity)
+
+
+def _sheet(odds: np.ndarray) -> np.ndarray:
+    """The thinnest wall that parts the two signs: of two neighbours that differ, the one nearer to zero."""
+    sheet, positive = np.zeros(odds.shape, bool), odds > 0
+    for axis, stride in enumerate(sheet.strides):
+        before, after = ((slice(None),) * axis + (cut,) for cut in (slice(-1), slice(1, None)))
+        firsts = np.ravel_multi_index(np.nonzero(positive[before] != positive[after]), odds.shape)
+        is_nearer = np.abs(odds.take(firsts)) <= np.abs(odds.take(firsts + stride))
+        sheet.put(np.where(is_nearer, firsts, firsts + stride), True)
+    return sheet

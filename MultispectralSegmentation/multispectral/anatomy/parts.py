@@ -1,0 +1,93 @@
+"""The second look at a head: the log-odds of its parts, on cells of about 2 mm around the brain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..base.errors import InputError
+from ..base.progress import Progress, silent
+from ..base.threads import map_threads, one_blas_thread
+from ..image.cells import Cells
+from ..image.grid import Grid
+from ..image.resampling import resample_image, resample_labels
+from ..image.volume import Volume
+from ..networks.unet import shipped
+from . import inputs
+from .head import Anatomy
+from .pose import Pose, cells_around, find_pose, on_cells
+
+_MOST_IMAGES = 2
+_ROOM_MM = 12
+# Cells may differ from their size by this share, to be a whole number of voxels.
+_LEEWAY = 0.12
+# How well an image shows the parts, beside a T1 of thin slices.
+_CLARITY = {"t1": 1.0, "t1c": 0.95, "t2": 0.8, "flair": 0.8, None: 0.6, "ct": 0.3}
+_LEAST_CLARITY = 0.2
+# The log-odds of a part where no image has seen it.
+_ABSENT = -8.0
+
+
+class NoHead(InputError):
+    """None of the images shows a head."""
+
+
+@one_blas_thread()
+def anatomy_of(images: Sequence[Volume], progress: Progress = silent) -> Anatomy:
+    """On the first image's grid, from the two of these aligned images that show the head best."""
+    progress(0, "Finding the head")
+    poses = [pose for pose in map_threads(find_pose, images) if pose]
+    if not poses:
+        raise NoHead(
+            f"No head was found in {' or '.join(map(str, images))}. The anatomy needs a volume with a good "
+            "part of a human brain, whose geometry has the right spacing and says which way is up."
+        )
+    fullest = max(pose.seen_ml for pose in poses)
+    poses.sort(key=lambda pose: (pose.seen_ml < 0.85 * fullest, -_clarity(pose), -round(pose.misfit_mm, 1)))
+    poses = poses[:_MOST_IMAGES]
+    progress(0.2, "Finding the parts of the head")
+    cells = _cells(images[0].grid.canonical(), poses)
+    total, weight = np.zeros((len(inputs.PART_OUTPUTS), *cells.grid.shape), np.float32), np.float32(0)
+    for pose, odds in zip(poses, map_threads(lambda pose: _look(pose, cells), poses), strict=True):
+        seen = np.isfinite(odds[0])
+        total += np.nan_to_num(odds, copy=False) * _clarity(pose)
+        weight = weight + seen * np.float32(_clarity(pose))
+    progress(0.9, "Finding the parts of the head")
+    odds = np.divide(total, weight, out=np.full_like(total, _ABSENT), where=weight > 0)
+    return Anatomy(
+        images[0].grid, cells, dict(zip(inputs.PART_OUTPUTS, odds, strict=True)), images[0].identity
+    )
+
+
+def _clarity(pose: Pose) -> float:
+    thickness = max(float(pose.image.grid.spacing.max()), inputs.PART_CELL_MM)
+    return _CLARITY.get(pose.image.role, _LEAST_CLARITY) * inputs.PART_CELL_MM / thickness
+
+
+def _cells(grid: Grid, poses: Sequence[Pose]) -> Cells:
+    """Over `grid`, around the brain, and scaled with the head."""
+    points = np.concatenate([pose.brain.grid.to_ras(np.argwhere(pose.brain.array)) for pose in poses])
+    indices, room = grid.to_index(points), _ROOM_MM * poses[0].size / grid.spacing
+    steps = (inputs.PART_CELL_MM * poses[0].size / grid.spacing).round(2)
+    steps = np.where(np.abs(steps.round() / steps - 1) < _LEEWAY, steps.round(), steps)
+    return cells_around(
+        grid, (indices.min(axis=0) - room).round(), (indices.max(axis=0) + room).round(), steps
+    )
+
+
+def _look(pose: Pose, wanted: Cells) -> np.ndarray:
+    """`(PART_OUTPUTS, k, j, i)` on the `wanted` cells, and NaN where this image has no data."""
+    grid = pose.image.grid.canonical()
+    cells = wanted if grid.same_as(wanted.voxels) else _cells(grid, [pose])
+    values = on_cells(pose.image, cells)
+    maps = inputs.part_maps(
+        values, resample_labels(pose.brain, cells.grid), pose.dark, pose.places(cells.grid)
+    )
+    odds = np.ascontiguousarray(np.moveaxis(shipped("head-parts")(maps[None])[0], -1, 0))
+    odds[:, np.isnan(values)] = np.nan
+    return (
+        odds
+        if cells is wanted
+        else np.array([resample_image(Volume(one, cells.grid), wanted.grid) for one in odds])
+    )

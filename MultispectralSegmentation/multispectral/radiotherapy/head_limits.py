@@ -1,0 +1,77 @@
+"""What a head's anatomy means for a CTV: where it stops, and the organs that it may overlap."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..anatomy.names import BRAIN, BRAINSTEM, FALX, TENTORIUM, VENTRICLES
+from ..base.errors import InputError
+from ..image.distance import distances_to
+from ..image.morphology import pieces_touching
+from ..image.placement import blocked_voxels, trimmed
+from ..image.resampling import resample_labels
+from ..image.segmentation import Segmentation
+from ..image.structures import Structure
+from ..image.volume import Volume
+from ..settings.targets import TargetSettings
+from .margins import Barrier, margin_box
+
+# A GTV with less than this share in the brain is no brain tumour.
+_LEAST_SHARE_IN_BRAIN = 0.2
+# A tumour against the falx is outlined, and the falx found, to about this. It has not crossed.
+_SLIVER_MM = 3.0
+
+
+def head_limits(
+    anatomy: Segmentation, gtv: Volume, settings: TargetSettings
+) -> tuple[list[Barrier], list[str]]:
+    """Barriers on the GTV's grid, from the segments that have an anatomy's names, and warnings."""
+    parts = _parts(anatomy, BRAIN, VENTRICLES, FALX, TENTORIUM)
+    if not parts:
+        raise InputError(f"{anatomy} has no segment named {BRAIN}, {VENTRICLES}, {FALX} or {TENTORIUM}.")
+    grid = gtv.grid.crop(margin_box(trimmed(gtv).grid, gtv.grid, settings.ctv_mm))
+    tumour = resample_labels(gtv, grid) > 0
+    walls = {name: blocked_voxels(mask, grid, outside=name == BRAIN) for name, mask in parts.items()}
+    if BRAIN in walls and walls[BRAIN][tumour].mean() > 1 - _LEAST_SHARE_IN_BRAIN:
+        return [], [f"{gtv} lies outside the brain, so the brain's anatomy does not limit its margin."]
+    barriers = []
+    for name, wall in walls.items():
+        # Wherever the tumour is, there is brain to grow from, and a ventricle has given way.
+        wall = wall & ~tumour if name in (BRAIN, VENTRICLES) else wall | _slivers(tumour, Volume(wall, grid))
+        if wall.any():
+            mask = Volume(wall, grid, "Skull" if name == BRAIN else name)
+            barriers.append(Barrier(mask, settings.ventricles_mm * (name == VENTRICLES)))
+    return barriers, []
+
+
+def organs_at_risk(anatomy: Segmentation) -> list[Structure]:
+    """Brain and brainstem, whose names are TG-263's too."""
+    colors = {segment.name: segment.color for segment in anatomy.segments}
+    return [
+        Structure(name, mask, colors[mask.name]) for name, mask in _parts(anatomy, BRAIN, BRAINSTEM).items()
+    ]
+
+
+def overlap_ml(target: Volume, organ: Volume) -> float:
+    box = target.grid.box_around(organ.grid)
+    if box is None:
+        return 0.0
+    shared = (target.array[box] > 0) & resample_labels(organ, target.grid.crop(box))
+    return np.count_nonzero(shared) * target.grid.voxel_ml
+
+
+def _parts(anatomy: Segmentation, *names: str) -> dict[str, Volume]:
+    """Those that it has, and that are not empty."""
+    segments = {segment.name.strip().casefold(): segment for segment in anatomy.segments}
+    masks = {
+        name: anatomy.cropped(segments[name.casefold()]) for name in names if name.casefold() in segments
+    }
+    return {name: mask for name, mask in masks.items() if mask.array.any()}
+
+
+def _slivers(tumour: np.ndarray, wall: Volume) -> np.ndarray:
+    """What the wall cuts off a tumour, if all of it is close to the wall. No margin should grow from it."""
+    if not (tumour & wall.array).any():
+        return np.zeros_like(tumour)
+    clear = distances_to(wall.array, wall.grid, _SLIVER_MM) > _SLIVER_MM
+    return pieces_touching(tumour, clear) & ~pieces_touching(tumour & ~wall.array, clear)
