@@ -12,7 +12,7 @@ import slicer
 import vtk
 from PySide6 import QtCore, QtWidgets
 
-from . import pythonqt, scripted, widgets
+from . import editor, pythonqt, scripted, widgets
 from .views import SliceViews
 
 _LOGICS = {
@@ -55,8 +55,7 @@ class _QSlicerApplication(QtCore.QObject, pythonqt.StandIn):
         return self._application.logic
 
     def layoutManager(self):
-        logics = self._application.views.logics
-        return SimpleNamespace(mrmlSliceLogics=lambda: logics)
+        return self._application.views.layout_manager
 
     def processEvents(self):
         QtWidgets.QApplication.processEvents()
@@ -71,7 +70,7 @@ class Application:
         self.qt.setStyle("Fusion")
         self.folder = tempfile.TemporaryDirectory()
         self.dialogs, self.answer, self.samples = [], True, {}
-        self._panels, self._modules = [], {}
+        self._panels, self._modules, self._editor = [], {}, None
         self._make_scene()
         self.views = SliceViews(self.logic)
         self._install_modules()
@@ -85,6 +84,7 @@ class Application:
             setattr(slicer.modules, name.lower(), description)
             self._modules[name] = getattr(source, name)(description)
             pythonqt.unwrap(slicer.app)._emit("startupCompleted()")
+            slicer.app.disconnect("startupCompleted()")  # the application starts once
         return self._modules[name]
 
     def open(self, name):
@@ -101,17 +101,26 @@ class Application:
             panel.enter()
         return panel
 
+    @property
+    def editor(self):
+        """The Segment Editor module's editor, made on first use."""
+        if self._editor is None:
+            self._editor = editor.qMRMLSegmentEditorWidget(self)
+        return pythonqt.wrap(self._editor)
+
     def reset(self):
-        """Unload the panels and close the scene."""
+        """Unload the panels and the editor, and close the scene."""
         while self._panels:
-            panel = self._panels.pop()
-            panel.cleanup()
-            panel.parent.deleteLater()
+            self._panels[-1].cleanup()
+            self._panels.pop().parent.deleteLater()
+        if self._editor is not None:
+            self._editor._close()
+            self._editor = None
         self.qt.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
+        pythonqt.release_destroyed()
         slicer.mrmlScene.Clear(0)
         self.dialogs.clear()
         self.answer = True
-        self.editor.reset_mock()
         slicer.util.selectModule.reset_mock()
         slicer.packaging.pip_ensure.reset_mock(side_effect=True)
 
@@ -147,6 +156,11 @@ class Application:
         for widget in widgets.STAND_INS:
             home = ctk if widget.__name__.startswith("ctk") else slicer
             setattr(home, widget.__name__, pythonqt.wrapper_class(widget))
+        slicer.qSlicerSegmentEditorEffectFactory = editor.EffectFactory
+        adaptor = pythonqt.wrapper_class(editor.qSlicerSegmentEditorScriptedEffect)
+        slicer.qSlicerSegmentEditorAbstractEffect = adaptor
+        _module("qSlicerSegmentationsEditorEffectsPythonQt", qSlicerSegmentEditorScriptedEffect=adaptor)
+        _module("SegmentEditorEffects", AbstractScriptedSegmentEditorEffect=editor.AbstractScriptedEffect)
         slicer.app = pythonqt.wrap(_QSlicerApplication(self))
         slicer.dicomDatabase = None
         slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted
@@ -164,9 +178,13 @@ class Application:
 
         for name in _DIALOGS:
             setattr(slicer.util, name, dialog(name))
-        self.editor = mock.Mock(spec=["setSegmentationNode", "setSourceVolumeNode"])
-        slicer.util.selectModule = mock.Mock()
-        slicer.util.getModuleWidget = {"SegmentEditor": SimpleNamespace(editor=self.editor)}.__getitem__
+        slicer.util.selectModule = mock.Mock(side_effect=self._leave_panels)
+        slicer.util.getModuleWidget = {"SegmentEditor": self}.__getitem__
+
+    def _leave_panels(self, module):
+        for panel in self._panels:
+            if hasattr(panel, "exit"):
+                panel.exit()
 
     def _register(
         self, category, sampleName, uris, fileNames, nodeNames, customDownloader, thumbnailFileName

@@ -1,66 +1,71 @@
-"""A mouse in the red slice view. Its events go to Slicer's own markups widgets."""
+"""A mouse and keyboard in a slice view. Events go through the view's interactor, as the application's do."""
 
+from contextlib import ExitStack
+from itertools import pairwise
+
+import numpy as np
 import slicer
 import vtk
 
 from . import start, user
-from .views import offscreen_window
 
 _SIZE = (400, 400)
 
 
 class Mouse:
-    """Use it in a `with` block, within which the view exists. Points are RAS."""
+    """Use it in a `with` block, within which Slicer's markups react to it too. Points are RAS.
+
+    A pixel is a millimetre.
+    """
+
+    def __init__(self, view="Red"):
+        self._name, self._widget = view, start().views.widgets[view]
+        self._interactor = self._widget.sliceView().interactor()
 
     def __enter__(self):
-        self._logic = start().views.logics.GetItemAsObject(0)
-        self._view = self._logic.GetSliceNode()
-        self._logic.ResizeSliceNode(*_SIZE)
-        self._view.SetFieldOfView(400, 400, self._view.GetFieldOfView()[2])
-        self._view.JumpSliceByCentering(0, 0, 0)
-        self._renderer, self._window = vtk.vtkRenderer(), offscreen_window(_SIZE)
-        self._window.AddRenderer(self._renderer)
-        self._interactor = vtk.vtkGenericRenderWindowInteractor()
-        self._interactor.SetRenderWindow(self._window)
-        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
-        self._managers = factory.InstantiateDisplayableManagers(self._renderer)
-        self._managers.UnRegister(None)
-        self._managers.SetMRMLDisplayableNode(self._view)
-        self._markups = self._managers.GetDisplayableManagerByClassName("vtkMRMLMarkupsDisplayableManager")
+        self._view = self._widget.mrmlSliceNode()
+        self._widget.sliceView().renderWindow().SetSize(*_SIZE)
+        self._widget.sliceLogic().ResizeSliceNode(*_SIZE)
+        self._exits = ExitStack()
+        self._style = slicer.vtkMRMLSliceViewInteractorStyle()
+        self._style.SetSliceLogic(self._widget.sliceLogic())
+        self._style.SetDisplayableManagers(self._exits.enter_context(start().views.displaying(self._name)))
+        self._style.SetInteractor(self._interactor)
         return self
 
     def __exit__(self, *error):
-        self._managers.SetMRMLDisplayableNode(None)
+        self._style.SetInteractor(None)
+        self._exits.close()
 
     def hover(self, point):
+        self._view.SetFieldOfView(*_SIZE, self._view.GetFieldOfView()[2])
+        self._view.SetXYZOrigin(0, 0, 0)
+        self._view.JumpSliceByCentering(0, 0, 0)
         self._view.JumpSliceByOffsetting(*point)
-        self._send(vtk.vtkCommand.MouseMoveEvent, point)
+        self._send("MouseMoveEvent", point)
 
-    def click(self, point):
-        self.drag(point, point)
+    def click(self, point, **keys):
+        self.drag(point, **keys)
 
-    def drag(self, origin, target):
-        """Both points lie in one axial slice."""
-        self.hover(origin)
-        self._send(vtk.vtkCommand.LeftButtonPressEvent, origin)
-        if tuple(target) != tuple(origin):
-            self._send(vtk.vtkCommand.MouseMoveEvent, target)
-        self._send(vtk.vtkCommand.LeftButtonReleaseEvent, target)
+    def drag(self, *points, release=True, **keys):
+        """Along points of one slice. `keys` are `control` and `shift`."""
+        self.hover(points[0])
+        self._send("LeftButtonPressEvent", points[0], **keys)
+        for origin, target in pairwise(points):
+            for point in np.linspace(origin, target, 5)[1:]:
+                self._send("MouseMoveEvent", point, **keys)
+        if release:
+            self._send("LeftButtonReleaseEvent", points[-1], **keys)
 
-    def leave(self):
-        self._send(vtk.vtkCommand.LeaveEvent, (0, 0, 0))
+    def press(self, key):
+        self._interactor.SetKeyEventInformation(0, 0, key, 1, key)
+        self._interactor.InvokeEvent("KeyPressEvent")
+        user.raise_slot_errors()
 
-    def _send(self, kind, point):
+    def _send(self, event, point, control=False, shift=False):
         to_pixels = vtk.vtkMatrix4x4()
         vtk.vtkMatrix4x4.Invert(self._view.GetXYToRAS(), to_pixels)
-        event = slicer.vtkMRMLInteractionEventData()
-        event.SetType(kind)
-        event.SetViewNode(self._view)
-        event.SetRenderer(self._renderer)
-        event.SetDisplayPosition([round(value) for value in to_pixels.MultiplyPoint([*point, 1])[:2]])
-        event.SetWorldPosition(point, True)
-        event.SetMouseMovedSinceButtonDown(False)
-        event.SetModifiers(0)
-        if self._markups.CanProcessInteractionEvent(event, vtk.reference(0.0)):
-            self._markups.ProcessInteractionEvent(event)
+        x, y = (round(value) for value in to_pixels.MultiplyPoint([*point, 1])[:2])
+        self._interactor.SetEventInformation(x, y, control, shift)
+        self._interactor.InvokeEvent(event)
         user.raise_slot_errors()

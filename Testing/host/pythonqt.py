@@ -1,12 +1,16 @@
 """Slicer's `qt` module over PySide6. It refuses what PythonQt refuses.
 
 A property hides its getter, arguments have no keywords, enums are ints, lists come back as tuples, and only
-Python subclasses take new attributes. Where PythonQt merely prints (an unknown signal, an exception in a
+Python subclasses take new attributes. An object without a parent dies with its last reference, and a
+connection keeps its slot alive. Where PythonQt merely prints (an unknown signal, an exception in a
 slot), this raises or collects, so that a test fails.
 """
 
 import enum
 import inspect
+import threading
+import weakref
+from collections.abc import Iterator, MappingView
 from functools import cache
 from types import ModuleType
 
@@ -15,9 +19,10 @@ from PySide6 import QtCore, QtGui, QtWidgets
 
 slot_errors = []
 _classes = {}
+# By the id of the Qt object: the object until it is destroyed, its connections, and the wrapper that made it.
+_kept, _connections, _makers = {}, {}, weakref.WeakValueDictionary()
 # Qt objects must die on the main thread, but the garbage collector also runs on a job's thread.
-_kept = {}
-_CONVERSIONS = {"QString": str, "int": int, "double": float, "bool": bool}
+_unreferenced = []
 # PythonQt has a static function of this name, which hides the property.
 _HIDDEN_PROPERTIES = {("QTimer", "singleShot")}
 
@@ -30,11 +35,9 @@ class StandIn:
     def _emit(self, signature, *arguments):
         assert signature in self.SIGNALS
         if not self.signalsBlocked():
-            for slot in self._slots(signature):
-                slot(*arguments)
-
-    def _slots(self, signature):
-        return vars(self).setdefault("_connections", {}).setdefault(signature, [])
+            for signal, _slot, guarded in list(_connections.get(id(self), ())):
+                if signal == signature:
+                    guarded(*arguments)
 
 
 class _Enum(int):
@@ -64,9 +67,19 @@ class _WrapperClass(type):
 
 class Wrapper(metaclass=_WrapperClass):
     def __init__(self, *arguments):
-        vars(self)["_object"] = self._native(*unwrap(arguments))
+        vars(self)["_object"] = _with_overrides(type(self))(*unwrap(arguments))
         if isinstance(self._object, QtCore.QObject):
-            _kept[id(self._object)] = self
+            vars(self)["_made"] = True
+            _makers[id(self._object)] = self
+            _keep(self._object)
+            if "_native" not in vars(type(self)):  # an instance of a subclass lives as long as its object
+                _connections[id(self._object)].append(("", self, None))
+
+    def __del__(self):
+        if vars(self).get("_made"):
+            _unreferenced.append(self._object)
+            if threading.current_thread() is threading.main_thread():
+                destroy_unreferenced()
 
     def __getattr__(self, name):
         if name.startswith("_") or name == "SIGNALS":
@@ -76,13 +89,17 @@ class Wrapper(metaclass=_WrapperClass):
             name = "objectName" if name == "name" else name
             if _is_python_property(target, name):
                 return wrap(getattr(target, name))
+            if name == "visible" and _is_folded_away(target):
+                return False
             if _property(target, name):
                 getter = getattr(target, name, None) or getattr(target, f"is{_capital(name)}", None)
                 return wrap(getter() if getter else target.property(name))
             if name == "connect":
                 return lambda signature, slot: _connect(target, signature, slot)
+            if name == "disconnect":
+                return lambda signature, slot=None: _disconnect(target, signature, slot)
             if name == "className":
-                return type(target).staticMetaObject.className
+                return lambda: type(target).__name__
             if signatures := [s for s in _signals(type(target)) if s.startswith(f"{name}(")]:
                 return _Signal(target, signatures[0])
         member = getattr(target, name)
@@ -104,7 +121,12 @@ class Wrapper(metaclass=_WrapperClass):
             vars(self)[name] = value
 
     def __bool__(self):
-        return self._object.isValid() if isinstance(self._object, QtGui.QColor) else True
+        target = self._object
+        if not shiboken6.isValid(target):
+            return False
+        if isinstance(target, QtWidgets.QLayout):
+            return target.count() > 0
+        return target.isValid() if isinstance(target, QtGui.QColor) else True
 
     def __eq__(self, other):
         return isinstance(other, Wrapper) and self._object == other._object
@@ -130,6 +152,17 @@ def wrapper_class(native):
     return _classes[native]
 
 
+@cache
+def _with_overrides(kind):
+    """The Qt class, with a Python subclass's event handlers in place of its own."""
+
+    def handler(name):
+        return lambda target, event: _guarded(getattr(wrap(target), name), 1)(event)
+
+    overrides = {name: handler(name) for name in dir(kind) if name.endswith("Event")}
+    return type(kind._native.__name__, (kind._native,), overrides) if overrides else kind._native
+
+
 def wrap(value):
     if isinstance(value, enum.Enum):
         return _Enum(value.value, type(value))
@@ -137,8 +170,8 @@ def wrap(value):
         return tuple(map(wrap, value))
     if not _is_qt_class(type(value)):
         return value
-    if id(value) in _kept:
-        return _kept[id(value)]
+    if (maker := _makers.get(id(value))) is not None:
+        return maker
     wrapper = object.__new__(wrapper_class(type(value)))
     vars(wrapper)["_object"] = value
     return wrapper
@@ -149,7 +182,25 @@ def unwrap(value):
         return value._alive()
     if isinstance(value, _Enum):
         return value.kind(int(value))
+    if isinstance(value, _WrapperClass):
+        return value._native
+    if isinstance(value, Iterator | MappingView):
+        raise TypeError(f"PythonQt takes a list or a tuple, not a {type(value).__name__}.")
     return [unwrap(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def destroy_unreferenced():
+    while _unreferenced:
+        target = _unreferenced.pop()
+        if shiboken6.isValid(target) and QtCore.QObject.parent(target) is None:
+            shiboken6.delete(target)
+
+
+def release_destroyed():
+    """Let go of the slots of objects that no longer exist."""
+    destroy_unreferenced()
+    for key in [key for key, target in list(_kept.items()) if not shiboken6.isValid(target)]:
+        del _kept[key], _connections[key]
 
 
 def make_module():
@@ -209,11 +260,47 @@ def _connect(target, signature, slot):
     if signature not in _signals(type(target)):
         raise AttributeError(f"{type(target).__name__} has no signal {signature}")
     guarded = _guarded(slot, 0 if signature.endswith("()") else signature.count(",") + 1)
-    if signature in getattr(target, "SIGNALS", ()):
-        target._slots(signature).append(guarded)
-    else:
-        QtCore.QObject.connect(target, QtCore.SIGNAL(signature), guarded)
+    _keep(target)
+    _connections[id(target)].append((signature, slot, guarded))
+    if signature not in getattr(target, "SIGNALS", ()):
+        QtCore.QObject.connect(target, QtCore.SIGNAL(signature), _relay(weakref.ref(guarded)))
     return True
+
+
+def _relay(connection):
+    """PySide6 gets no reference to the slot, so that its life is decided here."""
+
+    def call(*arguments):
+        if (guarded := connection()) is not None:
+            guarded(*arguments)
+
+    return call
+
+
+def _disconnect(target, signature, slot):
+    before = _connections.get(id(target), [])
+    after = [entry for entry in before if entry[0] != signature or slot not in (None, entry[1])]
+    _connections[id(target)] = after
+    return len(after) < len(before)
+
+
+def _keep(target):
+    if id(target) not in _kept:
+        _kept[id(target)], _connections[id(target)] = target, []
+
+
+def _is_folded_away(widget):
+    parent = widget.parentWidget()
+    return parent is not None and (getattr(parent, "collapsed", False) or _is_folded_away(parent))
+
+
+def _integer(value):
+    if isinstance(value, str):
+        raise TypeError(f"An integer property does not take the text {value!r}.")
+    return int(value)
+
+
+_CONVERSIONS = {"QString": str, "int": _integer, "double": float, "bool": bool}
 
 
 def _guarded(slot, count):

@@ -20,19 +20,44 @@ def add_linear_transform(shift=(0, 0, 0), degrees=0):
 
 
 def add_grid_transform(shift):
-    """A warp by its type, but one that moves every point by `shift`, so that the answer is known."""
+    """A warp by its type, but one that moves every point by `shift`."""
+    return add_warp(lambda points: np.broadcast_to(shift, points.shape))
+
+
+def bend(mm):
+    """A displacement that no matrix gives: sideways, by up to `mm`, in a wave from front to back."""
+    return lambda points: np.sin(points[..., 1:2] * np.pi / 80) * [mm, 0, 0]
+
+
+def add_warp(displacement):
+    """A grid transform that adds `displacement(points)` to RAS points, exactly at multiples of 20 mm."""
+    steps = np.arange(-400.0, 401, 20)
+    points = np.stack(np.meshgrid(steps, steps, steps, indexing="ij")[::-1], -1).reshape(-1, 3)
     field = vtk.vtkImageData()
-    field.SetDimensions(3, 3, 3)
-    field.SetOrigin(-500, -500, -500)
-    field.SetSpacing(500, 500, 500)
-    field.AllocateScalars(vtk.VTK_DOUBLE, 3)
-    for axis, distance in enumerate(shift):
-        field.GetPointData().GetScalars().FillComponent(axis, distance)
+    field.SetDimensions([len(steps)] * 3)
+    field.SetOrigin([steps[0]] * 3)
+    field.SetSpacing(20, 20, 20)
+    field.GetPointData().SetScalars(numpy_to_vtk(np.array(displacement(points), float), True))
     warp = slicer.vtkOrientedGridTransform()
     warp.SetDisplacementGridData(field)
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
     node.SetAndObserveTransformToParent(warp)
     return node
+
+
+def file_under_patient(nodes, patient, study="1", frame=""):
+    """Put nodes into the subject hierarchy as the DICOM module does."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    for node in nodes:
+        series = hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+        hierarchy.SetItemUID(series, "DICOM", node.GetID())
+        hierarchy.SetItemAttribute(series, "DICOM.FrameOfReferenceUID", frame)
+        slicer.vtkSlicerSubjectHierarchyModuleLogic.InsertDicomSeriesInHierarchy(
+            hierarchy, patient, f"{patient}.{study}", node.GetID()
+        )
+        item = hierarchy.GetItemByUID("DICOM", patient)
+        hierarchy.SetItemAttribute(item, "DICOM.PatientID", patient)
+        hierarchy.SetItemAttribute(item, "DICOM.PatientName", "No name")
 
 
 def labels_of(node, reference, ids=None):

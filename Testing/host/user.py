@@ -32,6 +32,8 @@ def choose(selector, choice):
 def enter(field, value):
     """Type over the text of a line edit or spin box, and press Enter."""
     edit = _reach(field)
+    if isinstance(edit, widgets.ctkPathLineEdit):
+        edit = edit._edit
     edit.selectAll()
     QTest.keyClick(edit, QtCore.Qt.Key_Delete)
     QTest.keyClicks(edit, str(value))
@@ -64,6 +66,7 @@ def answering(dialog, function, answer):
 def wait_until(condition):
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
+        pythonqt.destroy_unreferenced()
         QtWidgets.QApplication.processEvents()
         raise_slot_errors()
         if condition():
@@ -84,15 +87,16 @@ def raise_slot_errors():
         raise error
 
 
-def screenshot(panel, point, views=("Red", "Green"), field_mm=None, width=470, extra=()):
-    """The panel beside a column of slice views through a RAS point, and any `extra` pictures, as one image.
+def screenshot(panel, point, views=("Red", "Green"), field_mm=None, width=420, extra=()):
+    """A panel or widget beside a column of slice views through a RAS point, and any `extra` pictures.
 
     An entry of `extra` is a function from a size to a picture.
     """
-    widget = pythonqt.unwrap(panel.parent)
+    widget = pythonqt.unwrap(panel if isinstance(panel, pythonqt.Wrapper) else panel.parent)
     for _ in range(3):  # nested layouts settle one level at a time
         QtWidgets.QApplication.processEvents()
         widget.resize(width, max(widget.heightForWidth(width), widget.minimumSizeHint().height(), 600))
+    assert widget.width() == width, f"The panel needs {widget.width()} pixels."
     grabbed = widget.grab().toImage()
     grabbed.convertTo(grabbed.Format.Format_RGBA8888)
     left = Image.frombytes("RGBA", (grabbed.width(), grabbed.height()), bytes(grabbed.constBits()))

@@ -1,25 +1,84 @@
 """The red, yellow and green slice views, drawn offscreen by Slicer's own pipeline."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import slicer
 import vtk
 from PIL import Image
+from PySide6 import QtCore, QtWidgets
 from vtk.util.numpy_support import vtk_to_numpy
+
+from .pythonqt import StandIn
 
 _ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 _MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
 
 
+class qMRMLSliceView(QtWidgets.QWidget, StandIn):
+    def __init__(self):
+        super().__init__()
+        self._renderer, self._window = vtk.vtkRenderer(), offscreen_window((400, 400))
+        self._renderer.GetActiveCamera().ParallelProjectionOn()
+        self._window.AddRenderer(self._renderer)
+        self._interactor = vtk.vtkGenericRenderWindowInteractor()
+        self._interactor.SetRenderWindow(self._window)
+        self._interactor.SetInteractorStyle(None)
+
+    def interactor(self):
+        return self._interactor
+
+    def renderWindow(self):
+        return self._window
+
+    def scheduleRender(self):
+        """Nothing is drawn until a picture is asked for."""
+
+
+class qMRMLSliceWidget(QtWidgets.QWidget, StandIn):
+    def __init__(self, logic):
+        super().__init__()
+        self._logic, self._view = logic, qMRMLSliceView()
+
+    def sliceLogic(self):
+        return self._logic
+
+    def mrmlSliceNode(self):
+        return self._logic.GetSliceNode()
+
+    def sliceView(self):
+        return self._view
+
+
+class qMRMLLayoutManager(QtCore.QObject, StandIn):
+    SIGNALS = ("layoutChanged(int)",)
+
+    def __init__(self, views):
+        super().__init__()
+        self._views = views
+
+    def mrmlSliceLogics(self):
+        return self._views.logics
+
+    def sliceViewNames(self):
+        return list(self._views.widgets)
+
+    def sliceWidget(self, name):
+        return self._views.widgets.get(name)
+
+
 class SliceViews:
     def __init__(self, application_logic):
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(slicer.mrmlScene)
-        self.logics = vtk.vtkCollection()
+        self.logics, self.widgets = vtk.vtkCollection(), {}
+        self.layout_manager = qMRMLLayoutManager(self)
         for name, orientation in _ORIENTATIONS.items():
             logic = slicer.vtkMRMLSliceLogic()
             logic.SetMRMLApplicationLogic(application_logic)
             logic.SetMRMLScene(slicer.mrmlScene)
             logic.AddSliceNode(name).SetDefaultOrientation(orientation)
             self.logics.AddItem(logic)
+            self.widgets[name] = qMRMLSliceWidget(logic)
         application_logic.SetSliceLogics(self.logics)
         self._factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
         self._factory.SetMRMLApplicationLogic(application_logic)
@@ -28,7 +87,7 @@ class SliceViews:
 
     def render(self, view="Red", point=None, size=(400, 400), field_mm=None):
         """A picture of one view through a RAS point, showing the volumes and nodes that are switched on."""
-        logic = self.logics.GetItemAsObject(list(_ORIENTATIONS).index(view))
+        logic, shown = self.widgets[view].sliceLogic(), self.widgets[view].sliceView()
         node = logic.GetSliceNode()
         node.SetOrientation(_ORIENTATIONS[view])
         logic.ResizeSliceNode(*size)
@@ -38,19 +97,25 @@ class SliceViews:
         if field_mm is not None:
             node.SetFieldOfView(field_mm * size[0] / size[1], field_mm, node.GetFieldOfView()[2])
             node.JumpSliceByCentering(*point)
-        renderer = vtk.vtkRenderer()
-        renderer.GetActiveCamera().ParallelProjectionOn()
-        window = offscreen_window(size)
-        window.AddRenderer(renderer)
-        interactor = vtk.vtkGenericRenderWindowInteractor()
-        interactor.SetRenderWindow(window)
-        renderer.AddViewProp(_image_actor(logic))
-        managers = self._factory.InstantiateDisplayableManagers(renderer)
-        managers.UnRegister(None)
-        managers.SetMRMLDisplayableNode(node)
-        picture = capture(window)
-        managers.SetMRMLDisplayableNode(None)
+        image = _image_actor(logic)
+        shown.renderWindow().SetSize(*size)
+        shown._renderer.AddViewProp(image)
+        with self.displaying(view):
+            picture = capture(shown.renderWindow())
+        shown._renderer.RemoveViewProp(image)
         return picture
+
+    @contextmanager
+    def displaying(self, view):
+        """Slicer's displayable managers exist only within this block, as they slow every change."""
+        widget = self.widgets[view]
+        managers = self._factory.InstantiateDisplayableManagers(widget.sliceView()._renderer)
+        managers.UnRegister(None)
+        managers.SetMRMLDisplayableNode(widget.mrmlSliceNode())
+        try:
+            yield managers
+        finally:
+            managers.SetMRMLDisplayableNode(None)
 
 
 def render_chart(node, size):

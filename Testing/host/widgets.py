@@ -1,12 +1,15 @@
 """Stand-ins for the qMRML and CTK widgets that the panels use. real_members.json limits their members."""
 
+import re
+from fnmatch import fnmatchcase
+
 import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from .pythonqt import StandIn
 
 
-def _stored(name, default):
+def stored(name, default):
     """A property that only keeps its value."""
     return property(
         lambda self: vars(self).get(f"_{name}", default),
@@ -22,17 +25,19 @@ def _fill(widget, *children):
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget, StandIn):
-    """Like the real one, it moves to a neighbouring node when the current one leaves the scene."""
+    """Like the real one, it moves to a neighbouring node when the current one leaves the scene, is disabled
+    until it has a scene, and reports a node that the program sets as activated.
+    """
 
     SIGNALS = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)")
 
-    nodeTypes = _stored("nodeTypes", ())
-    showChildNodeTypes = _stored("showChildNodeTypes", True)
-    noneEnabled = _stored("noneEnabled", False)
-    noneDisplay = _stored("noneDisplay", "None")
-    addEnabled = _stored("addEnabled", True)
-    removeEnabled = _stored("removeEnabled", True)
-    renameEnabled = _stored("renameEnabled", False)
+    nodeTypes = stored("nodeTypes", ())
+    showChildNodeTypes = stored("showChildNodeTypes", True)
+    noneEnabled = stored("noneEnabled", False)
+    noneDisplay = stored("noneDisplay", "None")
+    addEnabled = stored("addEnabled", True)
+    removeEnabled = stored("removeEnabled", True)
+    renameEnabled = stored("renameEnabled", False)
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -41,10 +46,12 @@ class qMRMLNodeComboBox(QtWidgets.QWidget, StandIn):
         self._box.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self._box.activated.connect(self._activate)
         self.setSizePolicy(QtWidgets.QSizePolicy.Expanding, QtWidgets.QSizePolicy.Fixed)
+        self.setEnabled(False)
         _fill(self, self._box)
 
     def setMRMLScene(self, scene):
         self._scene = scene
+        self.setEnabled(True)
         events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
         tags = [scene.AddObserver(event, lambda *_: self._list(), 10) for event in events]
         self.destroyed.connect(lambda: [scene.RemoveObserver(tag) for tag in tags])
@@ -55,7 +62,10 @@ class qMRMLNodeComboBox(QtWidgets.QWidget, StandIn):
 
     def setCurrentNode(self, node):
         self._list()
+        before = self._current
         self._select(node if node in self._nodes else None)
+        if self._current is not before:
+            self._emit("nodeActivated(vtkMRMLNode*)", self._current)
 
     def _list(self):
         position = self._box.currentIndex()
@@ -145,19 +155,26 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton, StandIn):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget, StandIn):
+    """Like the real one, it reports only a path that is not empty and matches a filter, case included."""
+
     SIGNALS = ("currentPathChanged(QString)",)
     Dirs, Files, Readable, Writable = 0x1, 0x2, 0x10, 0x20
 
-    filters = _stored("filters", Files)
-    nameFilters = _stored("nameFilters", ())
-    showHistoryButton = _stored("showHistoryButton", True)
+    filters = stored("filters", Files)
+    nameFilters = stored("nameFilters", ())
+    showHistoryButton = stored("showHistoryButton", True)
     currentPath = property(lambda self: self._edit.text(), lambda self, path: self._edit.setText(str(path)))
 
     def __init__(self, parent=None):
         super().__init__(parent)
         self._edit = QtWidgets.QLineEdit()
-        self._edit.textChanged.connect(lambda path: self._emit("currentPathChanged(QString)", path))
+        self._edit.textChanged.connect(self._report)
         _fill(self, self._edit, QtWidgets.QToolButton(text="..."))
+
+    def _report(self, path):
+        patterns = re.findall(r"\*[^\s)]*", " ".join(self.nameFilters)) or ["*"]
+        if path and any(fnmatchcase(path, pattern) for pattern in patterns):
+            self._emit("currentPathChanged(QString)", path)
 
 
 STAND_INS = (qMRMLNodeComboBox, qMRMLTableView, ctkCollapsibleButton, ctkPathLineEdit)

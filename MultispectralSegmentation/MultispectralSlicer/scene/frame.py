@@ -1,5 +1,8 @@
 """The coordinates in which a job runs, and the way between them and nodes under transforms."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 import slicer
 import vtk
@@ -12,6 +15,11 @@ from multispectral.base.limits import check_voxels
 from multispectral.image.grid import Grid
 from multispectral.image.volume import Volume
 
+from .scans import fileBeside
+
+Placed: TypeAlias = "slicer.vtkMRMLTransformableNode | None"
+"""A node, for its own coordinates, or None for the world's."""
+
 
 class Frame:
     """World RAS, unless `reference`, the first volume, is warped: then its own unwarped coordinates.
@@ -22,7 +30,7 @@ class Frame:
 
     def __init__(self, reference: "slicer.vtkMRMLScalarVolumeNode") -> None:
         self.reference = reference
-        toWorld = _linearPart(_between(reference.GetParentTransformNode(), None))
+        toWorld = _linearPart(_between(reference, None))
         self._fromReference = np.eye(4) if toWorld is None else toWorld
         self._ownGrid = nodeGrid(reference)
         self.grid = _moved(self._ownGrid, self._fromReference)
@@ -42,13 +50,22 @@ class Frame:
 
     def fromWorld(self, points: ArrayLike) -> np.ndarray:
         """World RAS points `(n, 3)`, such as those of markups, in this frame."""
-        transform = _between(None, self.reference.GetParentTransformNode())
-        local = np.array([(*transform.TransformPoint(point), 1) for point in np.reshape(points, (-1, 3))])
-        return local.reshape(-1, 4) @ self._fromReference[:3].T
+        return self.pointsFrom(points, None)
+
+    def pointsFrom(self, points: ArrayLike, node: Placed) -> np.ndarray:
+        """Points `(n, 3)` in a node's own coordinates, in this frame."""
+        local = movedPoints(points, node, self.reference)
+        return local @ self._fromReference[:3, :3].T + self._fromReference[:3, 3]
+
+    def pointsTo(self, points: ArrayLike, node: Placed) -> np.ndarray:
+        toReference = np.linalg.inv(self._fromReference)
+        return movedPoints(
+            np.asarray(points) @ toReference[:3, :3].T + toReference[:3, 3], self.reference, node
+        )
 
     def fromNode(self, volume: Volume, node: "slicer.vtkMRMLTransformableNode", interpolate: bool) -> Volume:
         """Voxels given in a node's own coordinates. Only warped ones are resampled, onto `grid`."""
-        transform = _between(node.GetParentTransformNode(), self.reference.GetParentTransformNode())
+        transform = _between(node, self.reference)
         matrix = _linearPart(transform)
         if matrix is not None:
             return Volume(volume.array, _moved(volume.grid, self._fromReference @ matrix))
@@ -59,16 +76,41 @@ class Frame:
         self.check()
         toReference = nodeGrid(self.reference).ijk_to_ras @ np.linalg.inv(self.grid.ijk_to_ras)
         local = Volume(labels.array, _moved(labels.grid, toReference))
-        transform = _between(self.reference.GetParentTransformNode(), node.GetParentTransformNode())
-        matrix = _linearPart(transform)
-        if matrix is not None:
-            return Volume(local.array, _moved(local.grid, matrix))
-        grid = _gridAround(local.grid, transform)
-        return Volume(_warp(local, transform, grid, interpolate=False), grid)
+        return movedVolume(local, self.reference, node, interpolate=False)
 
     def adopt(self, node: "slicer.vtkMRMLTransformableNode") -> None:
-        """Put a node under the reference's transform, so that the two move together."""
+        """Put a node under the reference's transform, so that the two move together, and in its study."""
         node.SetAndObserveTransformNodeID(self.reference.GetTransformNodeID())
+        fileBeside(node, self.reference)
+
+
+def movedPoints(points: ArrayLike, source: Placed, target: Placed) -> np.ndarray:
+    """Points `(n, 3)` from one node's own coordinates to another's."""
+    return _transformed(points, _between(source, target))
+
+
+def movedVolume(volume: Volume, source: Placed, target: Placed, interpolate: bool) -> Volume:
+    """All of the voxels, from one node's own coordinates to another's. Only a warp resamples them."""
+    transform = _between(source, target)
+    matrix = _linearPart(transform)
+    if matrix is not None:
+        return Volume(volume.array, _moved(volume.grid, matrix))
+    grid = _gridAround(volume.grid, transform)
+    return Volume(_warp(volume, transform, grid, interpolate), grid)
+
+
+def placement(source: Placed, target: Placed) -> np.ndarray | None:
+    """The matrix from one node's own coordinates to another's, or None if a warp lies between them."""
+    return _linearPart(_between(source, target))
+
+
+def parentOf(node: Placed) -> "slicer.vtkMRMLTransformNode | None":
+    """The transform above a node. A warp of less than a voxel counts as none.
+
+    The DICOM module adds such a warp wherever the slices' positions were rounded.
+    """
+    parent = node and node.GetParentTransformNode()
+    return parentOf(parent) if parent and _isNegligible(parent) else parent
 
 
 def nodeGrid(node: "slicer.vtkMRMLScalarVolumeNode") -> Grid:
@@ -84,8 +126,7 @@ def nodeGrid(node: "slicer.vtkMRMLScalarVolumeNode") -> Grid:
 
 def worldCorners(grid: Grid, node: "slicer.vtkMRMLTransformableNode") -> np.ndarray:
     """Where the eight corner voxels of a grid in a node's own coordinates lie in the world."""
-    transform = _between(node.GetParentTransformNode(), None)
-    return np.array([transform.TransformPoint(corner) for corner in grid.corners()])
+    return movedPoints(grid.corners(), node, None)
 
 
 def imageGrid(image: vtk.vtkImageData, ijkToRas: vtk.vtkMatrix4x4) -> Grid:
@@ -105,15 +146,48 @@ def fillImage(image: vtk.vtkImageData, array: np.ndarray) -> None:
     """Give a VTK image its own copy of the voxels."""
     image.SetDimensions(array.shape[::-1])
     stored = array.view(np.uint8) if array.dtype == bool else array
-    image.GetPointData().SetScalars(numpy_to_vtk(stored.ravel(), deep=True))
+    scalars = numpy_to_vtk(stored.ravel(), deep=True)
+    scalars.SetName("ImageScalars")  # Slicer's DICOM export takes a segment without this name for empty
+    image.GetPointData().SetScalars(scalars)
 
 
-def _between(
-    source: "slicer.vtkMRMLTransformNode | None", target: "slicer.vtkMRMLTransformNode | None"
-) -> vtk.vtkGeneralTransform:
+def _between(source: Placed, target: Placed) -> vtk.vtkGeneralTransform:
     transform = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source, target, transform)
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parentOf(source), parentOf(target), transform)
     return transform
+
+
+def _transformed(points: ArrayLike, transform: vtk.vtkAbstractTransform) -> np.ndarray:
+    given, moved = vtk.vtkPoints(), vtk.vtkPoints()
+    given.SetData(numpy_to_vtk(np.array(points, float).reshape(-1, 3), deep=True))
+    moved.SetDataTypeToDouble()
+    transform.TransformPoints(given, moved)
+    return vtk_to_numpy(moved.GetData()).reshape(-1, 3).copy()
+
+
+def _isNegligible(transform: "slicer.vtkMRMLTransformNode") -> bool:
+    """Whether it is a warp that moves none of the volumes under it by as much as a voxel's shortest side."""
+    if transform.IsLinear():
+        return False
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    grids = [
+        nodeGrid(node)
+        for node in volumes
+        if node.GetParentTransformNode() is transform and node.GetImageData()
+    ]
+    for grid in grids:
+        # Every slice, as that is where the DICOM module's warps vary.
+        points = grid.to_ras(
+            _lattice([range(grid.shape[0]), *(np.linspace(0, n - 1, 7) for n in grid.shape[1:])])
+        )
+        shifts = _transformed(points, transform.GetTransformToParent()) - points
+        if np.linalg.norm(shifts, axis=1).max() >= grid.spacing.min():
+            return False
+    return bool(grids)
+
+
+def _lattice(axes: Sequence[ArrayLike]) -> np.ndarray:
+    return np.stack(np.meshgrid(*axes), -1).reshape(-1, 3)
 
 
 def _linearPart(transform: vtk.vtkGeneralTransform) -> np.ndarray | None:
@@ -129,8 +203,8 @@ def _moved(grid: Grid, matrix: np.ndarray) -> Grid:
 
 def _gridAround(grid: Grid, transform: vtk.vtkAbstractTransform) -> Grid:
     """`grid`, shifted and resized by whole voxels to hold its own warped image."""
-    lattice = np.stack(np.meshgrid(*(np.linspace(-1, side, 12) for side in grid.shape)), -1).reshape(-1, 3)
-    warped = grid.to_index([transform.TransformPoint(point) for point in grid.to_ras(lattice)])
+    lattice = _lattice([np.linspace(-1, side, 12) for side in grid.shape])
+    warped = grid.to_index(_transformed(grid.to_ras(lattice), transform))
     start = np.floor(warped.min(axis=0))
     return grid.subgrid(start, 1, np.ceil(warped.max(axis=0)) - start + 1)
 

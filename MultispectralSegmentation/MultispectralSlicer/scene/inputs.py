@@ -13,6 +13,7 @@ from multispectral.image.volume import Volume
 from .changes import transformState, volumeState
 from .edits import fingerprint
 from .frame import Frame
+from .scans import identityOf
 from .segments import readSegment
 from .store import AnySegment, Channel, SegmentChoice, Volumes, asChannels, asSegment
 from .volumes import readVolume
@@ -45,7 +46,8 @@ def readInputs(
     ]
     segments = [item and asSegment(item) for item in (mask, reference)]
     inside, tissue = (readSegment(*segment, frame) if segment else None for segment in segments)
-    return Inputs([item.node for item in (*channels, *segments) if item], frame, images, inside, tissue)
+    nodes = [item.node for item in (*channels, *segments) if item]
+    return Inputs(nodes, frame, images, inside, tissue)
 
 
 class PreparedInputs(Generic[T]):
@@ -68,7 +70,7 @@ class PreparedInputs(Generic[T]):
 
         # Segments by their voxels, as a stroke in another segment of the layer changes their state too.
         state = (
-            [(channel, volumeState(channel.node)) for channel in channels],
+            [(channel, volumeState(channel.node), identityOf(channel.node)) for channel in channels],
             [item and (item, transformState(item.node), fingerprint(item)) for item in (mask, reference)],
         )
         return self._cache.get("inputs", state, read)

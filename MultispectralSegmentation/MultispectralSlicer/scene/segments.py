@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import slicer
@@ -16,6 +15,7 @@ from multispectral.image.segmentation import Segment, Segmentation
 from multispectral.image.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, worldCorners
+from .scans import drawnOn, identityOf
 from .store import SegmentChoice
 
 LABELMAP = "Binary labelmap"
@@ -35,7 +35,8 @@ def readSegment(node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: F
         raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
     layer = _readLayer(segment.GetRepresentation(LABELMAP), node, frame)
     source = f"{node.GetName()}, {segment.GetName()}"
-    return Volume(layer.array == segment.GetLabelValue(), layer.grid, segment.GetName(), source=source)
+    inside = layer.array == segment.GetLabelValue()
+    return Volume(inside, layer.grid, segment.GetName(), source=source, identity=identityOf(node))
 
 
 def readSegmentation(
@@ -56,7 +57,7 @@ def readSegmentation(
             segments[id] = Segment(labels[id], segment.GetName(), segment.GetColor(), position)
         layers.append(resample_labels(Volume(values, stored.grid), frame.grid))
     layers = layers or [np.zeros(frame.grid.shape, np.uint8)]
-    return Segmentation(layers, frame.grid, [segments[id] for id in labels], node.GetName())
+    return Segmentation(layers, frame.grid, [segments[id] for id in labels], node.GetName(), identityOf(node))
 
 
 def writeSegments(
@@ -121,12 +122,19 @@ def croppedMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volum
     segment = node.GetSegmentation().GetSegment(segmentId)
     image = segment.GetRepresentation(LABELMAP)
     inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
-    return Volume(inside, _layerGrid(image)).crop(bounding_box(inside)) if inside.any() else None
+    return Volume(inside, labelmapGrid(image)).crop(bounding_box(inside)) if inside.any() else None
 
 
-def drawnOn(node: "slicer.vtkMRMLSegmentationNode") -> Any:
-    """The node that gave a segmentation its grid, nearly always a volume, or None."""
-    return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+def tagAsComputed(segment: "slicer.vtkSegment") -> None:
+    """Slicer's DICOM export would otherwise say that it was drawn by hand."""
+    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC")
+    segment.SetTag("DICOM.SegmentAlgorithmName", "MultispectralSegmentation")
+
+
+def ownGrid(node: "slicer.vtkMRMLSegmentationNode") -> Grid | None:
+    """The grid on which a segmentation is edited, in its own coordinates."""
+    image = _geometryImage(node.GetSegmentation())
+    return None if image is None or image.IsEmpty() else labelmapGrid(image)
 
 
 def liesOn(node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalarVolumeNode") -> bool:
@@ -150,7 +158,7 @@ def _gridDistance(
     image = _geometryImage(node.GetSegmentation())
     if image is None or image.GetDimensions() != volume.GetImageData().GetDimensions():
         return None
-    own, theirs = worldCorners(_layerGrid(image), node), worldCorners(nodeGrid(volume), volume)
+    own, theirs = worldCorners(labelmapGrid(image), node), worldCorners(nodeGrid(volume), volume)
     # Corners are matched by distance, as Slicer may have flipped an axis of either on loading.
     return float(np.linalg.norm(own[:, None] - theirs, axis=-1).min(axis=1).max())
 
@@ -190,10 +198,10 @@ def _readLayer(
     """May be a view of the node's voxels."""
     if _isEmpty(image):
         return Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid)
-    return frame.fromNode(Volume(imageArray(image), _layerGrid(image)), node, interpolate=False)
+    return frame.fromNode(Volume(imageArray(image), labelmapGrid(image)), node, interpolate=False)
 
 
-def _layerGrid(image: "slicer.vtkOrientedImageData") -> Grid:
+def labelmapGrid(image: "slicer.vtkOrientedImageData") -> Grid:
     matrix = vtk.vtkMatrix4x4()
     image.GetImageToWorldMatrix(matrix)
     return imageGrid(image, matrix)
@@ -211,6 +219,7 @@ def _newSegment(segment: Segment, image: "slicer.vtkOrientedImageData") -> "slic
     made.SetName(segment.name)
     made.SetColor(segment.color)
     made.SetLabelValue(segment.label)
+    tagAsComputed(made)
     for key, value in segment.tags.items():
         made.SetTag(key, value)
     made.AddRepresentation(LABELMAP, image)

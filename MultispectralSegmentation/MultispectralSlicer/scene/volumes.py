@@ -11,8 +11,7 @@ from multispectral.base.errors import InputError
 from multispectral.image.volume import Volume
 
 from .frame import Frame, fillImage, imageArray, nodeGrid
-
-_MADE_FROM = "MultispectralMadeFrom"
+from .scans import MADE_FROM, identityOf
 
 
 def readVolume(node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame, role: str | None = None) -> Volume:
@@ -26,14 +25,14 @@ def readVolume(node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame, role: str |
             raise InputError(problem.format(name=node.GetName()))
         voxels = voxels[..., 0]
     placed = frame.fromNode(Volume(voxels.copy(), grid), node, not node.IsA("vtkMRMLLabelMapVolumeNode"))
-    return replace(placed, name=node.GetName(), role=role, source=node.GetName())
+    return replace(placed, name=node.GetName(), role=role, source=node.GetName(), identity=identityOf(node))
 
 
 def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame | None = None) -> None:
     """Replace a node's voxels and geometry. Without a frame, the volume is in the node's own coordinates."""
     if frame is not None:
         frame.adopt(node)
-        node.SetNodeReferenceID(_MADE_FROM, frame.reference.GetID())
+        node.SetNodeReferenceID(MADE_FROM, frame.reference.GetID())
         volume = frame.toNode(volume, node)
     image = vtk.vtkImageData()
     # Slicer cannot draw 64-bit integers.
@@ -42,11 +41,6 @@ def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: F
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.grid.ijk_to_ras))
         node.SetAndObserveImageData(image)
     node.CreateDefaultDisplayNodes()
-
-
-def madeFrom(node: "slicer.vtkMRMLVolumeNode") -> "slicer.vtkMRMLNode | None":
-    """The volume on whose grid a job wrote this one."""
-    return node.GetNodeReference(_MADE_FROM)
 
 
 def addNode(className: str, name: str) -> "slicer.vtkMRMLNode":

@@ -7,6 +7,8 @@ import ctk
 import qt
 import slicer
 
+from ..scene.sequences import volumesOnView
+
 PROBLEM_COLOR = "#d9480f"  # legible in the dark theme too
 
 
@@ -100,7 +102,7 @@ def fitRows(table: "qt.QTableView", count: int) -> None:
 def nodeSelector(
     className: str, noneText: str, toolTip: str, chosen: Callable[[Any], Any]
 ) -> "slicer.qMRMLNodeComboBox":
-    """`chosen` hears the user only: by itself a selector jumps to another node when its own is deleted."""
+    """With `showNode`, `chosen` hears the user only, and not the jump when the chosen node is deleted."""
     selector = slicer.qMRMLNodeComboBox()
     selector.nodeTypes = [className]
     selector.noneEnabled = True
@@ -111,6 +113,24 @@ def nodeSelector(
     selector.setMRMLScene(slicer.mrmlScene)
     selector.connect("nodeActivated(vtkMRMLNode*)", chosen)
     return selector
+
+
+def showNode(selector: "slicer.qMRMLNodeComboBox", node: "slicer.vtkMRMLNode | None") -> None:
+    """Without a signal: a selector reports a node that the program sets as if the user had chosen it."""
+    selector.blockSignals(True)
+    selector.setCurrentNode(node)
+    selector.blockSignals(False)
+
+
+def pathEdit(filters: int, toolTip: str, changed: Callable[[str], Any]) -> "ctk.ctkPathLineEdit":
+    edit = ctk.ctkPathLineEdit()
+    edit.filters, edit.toolTip = filters, toolTip
+    edit.showHistoryButton = False
+    # Or a long path would widen the module panel.
+    edit.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+    # Its own signal is silent about an empty path, and about one that does not match the name filters.
+    edit.findChild(qt.QLineEdit).connect("textChanged(QString)", changed)
+    return edit
 
 
 class Rows:
@@ -161,10 +181,17 @@ class Choice:
 
 
 def openSegmentEditor(
-    node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalarVolumeNode"
-) -> None:
+    node: "slicer.vtkMRMLSegmentationNode", *volumes: "slicer.vtkMRMLScalarVolumeNode"
+) -> "slicer.qMRMLSegmentEditorWidget":
+    """The views stay as they are if they show one of the `volumes`, which becomes the source volume."""
     node.SetDisplayVisibility(True)
-    slicer.util.selectModule("SegmentEditor")
+    shown = [volume for volume in volumesOnView() if volume in volumes]
     editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    autoShow, editor.autoShowSourceVolumeNode = editor.autoShowSourceVolumeNode, False
+    slicer.util.selectModule("SegmentEditor")
     editor.setSegmentationNode(node)
-    editor.setSourceVolumeNode(volume)
+    editor.setSourceVolumeNode([*shown, *volumes][0])
+    editor.autoShowSourceVolumeNode = autoShow
+    if not shown:
+        slicer.util.setSliceViewerLayers(background=volumes[0], foreground=None)
+    return editor

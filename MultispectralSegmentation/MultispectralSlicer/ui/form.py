@@ -107,7 +107,8 @@ class Field:
 
     def _spinBox(self, toolTip: str, default: Any) -> "qt.QAbstractSpinBox":
         low, high = (min(max(bound, -_LARGEST_INT), _LARGEST_INT) for bound in self.option.bounds)
-        box = spinBox((low, high), toolTip, self._changed, decimals=0 if self.option.number is int else 2)
+        decimals = 0 if self.option.number is int else 3 if high <= 1 else 2
+        box = spinBox((low, high), toolTip, self._changed, decimals)
         if self.option.number is not int:
             box.singleStep = min(10 ** math.floor(math.log10((high - low) / 5)), 1)
         showNumber(box, default if isinstance(default, int | float) else (low + high) / 2)

@@ -80,10 +80,6 @@ class JobRunner:
         self._worker: _Worker | None = None
         self._done: Callable[[Any], None] | None = None
         self._owner: object = None
-        # Slicer's idle event loop holds the interpreter lock: a thread runs only while Python code waits.
-        self._timer = qt.QTimer()
-        self._timer.setInterval(0)
-        self._timer.connect("timeout()", self._poll)
         self.progressBar = qt.QProgressBar()
         self.cancelButton = button(_("Cancel"), _("Stop, and leave the scene as it is."), self._cancelByUser)
         self.message = label()
@@ -91,6 +87,11 @@ class JobRunner:
         self.widget = column(self._progressRow, self.message)
         self._progressRow.visible = False
         self.say("")
+        # Slicer's idle event loop holds the interpreter lock: a thread runs only while Python code waits.
+        # A timer keeps its slot's owner alive, so it needs a parent to die with.
+        self._timer = qt.QTimer(self.widget)
+        self._timer.setInterval(0)
+        self._timer.connect("timeout()", self._poll)
 
     @property
     def running(self) -> bool:

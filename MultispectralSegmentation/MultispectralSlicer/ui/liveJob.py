@@ -20,7 +20,7 @@ class LiveJob:
     ) -> None:
         self._jobs, self._owner, self._inputs, self._run = jobs, owner, inputs, run
         self._seen: Any = None
-        self.timer = qt.QTimer()
+        self.timer = qt.QTimer(jobs.widget)
         self.timer.setSingleShot(True)
         self.timer.setInterval(delayMs)
         self.timer.connect("timeout()", self._onTimeout)

@@ -17,6 +17,7 @@ from multispectral.base.errors import InputError
 from ..scene.store import Store
 from .controls import column, label, showText
 from .jobs import JobRunner
+from .samePatient import SamePatient
 
 _BUNDLED_CORE = Path(__file__).parents[2] / "multispectral" / "__init__.py"
 
@@ -35,6 +36,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """
 
     logicClass: type
+    storeClass = Store
 
     def __init__(self, parent: "qt.QWidget | None" = None) -> None:
         # In this order, because without a parent Slicer's class calls `setup` at once.
@@ -57,6 +59,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.jobs.cancel()
         self.jobs.say("")
 
+    def scanChanged(self) -> None:
+        """Called once the store has gone over to another scan, where no earlier job may write."""
+        self.sceneClosing()
+
     def follow(self, part: Part) -> Part:
         """Have `refresh` reach a picker, a form or anything else with that method."""
         self._parts.append(part)
@@ -65,7 +71,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def setup(self) -> None:
         super().setup()
         self.logic = self.logicClass()
-        self.store = Store(self.logic.getParameterNode)
+        self.store = self.storeClass(self.logic.getParameterNode)
         self.jobs = JobRunner(self._update)
         self._parts: list[Refreshable] = []
         self._shadowing = _shadowingProblem()
@@ -74,6 +80,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.problemLabel, self.body = label(), column()
         self.layout.addWidget(self.problemLabel)
         self.layout.addWidget(self.body)
+        self._scan = self.store.scan
+        self.samePatient = self.follow(SamePatient(self.store.nodes, self._update))
+        self.body.layout().addWidget(self.samePatient.widget)
         self.build(self.body.layout())
         self.layout.addStretch(1)
         scene = slicer.mrmlScene
@@ -103,6 +112,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             parameters = self.store.parameterNode()
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update):
                 self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update)
+            if self._scan != self.store.scan:
+                self._scan = self.store.scan
+                self.scanChanged()
             problem = self._shadowing or self.store.problem() or self._tryRefresh()
             showText(self.problemLabel, problem)
             self.body.enabled = not problem

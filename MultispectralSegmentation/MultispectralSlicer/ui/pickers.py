@@ -1,5 +1,9 @@
 """Controls that choose nodes and segments. Each writes to the store, and shows it on `refresh`."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -9,18 +13,36 @@ from multispectral.image.roles import ROLES
 
 from ..scene.segments import sceneSegments
 from ..scene.store import Channel, Store
-from .controls import Choice, Rows, nodeSelector, row
+from .controls import Choice, Rows, nodeSelector, row, showNode
 
 _ROLE_SPELLINGS = {"t1c": "T1c", "tmax": "Tmax"}
 
 
+def roleChoice(chosen: Callable[[str | None], Any]) -> Choice:
+    return Choice(
+        [(None, _("Other")), *((role, _ROLE_SPELLINGS.get(role, role.upper())) for role in ROLES)],
+        _("The kind of image, guessed from its name. ADC, MTT, Tmax, PET and CT keep their units."),
+        chosen,
+    )
+
+
 class NodePicker:
-    def __init__(self, store: Store, key: str, className: str, noneText: str, toolTip: str) -> None:
+    """`choose` stores the user's choice, where that takes more than setting `key`."""
+
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        className: str,
+        noneText: str,
+        toolTip: str,
+        choose: Callable[[Any], None] | None = None,
+    ) -> None:
         self._store, self._key = store, key
-        self.widget = nodeSelector(className, noneText, toolTip, lambda node: store.setNode(key, node))
+        self.widget = nodeSelector(className, noneText, toolTip, choose or partial(store.setNode, key))
 
     def refresh(self) -> None:
-        self.widget.setCurrentNode(self._store.node(self._key))
+        showNode(self.widget, self._store.node(self._key))
 
 
 class SegmentPicker:
@@ -37,10 +59,15 @@ class SegmentPicker:
 
 
 class ChannelPicker:
-    """A row for each volume, with its role, and an empty row that adds one."""
+    """A row for each volume, with its role, and an empty row that adds one.
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    A first volume of another scan brings that scan's last rows, or else the ones that `fill` gives.
+    """
+
+    def __init__(
+        self, store: Store, fill: Callable[[Any], list[Channel]] = lambda node: [Channel.guessed(node)]
+    ) -> None:
+        self._store, self._fill = store, fill
         self._rows = Rows(self._makeRow)
         self.widget = self._rows.widget
         self.selectors: list[slicer.qMRMLNodeComboBox] = []
@@ -51,7 +78,7 @@ class ChannelPicker:
         self._rows.show(min(len(channels) + 1, MAX_CHANNELS))
         for index, (selector, roles) in enumerate(zip(self.selectors, self.roles, strict=True)):
             node, role = channels[index] if index < len(channels) else (None, None)
-            selector.setCurrentNode(node)
+            showNode(selector, node)
             roles.show(role)
             roles.widget.enabled = node is not None
 
@@ -59,23 +86,30 @@ class ChannelPicker:
         selector = nodeSelector(
             "vtkMRMLScalarVolumeNode",
             _("Add a volume") if index else _("Select a volume"),
-            _("Volumes of the same patient, already aligned. Results lie on the first one's grid."),
+            _("Volumes of one patient. Results lie on the first one's grid."),
             lambda node: self._setVolume(index, node),
         )
-        roles = Choice(
-            [(None, _("No role")), *((role, _ROLE_SPELLINGS.get(role, role.upper())) for role in ROLES)],
-            _("The kind of image, guessed from its name. ADC, MTT, Tmax, PET and CT keep their units."),
-            lambda role: self._setRole(index, role),
-        )
+        roles = roleChoice(lambda role: self._setRole(index, role))
         self.selectors.append(selector)
         self.roles.append(roles)
         return row(selector, roles.widget)
 
     def _setVolume(self, index: int, node: "slicer.vtkMRMLScalarVolumeNode | None") -> None:
         channels = self._store.channels()
-        if index >= len(channels) or channels[index].node is not node:
-            channels[index : index + 1] = [Channel.guessed(node)] if node else []
+        if index < len(channels) and channels[index].node is node:
+            return
+        with self._store.batch():
+            if index == 0 and node is not None:
+                self._store.selectScan(node)
+                channels = self._store.channels() or self._fill(node)
+            known = next((channel for channel in channels if channel.node is node), None)
+            if known is None:
+                channels[index : index + 1] = [Channel.guessed(node)] if node else []
+            else:  # it changes rows, rather than filling two
+                channels.remove(known)
+                channels.insert(index, known)
             self._store.setChannels(channels)
+        self.refresh()
 
     def _setRole(self, index: int, role: str | None) -> None:
         channels = self._store.channels()

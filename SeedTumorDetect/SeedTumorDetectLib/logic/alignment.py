@@ -11,9 +11,10 @@ import multispectral
 from multispectral.base.errors import InputError
 from MultispectralSlicer.scene.changes import transformsAbove, volumeState
 from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.segments import drawnOn, liesOn
+from MultispectralSlicer.scene.scans import drawnOn, madeFrom
+from MultispectralSlicer.scene.segments import liesOn
 from MultispectralSlicer.scene.tasks import Task
-from MultispectralSlicer.scene.volumes import addNode, madeFrom, readVolume
+from MultispectralSlicer.scene.volumes import addNode, readVolume
 
 if TYPE_CHECKING:
     from multispectral.alignment.registration import Registration

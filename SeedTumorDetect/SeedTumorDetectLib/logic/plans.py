@@ -50,6 +50,9 @@ class Plan(Store):
     def segmentId(self, kind: str) -> str:
         return f"{kind}_{self.suffix}" if self.suffix else kind
 
+    def _isShared(self, key: str) -> bool:
+        return False
+
     def _storedKey(self, key: str) -> str:
         return f"Plan{self.number}.{key}"
 

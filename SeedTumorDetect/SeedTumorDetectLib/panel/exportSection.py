@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from MultispectralSlicer.scene.store import SegmentChoice
-from MultispectralSlicer.ui.controls import Choice, button
+from MultispectralSlicer.ui.controls import Choice, button, pathEdit
 from MultispectralSlicer.ui.panel import Panel
 
 from ..logic.plans import segmentList
@@ -59,13 +59,7 @@ class ExportSection(Section):
         self.enable(self.exportButton, self.logic.exportObstacle(self._others()) or self._missingPath())
 
     def _pathEdit(self, key: str, filters: int, toolTip: str) -> "ctk.ctkPathLineEdit":
-        edit = ctk.ctkPathLineEdit()
-        edit.filters, edit.toolTip = filters, toolTip
-        edit.showHistoryButton = False
-        # Or a long path would widen the module panel.
-        edit.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-        edit.connect("currentPathChanged(QString)", lambda path: self.store.setValue(key, path))
-        return edit
+        return pathEdit(filters, toolTip, lambda path: self.store.setValue(key, path))
 
     def _path(self, key: str) -> str:
         """Windows' "Copy as path" adds quotation marks."""
