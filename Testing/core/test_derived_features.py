@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from multispectral import InputError, Volume
+from multispectral import Grid, InputError, Volume
 from multispectral.features.derived import feature_names, with_features
 from multispectral.image.scan import Scan
 from multispectral.image.smoothing import local_deviation, local_mean
@@ -67,3 +67,15 @@ def test_features_do_not_depend_on_the_intensity_scale():
         )
         columns.append(with_features(scan, scan.voxels(), ["a-b", "mean:3", "deviation:a"])[:, 2:])
     np.testing.assert_allclose(*columns, atol=1e-4)
+
+
+def test_variance_and_location_on_a_turned_grid():
+    values = np.random.default_rng(0).normal(size=(5, 6, 7))
+    grid = Grid(values.shape, np.array([[0, -2.0, 0, 30], [0, 0, 2, -8], [2, 0, 0, 5], [0, 0, 0, 1]]))
+    scan = Scan.from_images([Volume(values, grid, "t2")], Volume(np.ones(values.shape, bool), grid))
+    requests = ["variance:6", "deviation:6", "Location"]
+    assert feature_names(requests, scan.names, scan.roles)[2:] == ("location:r", "location:a", "location:s")
+    columns = with_features(scan, scan.voxels(), requests)
+    assert np.allclose(columns[:, 1], columns[:, 2] ** 2)
+    places = scan.grid.to_ras(np.argwhere(scan.mask))
+    assert np.allclose(40 * columns[:, 3:], places - places.mean(axis=0), atol=1e-3)

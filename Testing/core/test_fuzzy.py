@@ -41,8 +41,21 @@ def test_the_adaptive_exponent_falls_in_the_papers_steps_to_the_same_centres():
     voxels = blobs()
     model = FuzzyCMeans(3, adaptive=True, n_init=1).fit(voxels)
     assert (model.exponents_[0], model.exponents_[-1]) == (6.5, 2)
-    assert set(np.diff(model.exponents_)) == {0, -0.25}
+    exponents, rates = model.exponents_, model.classification_rates_
+    for t in np.flatnonzero(exponents > 2):
+        assert exponents[t + 1] == max(exponents[t] - (0.5 if rates[t] > (2 + t) / 10 else 0.25), 2)
     assert np.allclose(model.cluster_centers_, FuzzyCMeans(3).fit(voxels).cluster_centers_, atol=0.05)
+
+
+def test_the_first_step_starts_from_the_papers_centres_and_counts_the_decided_voxels():
+    voxels = blobs()[:, :1]
+    start = voxels.min() + np.arange(1, 4)[:, None] * np.ptp(voxels) / 3
+    closeness = 1 / np.maximum(cdist(voxels, start), 1e-9) ** 2
+    decided = np.mean(closeness.max(axis=1) / closeness.sum(axis=1) > 0.8)
+    model = FuzzyCMeans(3, n_init=1).fit(voxels)
+    assert model.classification_rates_[0] == pytest.approx(decided, abs=2e-3)
+    final = np.mean(model.predict_proba(voxels).max(axis=1) > 0.8)
+    assert model.tables()[0].rows == [(model.n_iter_, 2, pytest.approx(final, abs=2e-3))]
 
 
 def test_centres_part_again_after_a_high_exponent_has_drawn_them_together():

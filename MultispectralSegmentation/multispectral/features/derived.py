@@ -1,11 +1,12 @@
 """Further inputs: from the names that users type to columns beside the channels.
 
-A full name stands for one column: `t1c-t1`, `mean:flair:3`, `deviation:flair:5`, `fractal:t2`, `hurst:t2`.
-A name without a channel means every channel, and one without a size means `DEFAULT_SIZE_MM`.
+A full name stands for one column: `t1c-t1`, `mean:flair:3`, `deviation:flair:5`, `variance:flair:5`,
+`fractal:t2`, `hurst:t2`, `location:r`.
+A name without a channel or axis means every one, and one without a size means `DEFAULT_SIZE_MM`.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,14 @@ from .normalisation import Normalisation
 
 DEFAULT_SIZE_MM = 5.0
 MAX_SIZE_MM = 100.0
-_WINDOWED = {"mean": local_mean, "deviation": local_deviation}
+_WINDOWED: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.ndarray]] = {
+    "mean": local_mean,
+    "deviation": local_deviation,
+    "variance": lambda *window: local_deviation(*window) ** 2,
+}
+_AXES = ("r", "a", "s")
+# About the deviation of places in a head, so that they vary as much as a normalised channel.
+_LOCATION_UNIT_MM = 40.0
 TEXTURES = ("fractal", "hurst")
 _SIZE = re.compile(r"(?:(.*):)?\s*(-?\d*\.?\d+(?:e-?\d+)?)\s*(?:mm)?", re.IGNORECASE)
 
@@ -30,8 +38,11 @@ class _Feature:
     kind: str
     channels: tuple[int, ...]
     size_mm: float | None = None
+    axis: int | None = None
 
     def name(self, names: Sequence[str]) -> str:
+        if self.axis is not None:
+            return f"{self.kind}:{_AXES[self.axis]}"
         if self.kind == "difference":
             return "-".join(names[index] for index in self.channels)
         size = "" if self.size_mm is None else f":{self.size_mm:g}"
@@ -81,6 +92,8 @@ def with_features(
 
 
 def _compute(feature: _Feature, inputs: Sequence[np.ndarray], scan: Scan, progress: Progress) -> np.ndarray:
+    if feature.axis is not None:
+        return _location(scan, feature.axis)
     if feature.kind == "difference":
         return inputs[0] - inputs[1]
     image = (scan.unmask(inputs[0]), scan.mask, scan.grid.spacing)
@@ -90,6 +103,13 @@ def _compute(feature: _Feature, inputs: Sequence[np.ndarray], scan: Scan, progre
 
     texture = fractal_dimension if feature.kind == "fractal" else hurst_exponent
     return texture(*image, progress)[scan.mask]
+
+
+def _location(scan: Scan, axis: int) -> np.ndarray:
+    """Along a patient axis, from the middle of the mask: the scanner's origin means nothing elsewhere."""
+    steps = scan.grid.index_to_ras[axis, :3] / _LOCATION_UNIT_MM
+    places = steps @ np.nonzero(scan.mask)
+    return (places - places.mean()).round(6)
 
 
 def _parse_all(requests: Sequence[str], names: Sequence[str], roles: Sequence[str | None]) -> list[_Feature]:
@@ -102,6 +122,8 @@ def _parse_all(requests: Sequence[str], names: Sequence[str], roles: Sequence[st
 def _parse(text: str, names: Sequence[str], roles: Sequence[str | None]) -> list[_Feature]:
     kind, _, channel = text.partition(":")
     kind = kind.strip().lower()
+    if kind == "location" and (axis := channel.strip().lower()) in ("", *_AXES):
+        return [_Feature(kind, (), axis=index) for index, name in enumerate(_AXES) if axis in ("", name)]
     if kind not in (*_WINDOWED, *TEXTURES):
         return [_difference(text, names, roles)]
     size = None
@@ -126,8 +148,8 @@ def _difference(text: str, names: Sequence[str], roles: Sequence[str | None]) ->
         if first is not None and second is not None and first != second:
             return _Feature("difference", (first, second))
     raise InputError(
-        f"{text!r} is not a feature. Choose mean, deviation, fractal, hurst, or A-B for the difference of "
-        f"two of the channels {', '.join(names)}."
+        f"{text!r} is not a feature. Choose mean, deviation, variance, location, fractal, hurst, or A-B for "
+        f"the difference of two of the channels {', '.join(names)}."
     )
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.errors import InputError
-from .base import Settings, option
+from .base import option
+from .inputs import ChannelSettings
 
 Point = Sequence[float]
 
@@ -14,7 +15,7 @@ _PUBLISHED = ("fcm-regions",)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DetectSettings(Settings):
+class DetectSettings(ChannelSettings):
     """`seeds` lie in the lesion and `exclusions` outside it. Points are RAS millimetres.
 
     `box` is two opposite corners of a rectangle around the lesion in one slice, or of a 3D box.
@@ -55,7 +56,27 @@ class DetectSettings(Settings):
         words=("euclidean", "diagonal", "mahalanobis"),
         methods=_PUBLISHED,
     )
-    adaptive: bool = option(False, "lower the fuzziness from 6.5 as the classes settle", methods=_PUBLISHED)
+    fuzziness: float = option(
+        2.0, "the exponent m of fuzzy c-means", number=float, bounds=(1.05, 10), methods=_PUBLISHED
+    )
+    adaptive: bool = option(False, "start with m = 6.5 and lower it to the fuzziness", methods=_PUBLISHED)
+    features: tuple[str, ...] = option(
+        (), "further inputs of the classes, such as mean, variance or location", many=True, methods=_PUBLISHED
+    )
+    split_gain: float = option(
+        0.01,
+        "f: how far a split must lower a region's variance, as a share of the scan's",
+        number=float,
+        bounds=(0, 1),
+        methods=_PUBLISHED,
+    )
+    entropy_limit: float = option(
+        0.995,
+        "a region stays whole if its gradients' entropy reaches this share of the largest possible",
+        number=float,
+        bounds=(0, 1),
+        methods=_PUBLISHED,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,6 +6,8 @@ threshold serves every region of the tree.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ...base.progress import Progress, part, silent
@@ -14,28 +16,63 @@ from ...image.neighbours import Lattice
 
 _LEVELS = 32
 _SAMPLE = 100_000
-# The paper's f: the share of a region's variance that a split must remove.
-_LEAST_GAIN = 0.01
-# A part needs the voxels of a square or cube of this side, or specks would count as a split.
-_LEAST_SIDE = 2
+# By the number of long axes, the voxels that a part needs. Otherwise specks would count as a split.
+_LEAST_VOXELS = (1, 4, 16, 8)
 # In deviations of the noise. At a low enough threshold pure noise falls apart too, and passes the f test.
 _LEAST_CONTRAST = 2.0
 _HISTOGRAM_BINS = 16
-# A gradient histogram with this share of the largest possible entropy counts as uniform.
-_UNIFORM = 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """A tree of regions, of which each voxel has one of the `leaves`.
+
+    Regions are numbered from 1, each after its parent. A root has the parent 0.
+    """
+
+    leaves: np.ndarray
+    parents: np.ndarray
+
+    def summed(self, of_leaves: np.ndarray) -> np.ndarray:
+        """With each region's row added to those of all regions that hold it."""
+        sums = of_leaves.copy()
+        for generation in reversed(self._generations()):
+            np.add.at(sums, self.parents[generation], sums[generation])
+        return sums
+
+    def inherited(self, chosen: np.ndarray) -> np.ndarray:
+        """The `chosen` regions and all that they hold."""
+        chosen = chosen.copy()
+        for generation in self._generations():
+            chosen[generation] |= chosen[self.parents[generation]]
+        return chosen
+
+    def _generations(self) -> list[np.ndarray]:
+        """The roots' children, then theirs, and so on."""
+        generations, members = [], self.parents == 0
+        members[0] = False
+        while (members := members[self.parents]).any():
+            generations.append(np.flatnonzero(members))
+        return generations
 
 
 def split_regions(
-    lattice: Lattice, values: np.ndarray, gradient: np.ndarray, noise: float, progress: Progress = silent
-) -> np.ndarray:
-    """Each voxel's leaf of the hierarchy, numbered from 1.
+    lattice: Lattice,
+    values: np.ndarray,
+    gradient: np.ndarray,
+    noise: float,
+    least_gain: float,
+    entropy_limit: float,
+    progress: Progress = silent,
+) -> Hierarchy:
+    """`values` are `(channels, voxels)` of unit variance, and `noise` is their deviation within one tissue.
 
-    `values` are `(channels, voxels)`, and `noise` is their deviation within one tissue.
+    `least_gain` is the paper's f, and `entropy_limit` a share of the largest possible entropy.
     """
     thresholds = _thresholds(gradient)
     regions = np.ones(lattice.size, np.int32)
-    divisible = np.array([False, True])  # 0 marks the edges between regions
-    least = _LEAST_SIDE ** len(lattice.axes)
+    divisible, parents = np.array([False, True]), np.zeros(2, np.intp)  # 0 marks the edges between regions
+    least = _LEAST_VOXELS[len(lattice.axes)]
     for level, threshold in enumerate(thresholds):
         progress(0.7 * level / len(thresholds), "Splitting regions")
         candidates = (gradient < threshold) & divisible.take(regions)
@@ -43,19 +80,22 @@ def split_regions(
             break
         parts, count = lattice.components(candidates)
         voxels = np.flatnonzero(candidates)
-        split, children = _worthwhile(
-            regions[voxels], parts[voxels], values.take(voxels, axis=1), least, len(divisible), noise
-        )
+        owners = np.zeros(count + 1, np.intp)
+        owners[parts[voxels]] = regions[voxels]
+        large = np.bincount(parts[voxels]) >= least
+        gains = _gains(owners * large, parts[voxels], values.take(voxels, axis=1), len(parents), noise)
+        split = gains > least_gain
         if not split.any():
             continue
-        numbers = np.where(children, len(divisible) - 1 + np.cumsum(children), 0).astype(np.int32)
+        children = large & split[owners]
+        numbers = np.where(children, len(parents) - 1 + np.cumsum(children), 0).astype(np.int32)
         regions = np.where(split.take(regions), numbers.take(parts), regions)
-        uniform = _is_uniform(parts[voxels], gradient[voxels] / threshold, count + 1)
-        divisible = np.concatenate([divisible, ~uniform[children]])
+        entropies = _entropies(parts[voxels], gradient[voxels] / threshold, count + 1)
+        divisible = np.concatenate([divisible, entropies[children] < entropy_limit])
+        parents = np.concatenate([parents, owners[children]])
     regions = _join_edges(lattice, values, regions, part(progress, 0.7, 1))
-    islands, _ = lattice.components(regions == 0)
-    regions = np.where(regions == 0, regions.max() + islands, regions)
-    return np.cumsum(np.bincount(regions) > 0, dtype=np.int32).take(regions)
+    islands, count = lattice.components(regions == 0)
+    return Hierarchy(np.where(regions == 0, len(parents) - 1 + islands, regions), np.pad(parents, (0, count)))
 
 
 def _thresholds(gradient: np.ndarray) -> np.ndarray:
@@ -65,44 +105,35 @@ def _thresholds(gradient: np.ndarray) -> np.ndarray:
     return np.unique(sample[:: max(len(sample) // _LEVELS, 1)][1:])[::-1]
 
 
-def _worthwhile(
-    regions: np.ndarray, parts: np.ndarray, values: np.ndarray, least: int, region_count: int, noise: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which regions split, and which parts become their children.
+def _gains(
+    owners: np.ndarray, parts: np.ndarray, values: np.ndarray, region_count: int, noise: float
+) -> np.ndarray:
+    """How far each region's variance falls if it splits into its parts, as a mean over the channels.
 
-    The variance before and after is that of the same voxels: those in parts of at least `least` voxels.
-    Only parts that stand out of the noise count as removing any, so it takes two parts to split.
+    The variance before and after is that of the same voxels: those in parts whose owner is not 0. Only
+    parts that stand out of the noise count as removing any, so it takes two parts to split.
     """
     parts = parts.astype(np.intp)
     sizes = np.bincount(parts)
-    parents = np.zeros(len(sizes), np.intp)
-    parents[parts] = regions
-    large = sizes >= least
-
-    def by_region(of_parts: np.ndarray) -> np.ndarray:
-        return np.bincount(parents[large], of_parts[large], region_count)
-
-    contrast, scatter = np.zeros((2, len(sizes)))
+    totals = np.maximum(np.bincount(owners, sizes, region_count), 1)
+    contrast = np.zeros(len(sizes))
     for channel in values:
         sums = np.bincount(parts, channel)
-        means = sums / np.maximum(sizes, 1)
-        contrast += (means - (by_region(sums) / np.maximum(by_region(sizes), 1))[parents]) ** 2
-        scatter += np.bincount(parts, np.square(channel, dtype=float)) - sums * means
-    distinct = contrast > (_LEAST_CONTRAST * noise) ** 2 + 1e-9
-    removed, total = by_region(sizes * contrast * distinct), by_region(sizes * contrast + scatter)
-    split = (removed > 0) & (removed > _LEAST_GAIN * total)
-    return split, large & split[parents]
+        contrast += (
+            sums / np.maximum(sizes, 1) - (np.bincount(owners, sums, region_count) / totals)[owners]
+        ) ** 2
+    distinct = (contrast > (_LEAST_CONTRAST * noise) ** 2 + 1e-9) & (owners > 0)
+    return np.bincount(owners, sizes * contrast * distinct, region_count) / totals / len(values)
 
 
-def _is_uniform(parts: np.ndarray, gradient: np.ndarray, count: int) -> np.ndarray:
-    """The paper's entropy rule for each part, from gradients as shares of the part's threshold."""
+def _entropies(parts: np.ndarray, gradient: np.ndarray, count: int) -> np.ndarray:
+    """Of each part's gradients, which are shares of its threshold. A uniform histogram has 1."""
     bins = np.minimum((gradient * _HISTOGRAM_BINS).astype(np.intp), _HISTOGRAM_BINS - 1)
     counts = np.bincount(parts * np.intp(_HISTOGRAM_BINS) + bins, minlength=count * _HISTOGRAM_BINS).reshape(
         count, -1
     )
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    entropy = -(shares * np.log(np.maximum(shares, 1e-30))).sum(axis=1)
-    return entropy >= _UNIFORM * np.log(_HISTOGRAM_BINS)
+    return -(shares * np.log(np.maximum(shares, 1e-30))).sum(axis=1) / np.log(_HISTOGRAM_BINS)
 
 
 def _join_edges(lattice: Lattice, values: np.ndarray, regions: np.ndarray, progress: Progress) -> np.ndarray:
