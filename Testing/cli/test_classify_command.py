@@ -44,3 +44,28 @@ def test_one_class_is_refused_and_nothing_is_written(phantom, images, tmp_path, 
     assert main(["classify", *images, "--training", "one.nrrd", "-o", "labels.nrrd"]) == 2
     assert "one.nrrd: at least two classes" in capsys.readouterr().err
     assert not (tmp_path / "labels.nrrd").exists()
+
+
+def test_groups_priors_and_each_iteration(images, tmp_path, capsys):
+    command = ["classify", *images, "--training", "strokes.seg.nrrd", "-o", "labels.seg.nrrd"]
+    assert main([*command, "--each-iteration", "steps"]) == 2
+    assert "needs --method integrated" in capsys.readouterr().err
+    command += ["--method", "integrated", "--no-texture", "--iterations", "2", "--each-iteration", "steps"]
+    command += [
+        "--group",
+        "Tumour=4+5",
+        "--group",
+        "6+7",
+        "--prior",
+        "Tumour=0.1",
+        "--save-classes",
+        "c.json",
+    ]
+    assert main([*command, "--corrected", "corrected"]) == 0
+    assert {"001.seg.nrrd", "002.seg.nrrd", "002_t1.nrrd"} <= {p.name for p in (tmp_path / "steps").iterdir()}
+    last, final = read_segmentation("steps/002.seg.nrrd"), read_segmentation("labels.seg.nrrd")
+    assert np.mean(last.labels.array != final.labels.array) < 1e-5
+    assert "Tumour" in [segment.name for segment in final.segments]
+    classes = read_classes("c.json")
+    assert len(classes.leaves) - len(classes.classes) == 2
+    assert classes.priors()[4] + classes.priors()[5] == pytest.approx(0.1)

@@ -35,10 +35,10 @@ def test_a_version_1_file_keeps_its_meaning(tree):
     assert tree.added("New", [0, 0, 0], np.eye(3)).last_label == 231
 
 
-def test_saving_loses_nothing_but_the_link_to_the_strokes(tree, tmp_path):
+def test_saving_loses_nothing_but_the_link_to_the_strokes_and_the_files_names(tree, tmp_path):
     write_classes(tree, tmp_path / "classes.json")
     assert classes_to_json(read_classes(tmp_path / "classes.json")) == classes_to_json(
-        tree.with_fields(2, segment=None)
+        tree.with_fields(2, segment=None).with_channel_names(["t2", "adc"])
     )
     assert classes_from_json(classes_to_json(tree))[2].segment == 2
 

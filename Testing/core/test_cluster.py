@@ -141,3 +141,25 @@ def test_progress_rises_and_can_cancel_at_any_point(healthy):
 
         with pytest.raises(Cancelled):
             cluster(healthy.images, progress=cancel)
+
+
+def test_the_euclidean_norm_follows_the_channel_with_the_larger_units():
+    down, across = np.indices((40, 40)) // 20
+    noise = np.random.default_rng(0).normal(0, 0.02, (3, 40, 40))
+    images = [Volume.from_array(values) for values in (1000 * (down + noise[0]), *(across + noise[1:]))]
+    mask, options = Volume.from_array(np.ones((40, 40))), {"classes": 2, "method": "fcm", "bias": "off"}
+    by_units = labels_of(images, mask, norm="euclidean", **options).array[0]
+    assert np.array_equal(by_units, down + 1)
+    assert abs(np.corrcoef(labels_of(images, mask, **options).array.ravel(), across.ravel())[0, 1]) > 0.99
+    result = cluster(images, ClusterSettings(norm="mahalanobis", adaptive=True, **options), mask=mask)
+    assert result.tables["Convergence"].column("m")[0] == 6.5
+
+
+def test_the_maps_nodes_lie_on_their_grid_in_the_images_units():
+    truth = np.repeat([1, 2, 3], 20) * np.ones((40, 1), int)
+    image = Volume.from_array(100 * truth + np.random.default_rng(0).normal(0, 5, truth.shape), name="t2")
+    settings = ClusterSettings(method="som", classes=3, map_side=4, bias="off")
+    nodes = cluster([image], settings, mask=Volume.from_array(truth)).map_nodes
+    assert [node[:2] for node in nodes] == list(np.ndindex(4, 4))
+    assert sum(node.share for node in nodes) == pytest.approx(1)
+    assert all(abs(node.values["t2"] - 100 * node.label) < 20 for node in nodes if node.share > 0.01)

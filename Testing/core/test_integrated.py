@@ -8,7 +8,14 @@ import pytest
 
 from multispectral import Cancelled, ClassifySettings, Segmentation, Volume, classify
 from multispectral.phantom import example_strokes, make_phantom
-from multispectral.tissue.classes import classes_from_json, classes_to_json
+from multispectral.tissue.classes import (
+    Channel,
+    Channels,
+    ClassTree,
+    Gaussian,
+    classes_from_json,
+    classes_to_json,
+)
 from textured import textured_lesion
 
 INTEGRATED = ClassifySettings(method="integrated")
@@ -65,8 +72,43 @@ def test_saved_classes_start_the_loop_on_another_scan(result):
     other = make_phantom(2.5, field=0.4, skull=False, random_seed=5)
     images = [replace(image, array=image.array * 3.5) for image in reversed(other.images)]
     found = classify(images, INTEGRATED, classes=classes_from_json(classes_to_json(result.classes)))
-    assert "hurst:t2" in found.classes.features
     assert min(tumour_and_cyst(found, other)) > 0.91
+
+
+def test_saved_classes_have_only_the_chosen_textures(result):
+    chosen = result.tables["Iterations"].column("Features")[-1].split(", ")
+    assert list(result.classes.features) == [name for name in chosen if ":" in name]
+    assert "hurst:t2" in result.tables["KLD ranking"].column("Feature")
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_classes_move_from_untypical_examples_towards_the_scan(typed):
+    truth = np.repeat([1, 2], 40) * np.ones((60, 1), int)
+    values = 100.0 * truth + np.random.default_rng(0).normal(0, 10, truth.shape)
+    images, settings = [Volume.from_array(values, name="t2")], replace(INTEGRATED, texture=False, bias="off")
+    start = ClassTree(Channels((Channel("t2"),))).added("Dark", [100], [[100]]).added("Bright", [220], [[25]])
+    start = start if typed else start.as_samples(2)
+    mask = Volume.from_array(truth)
+    adapted, fixed = (
+        classify(images, replace(settings, adaptation=adapt), classes=start, mask=mask).classes[2].description
+        for adapt in (True, False)
+    )
+    assert isinstance(adapted, Gaussian) == typed
+    # The examples weigh as much as the voxels, whose mean is 200.
+    assert adapted.as_gaussian().mean == pytest.approx([210], abs=4)
+    assert adapted.as_gaussian().covariance[0, 0] > 80
+    assert fixed.as_gaussian().mean == pytest.approx([220])
+
+
+def test_each_iteration_gives_what_a_loop_stopped_there_would(phantom, strokes):
+    settings = replace(INTEGRATED, texture=False, iterations=3, group=["Lesion=2+3"], prior=["Lesion=0.2"])
+    three, two = (classify(phantom.images, replace(settings, iterations=n), training=strokes) for n in (3, 2))
+    first, second, third = three.iterations()
+    for step, whole in ((second, two), (third, three)):
+        assert np.mean(step.segmentation.layers[0] != whole.segmentation.layers[0]) < 1e-5
+        assert np.array_equal(step.corrected()[0].array, whole.corrected()[0].array)
+    assert not np.array_equal(first.segmentation.layers[0], third.segmentation.layers[0])
+    assert [segment.name for segment in first.segmentation.segments][1] == "Lesion"
 
 
 def test_each_step_can_be_switched_off(phantom, strokes):
@@ -91,6 +133,7 @@ def test_a_lesion_that_differs_only_in_texture_is_found_by_it():
     found = classify([image], INTEGRATED, training=strokes)
     blind = classify([image], replace(INTEGRATED, texture=False), training=strokes)
     assert found.tables["Best features"].column("Feature") in (["fractal:t2"], ["hurst:t2"])
+    assert [volume.name for volume in found.feature_maps()] == found.tables["Best features"].column("Feature")
     assert dice(found.segmentation.layers[0] == 2, lesion) > 0.9
     assert dice(blind.segmentation.layers[0] == 2, lesion) < 0.7
 
@@ -116,3 +159,7 @@ def test_the_loop_can_be_cancelled(phantom, strokes):
 
     with pytest.raises(Cancelled):
         classify(phantom.images, replace(INTEGRATED, texture=False), training=strokes, progress=cancel)
+
+
+def test_a_results_classes_serve_again_without_their_strokes(result, phantom):
+    assert tumour_and_cyst(classify(phantom.images, classes=result.classes), phantom)[0] > 0.91

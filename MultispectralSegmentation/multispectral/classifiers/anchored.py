@@ -14,6 +14,7 @@ import numpy as np
 
 from ..features.selection import Divergences
 from .base import softmax
+from .descriptions import Gaussian
 from .gaussian import Gaussians, floored, parameters_from_sums, quadratic_terms, weighted_moments
 from .kmeans import KMeans
 from .partial_volume import Tissues
@@ -106,6 +107,18 @@ class AnchoredMixture:
             return replace(self, tissues=replace(self.tissues, weights=updated.weights))
         covariances = floored(updated.covariances, _LEAST_VARIANCE)
         return replace(self, tissues=replace(updated, covariances=covariances))
+
+    def samples(self, index: int) -> np.ndarray:
+        """Rows with the means and covariances of a class's Gaussians, in their shares.
+
+        They are about as many as its examples, since more would pass for evidence of more Gaussians.
+        """
+        own = np.flatnonzero(self.owners == index)
+        shares = self.tissues.shares()[own]
+        counts = np.ceil(self.examples[index].shape[1] * shares / shares.sum()).astype(int)
+        gaussians = map(Gaussian, self.tissues.means[own], self.tissues.covariances[own])
+        parts = zip(gaussians, counts.tolist(), strict=True)
+        return np.concatenate([gaussian.as_samples(rows).values for gaussian, rows in parts])
 
     def pruned(self) -> AnchoredMixture:
         return replace(self, tissues=self.tissues.without_idle_blends())

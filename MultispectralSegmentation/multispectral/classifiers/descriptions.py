@@ -65,9 +65,9 @@ class Gaussian:
     def as_gaussian(self) -> Gaussian:
         return self
 
-    def as_samples(self) -> Samples:
+    def as_samples(self, count: int = _DRAWN_SAMPLES) -> Samples:
         """Repeatable draws that have exactly this mean and covariance, so converting back loses nothing."""
-        draws = np.random.default_rng(0).standard_normal((_DRAWN_SAMPLES, self.columns))
+        draws = np.random.default_rng(0).standard_normal((max(count, 2 * self.columns), self.columns))
         draws -= draws.mean(axis=0)
         white = np.linalg.solve(np.linalg.cholesky(draws.T @ draws / len(draws)), draws.T).T
         deviation = _deviations(self.covariance)
@@ -77,6 +77,9 @@ class Gaussian:
 
     def rescaled(self, factor: np.ndarray, offset: np.ndarray) -> Gaussian:
         return Gaussian(self.mean * factor + offset, self.covariance * np.outer(factor, factor))
+
+    def taken(self, columns: list[int]) -> Gaussian:
+        return Gaussian(self.mean[columns], self.covariance[np.ix_(columns, columns)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,9 @@ class Samples:
 
     def rescaled(self, factor: np.ndarray, offset: np.ndarray) -> Samples:
         return Samples(self.values * factor + offset)
+
+    def taken(self, columns: list[int]) -> Samples:
+        return Samples(self.values[:, columns])
 
 
 Description = Gaussian | Samples

@@ -120,8 +120,8 @@ class MergedMap(Classifier):
     def __init__(self, som: SelfOrganizingMap, tissues: np.ndarray, centres: np.ndarray) -> None:
         self.tissues_, self.cluster_centers_ = tissues, centres
         self.classes_, self.n_features_in_ = np.arange(len(centres)), centres.shape[1]
-        self._som = som
+        self.som = som
         self._members = (tissues == self.classes_[:, None]).astype(np.float32)
 
     def _probabilities(self, block: np.ndarray) -> np.ndarray:
-        return self._members @ self._som._probabilities(block)
+        return self._members @ self.som._probabilities(block)

@@ -34,6 +34,13 @@ class ClusterSettings(LabellingSettings):
     fuzziness: float = option(
         2.0, "the exponent m of fuzzy c-means", number=float, bounds=(1.05, 10), methods=("fcm",)
     )
+    adaptive: bool = option(False, "start with m = 6.5 and lower it to the fuzziness", methods=("fcm",))
+    norm: str = option(
+        "diagonal",
+        "how distance is measured: in the images' own units, in their deviations, or by their covariance",
+        words=("euclidean", "diagonal", "mahalanobis"),
+        methods=("fcm",),
+    )
     map_side: int = option(
         5, "nodes along each side of the map", number=int, bounds=(2, 16), methods=("som",)
     )
@@ -44,4 +51,6 @@ class ClusterSettings(LabellingSettings):
         bounds=(0, 100),
         methods=("som",),
     )
-    features: tuple[str, ...] = option((), "further inputs computed from the channels", many=True)
+    features: tuple[str, ...] = option(
+        (), "further inputs, such as t2-t1, mean:3, variance or location; sizes are in mm", many=True
+    )

@@ -20,6 +20,12 @@ class LabellingSettings(ChannelSettings):
         "correct slow intensity drift in MR; never applied to quantitative maps",
         words=("auto", "off"),
     )
+    group: tuple[str, ...] = option(
+        (), "classes to join into one segment, by name or label, such as Fluid=1+2,Brain=4+5+6", many=True
+    )
+    prior: tuple[str, ...] = option(
+        (), "the share of the voxels expected in a class or group, such as Fluid=0.2,3=0.05", many=True
+    )
     random_seed: int = option(
         0, "seed of the voxel samples and starting points", number=int, bounds=(0, 2**32 - 1)
     )

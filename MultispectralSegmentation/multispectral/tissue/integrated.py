@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from ..features.normalisation import Normalisation
 from ..image.scan import Scan
 from ..settings.classify import ClassifySettings
 from .bias import BiasEstimator, BiasField
-from .classes import ClassTree, Samples
+from .classes import ClassTree, Gaussian, Samples
+from .classes.nodes import splice
 from .labelling import Fit
 from .strokes.decision import confine
 from .strokes.paint import Strokes
@@ -53,20 +55,36 @@ def integrated_em(
         unit.apply(sample_rows(leaf.description.as_samples().values, _EXAMPLES)).T for leaf in classes.leaves
     ]
     start = AnchoredMixture.from_examples(examples, channels, settings.random_seed)
-    voxels = prepared.raw_values()
-    em = _IntegratedEM(start, scan, voxels, unit, settings)
+    em = _IntegratedEM(start, scan, prepared.raw_values(), unit, settings)
     record = em.run(settings.iterations, part(progress, 0, 0.4)).record
-    last = record[-1]
-    if last.field is not None:
-        last.field.correct(voxels, scan.mask)
-    model = last.model.pruned()
-    posteriors = _posteriors(model, voxels, unit, part(progress, 0.4, 0.8))
+    steps = [partial(_fit, state, prepared, classes, strokes, unit, settings.adaptation) for state in record]
+    tables = _tables(record, classes, len(prepared.values) * scan.grid.voxel_ml)
+    return replace(steps[-1](part(progress, 0.4, 1)), tables=tables, iterations=steps)
 
+
+def _fit(
+    state: _Iteration,
+    prepared: ScanVoxels,
+    classes: ClassTree,
+    strokes: Strokes,
+    unit: Normalisation,
+    adapted: bool,
+    progress: Progress,
+) -> Fit:
+    """The whole scan as one iteration sees it, without the further features that lost."""
+    scan, voxels, model = prepared.scan, prepared.raw_values(), state.model.pruned()
+    if state.field is not None:
+        state.field.correct(voxels, scan.mask)
+    posteriors = _posteriors(model, voxels, unit, part(progress, 0, 0.7))
+    kept = sorted({*range(len(scan.channels)), *model.chosen})
     classes = _with_shares(classes, model.shares)
-    fit = confine(*_narrowed(prepared, classes, model.chosen), strokes, posteriors, part(progress, 0.8, 1))
-    classes = _with_shares(classes, [leaf.share for leaf in fit.classes.leaves])
-    tables = _tables(record, classes, len(voxels) * scan.grid.voxel_ml)
-    return replace(fit, voxels=voxels, classes=classes, bias=last.field, tables=tables)
+    # The outline around the strokes is traced from the examples themselves, which lie there.
+    narrowed = ScanVoxels(scan, prepared.values.T[kept].T)
+    fit = confine(narrowed, _narrowed(classes, kept), strokes, posteriors, part(progress, 0.7, 1))
+    if adapted:
+        classes = _as_adapted(classes, model, unit)
+    classes = _with_shares(_narrowed(classes, kept), [leaf.share for leaf in fit.classes.leaves])
+    return replace(fit, voxels=voxels.T[kept].T, classes=classes, bias=state.field)
 
 
 class _IntegratedEM(EM):
@@ -132,19 +150,21 @@ def _with_shares(classes: ClassTree, shares: Iterable[float]) -> ClassTree:
     return classes.with_leaves(lambda leaf: replace(leaf, share=by_label[leaf.label]))
 
 
-def _narrowed(
-    prepared: ScanVoxels, classes: ClassTree, chosen: Sequence[int]
-) -> tuple[ScanVoxels, ClassTree]:
-    """Scan and classes without the further features that lost, which would only blur an outline."""
-    channels = len(prepared.scan.channels)
-    kept = sorted({*range(channels), *chosen})
-    leaves = tuple(
-        replace(leaf, description=Samples(leaf.description.as_samples().values[:, kept]))
-        for leaf in classes.leaves
-    )
-    features = tuple(classes.columns[index] for index in kept[channels:])
-    narrowed = replace(classes, classes=leaves, features=features)
-    return ScanVoxels(prepared.scan, prepared.values.T[kept].T), narrowed
+def _as_adapted(classes: ClassTree, model: AnchoredMixture, unit: Normalisation) -> ClassTree:
+    """Samples can hold a class's several Gaussians. A class that was given as one Gaussian stays one."""
+    for index, leaf in enumerate(classes.leaves):
+        samples = Samples(unit.undo(model.samples(index)))
+        described = samples.as_gaussian() if isinstance(leaf.description, Gaussian) else samples
+        classes = classes.with_fields(leaf.label, description=described)
+    return classes
+
+
+def _narrowed(classes: ClassTree, columns: list[int]) -> ClassTree:
+    leaves = {
+        leaf.label: [replace(leaf, description=leaf.description.taken(columns))] for leaf in classes.leaves
+    }
+    features = tuple(classes.columns[index] for index in columns[len(classes.channels.items) :])
+    return replace(classes, classes=splice(classes.classes, leaves), features=features)
 
 
 def _tables(record: Sequence[_Iteration], classes: ClassTree, total_ml: float) -> list[Table]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.progress import Progress, silent
+from ..base.progress import Progress, nth_part, part, silent
 from ..base.sampling import sample_indices
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
@@ -18,7 +18,9 @@ from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from .bias import BiasField
 from .classes import ClassTree
+from .classes.nodes import splice
 from .context import Context
+from .map_nodes import MapNode
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Fit:
     """What a method found, before context. Its arrays have one row for each voxel of the scan's mask.
 
     `voxels` are the bias-corrected values of `classes.columns`, in their own units, and `posteriors` have
-    a column for each of `classes.leaves`.
+    a column for each of `classes.leaves`. Each of `iterations` makes the fit of one pass of a loop.
     """
 
     scan: Scan
@@ -37,10 +39,14 @@ class Fit:
     tables: Sequence[Table] = ()
     warnings: Sequence[str] = ()
     reaches: Mapping[int, str] = field(default_factory=dict)
+    iterations: Sequence[Callable[[Progress], Fit]] = ()
+    map_nodes: Sequence[MapNode] = ()
 
-    def labelled(self, context: str | float, progress: Progress = silent) -> Classification:
-        """`context` is "auto", "off" or a strength."""
-        return _label(self, self.classes, context, progress)
+    def labelled(
+        self, context: str | float, progress: Progress = silent, classes: ClassTree | None = None
+    ) -> Classification:
+        """`context` is "auto", "off" or a strength. `classes` may have other groups and priors."""
+        return _label(self, classes or self.classes, context, progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,16 @@ class Classification:
     def reaches(self) -> Mapping[int, str]:
         """By the label of each leaf, whether `classify` kept it "near" its strokes or "everywhere"."""
         return self._fit.reaches
+
+    @property
+    def map_nodes(self) -> Sequence[MapNode]:
+        """Those of a self-organizing map, row by row."""
+        return self._fit.map_nodes
+
+    def iterations(self, progress: Progress = silent) -> Iterator[Classification]:
+        """The result of each iteration of the integrated loop, made when it is asked for. Else none."""
+        for index in range(count := len(self._fit.iterations)):
+            yield self._iteration(index, nth_part(progress, index, count))
 
     def posteriors(self) -> list[Volume]:
         """One probability map for each segment, in their order."""
@@ -110,6 +126,17 @@ class Classification:
             raise InputError("These classes are not those of this result. Classify again to use them.")
         return _label(self._fit, classes, self._context_setting, progress)
 
+    @one_blas_thread()
+    def _iteration(self, index: int, progress: Progress) -> Classification:
+        fit = self._fit.iterations[index](part(progress, 0, 0.8))
+        leaves = {
+            leaf.label: [replace(leaf, description=then.description, share=then.share)]
+            for leaf in self.classes.leaves
+            for then in fit.classes[leaf.label].leaves
+        }
+        classes = replace(fit.classes, classes=splice(self.classes.classes, leaves))
+        return _label(fit, classes, self._context_setting, part(progress, 0.8, 1))
+
     def _probabilities(self) -> np.ndarray:
         return _context(self._fit, self.classes).probabilities(self.context)
 
@@ -125,7 +152,7 @@ def _label(fit: Fit, classes: ClassTree, setting: str | float, progress: Progres
     values = np.array([segment.label for segment in segments])
     labels = values.astype(np.min_scalar_type(values.max()))[context.labels(strength, progress)]
     volume = scan.to_output(scan.unmask(labels))
-    segmentation = Segmentation([volume.array], volume.grid, segments)
+    segmentation = Segmentation([volume.array], volume.grid, segments, identity=volume.identity)
     coverage = [scan.coverage()] if scan.excluded else []
     volumes = segmentation.volumes()
     tables = {table.title: table for table in (*coverage, *fit.tables, volumes)}

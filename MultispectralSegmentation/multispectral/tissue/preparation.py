@@ -9,8 +9,9 @@ from ..base.cache import Cache
 from ..base.errors import InputError
 from ..base.limits import MAX_CHANNELS
 from ..base.progress import Progress, part
-from ..features.derived import TEXTURES, feature_names, with_features
+from ..features.derived import TEXTURES, feature_names, renamed_features, with_features
 from ..image.resampling import resample_mask
+from ..image.roles import known_role
 from ..image.scan import Scan
 from ..image.volume import Volume
 from ..settings.classify import ClassifySettings
@@ -18,6 +19,7 @@ from ..settings.cluster import ClusterSettings
 from ..settings.labelling import LabellingSettings
 from .bias import BiasField, estimate_bias
 from .classes import Channels, ClassTree
+from .classes.names import is_same_name
 from .voxels import ScanVoxels
 
 _LEAST_TEXTURE_SIDE = 5
@@ -63,7 +65,10 @@ class Preparation:
         names = tuple(model.channels.names if model else scan.names)
         known = model.channels.roles if model else scan.roles
         roles = tuple(scan.roles[index] or role for index, role in zip(order, known, strict=True))
-        features = feature_names(settings.features, names, roles)
+        # A class file has a role or a code in the place of a file's name, which the user may still type.
+        pairs = zip(names, (scan.names[index] for index in order), strict=True)
+        typed = [own if known_role(name) or is_same_name(name, own) else name for name, own in pairs]
+        features = tuple(renamed_features(feature_names(settings.features, typed, roles), typed, names))
         if model is not None:
             self._check_usable(model, features)
             features = model.features

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.cache import Cache
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
@@ -15,6 +16,7 @@ from ..settings.classify import ClassifySettings
 from ..tissue.classes import ClassTree
 from ..tissue.classes.channels import is_unlike
 from ..tissue.classes.tree import moved_to
+from ..tissue.classes.wishes import with_groups_and_priors, with_reaches
 from ..tissue.integrated import integrated_em
 from ..tissue.labelling import Classification, Fit
 from ..tissue.preparation import Preparation
@@ -22,6 +24,7 @@ from ..tissue.strokes.decision import confine, decide
 from ..tissue.strokes.methods import confusion_table, predict
 from ..tissue.strokes.paint import NO_PAINT, Paint, Strokes, follows_paint
 from ..tissue.voxels import ScanVoxels
+from .channels import checked_channels
 
 
 def classify(
@@ -49,7 +52,8 @@ class ScanClassifier:
     def __init__(
         self, images: Sequence[Volume], *, mask: Volume | None = None, reference: Volume | None = None
     ) -> None:
-        self._preparation = Preparation(images, mask, reference)
+        self._images, self._mask, self._reference = list(images), mask, reference
+        self._kept = Cache()
 
     @one_blas_thread()
     def classify(
@@ -64,7 +68,14 @@ class ScanClassifier:
         if training is None and classes is None:
             raise InputError("Give training segments or saved classes.")
         progress(0, "Preparing the channels")
-        voxels, paint, tree, warnings = self._train(settings, training, classes, part(progress, 0.05, 0.35))
+        channels = checked_channels(self._images, settings, self._mask, self._reference, training)
+        preparation = self._kept.get(
+            "preparation",
+            (settings.align, channels.identity),
+            lambda: Preparation(channels.images, self._mask, self._reference),
+        )
+        step = part(progress, 0.05, 0.35)
+        voxels, paint, tree, warnings = _train(preparation, settings, training, classes, step)
         strokes = paint.strokes(tree)
         # Priors that the user set act last, just as when they are changed in a finished result.
         natural = tree.with_leaves(lambda leaf: replace(leaf, prior=None))
@@ -73,44 +84,46 @@ class ScanClassifier:
         tables = [*fit.tables, _class_table(fit, strokes)]
         if settings.cross_validate and training is not None:
             tables.append(confusion_table(voxels, tree, strokes, settings, part(progress, 0.8, 0.9)))
-        fit = replace(fit, tables=tables, warnings=[*warnings, *fit.warnings])
+        fit = replace(fit, tables=tables, warnings=[*channels.warnings, *warnings, *fit.warnings])
         context = "off" if _has_own_context(settings, strokes) else settings.context
         return fit.labelled(context, part(progress, 0.9, 1))
 
-    def _train(
-        self,
-        settings: ClassifySettings,
-        training: Segmentation | None,
-        classes: ClassTree | None,
-        progress: Progress,
-    ) -> tuple[ScanVoxels, Paint, ClassTree, list[str]]:
-        """The scan's columns and the classes in its intensities, with warnings."""
-        scan = self._preparation.scan()
-        paint = NO_PAINT if training is None else Paint.on(scan, training)
-        if training is not None and paint.mostly_outside and self._preparation.mask is None:
-            # Someone who paints the air wants it as a class.
-            scan = self._preparation.scan(with_air=True)
-            paint = Paint.on(scan, training)
-        if classes is not None and training is not None:
-            classes = paint.linked(classes)
-        renewed = [leaf for leaf in (classes.leaves if classes and training else ()) if follows_paint(leaf)]
-        model = classes if classes and len(renewed) < len(classes.leaves) else None
-        prepared = self._preparation.prepare(scan, settings, progress, model)
-        warnings = [*paint.warnings, *(f"The classes do not use {name}." for name in prepared.unused)]
-        if model is None:
-            tree = ClassTree(prepared.channels, features=prepared.features)
-            tree = tree if classes is None else classes.emptied(prepared.channels, prepared.features)
-        else:
-            tree = moved_to(model, prepared.channels)
-            if is_unlike(tree.channels, prepared.channels):
-                warnings.append(
-                    "This scan is unlike the ones that the classes came from. Check that the sequences, "
-                    "their roles and the mask are the same, and look at the result."
-                )
-        if training is not None:
-            tree = paint.sampled(tree, prepared.voxels.values)
-        _check_two_classes(tree, paint)
-        return prepared.voxels, paint, _with_reaches(tree, settings), warnings
+
+def _train(
+    preparation: Preparation,
+    settings: ClassifySettings,
+    training: Segmentation | None,
+    classes: ClassTree | None,
+    progress: Progress,
+) -> tuple[ScanVoxels, Paint, ClassTree, list[str]]:
+    """The scan's columns and the classes in its intensities, with warnings."""
+    scan = preparation.scan()
+    paint = NO_PAINT if training is None else Paint.on(scan, training)
+    if training is not None and paint.mostly_outside and preparation.mask is None:
+        # Someone who paints the air wants it as a class.
+        scan = preparation.scan(with_air=True)
+        paint = Paint.on(scan, training)
+    if classes is not None and training is not None:
+        classes = paint.linked(classes)
+    renewed = [leaf for leaf in (classes.leaves if classes and training else ()) if follows_paint(leaf)]
+    model = classes if classes and len(renewed) < len(classes.leaves) else None
+    prepared = preparation.prepare(scan, settings, progress, model)
+    warnings = [*paint.warnings, *(f"The classes do not use {name}." for name in prepared.unused)]
+    if model is None:
+        tree = ClassTree(prepared.channels, features=prepared.features)
+        tree = tree if classes is None else classes.emptied(prepared.channels, prepared.features)
+    else:
+        tree = moved_to(model, prepared.channels)
+        if is_unlike(tree.channels, prepared.channels):
+            warnings.append(
+                "This scan is unlike the ones that the classes came from. Check that the sequences, "
+                "their roles and the mask are the same, and look at the result."
+            )
+    if training is not None:
+        tree = paint.sampled(tree, prepared.voxels.values)
+    _check_two_classes(tree, paint)
+    tree = with_reaches(with_groups_and_priors(tree, settings), settings.near, settings.everywhere)
+    return prepared.voxels, paint, tree, warnings
 
 
 def _check_two_classes(tree: ClassTree, paint: Paint) -> None:
@@ -121,23 +134,6 @@ def _check_two_classes(tree: ClassTree, paint: Paint) -> None:
             " ".join([f"{source} least two classes are needed, but there is {found}.", *paint.warnings])
             + " Paint the surrounding tissue as a class too."
         )
-
-
-def _with_reaches(tree: ClassTree, settings: ClassifySettings) -> ClassTree:
-    wishes: dict[int, str] = {}
-    for reach, names in (("near", settings.near), ("everywhere", settings.everywhere)):
-        for name in names:
-            nodes = [
-                node for node in tree.nodes() if name.casefold() in (node.name.casefold(), str(node.label))
-            ]
-            if not nodes:
-                choices = ", ".join(f"{node.name} ({node.label})" for node in tree.nodes())
-                raise InputError(f"{reach}: there is no class {name!r}. The classes are {choices}.")
-            for node in nodes:
-                if wishes.setdefault(node.label, reach) != reach:
-                    raise InputError(f"{node.name} cannot be both near and everywhere.")
-                tree = tree.with_reach(node.label, reach)
-    return tree
 
 
 def _has_own_context(settings: ClassifySettings, strokes: Strokes) -> bool:

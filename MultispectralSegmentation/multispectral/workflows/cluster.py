@@ -1,6 +1,7 @@
 """Unsupervised segmentation."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..classifiers.gaussian import floored, weighted_moments
 from ..classifiers.kmeans import KMeans
 from ..classifiers.mixture import GaussianMixture
 from ..classifiers.partial_volume import PartialVolumeMixture
-from ..classifiers.som import SelfOrganizingMap
+from ..classifiers.som import MergedMap, SelfOrganizingMap
 from ..features.normalisation import Normalisation
 from ..image.scan import Scan
 from ..image.segmentation import default_color
@@ -23,9 +24,12 @@ from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
 from ..tissue.class_count import choose_class_count
 from ..tissue.classes import ClassTree, Gaussian, TissueClass
+from ..tissue.classes.wishes import with_groups_and_priors
 from ..tissue.interior import interior_sample
 from ..tissue.labelling import Classification, Fit
+from ..tissue.map_nodes import MapNode, node_table
 from ..tissue.preparation import Preparation
+from .channels import checked_channels
 
 _DESCRIPTION_SAMPLE = 100_000
 # With no more classes than fluid, grey and white matter, none is left over for a lesion.
@@ -44,20 +48,34 @@ def cluster(
     """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness."""
     settings = settings or ClusterSettings()
     progress(0, "Preparing the channels")
-    preparation = Preparation(images, mask)
+    channels = checked_channels(images, settings, mask)
+    preparation = Preparation(channels.images, mask)
     prepared = preparation.prepare(preparation.scan(), settings, part(progress, 0.1, 0.4))
     del preparation  # which keeps the channels a second time if there are features
     scan, voxels = prepared.voxels.scan, prepared.voxels.values
-    posteriors, tables = _posteriors(scan, _standardised(voxels, images), settings, part(progress, 0.4, 0.85))
+    inputs = _standardised(voxels, [*prepared.channels.names, *prepared.features], images)
+    posteriors, tables, nodes = _posteriors(scan, inputs, settings, part(progress, 0.4, 0.85))
+    del inputs
     classes = ClassTree(prepared.channels, _describe(voxels, posteriors, settings), prepared.features)
-    fit = Fit(scan, voxels, classes, posteriors, prepared.voxels.bias, tables)
-    return fit.labelled(settings.context, part(progress, 0.85, 1))
+    fit = Fit(
+        scan, voxels, classes, posteriors, prepared.voxels.bias, tables, channels.warnings, map_nodes=nodes
+    )
+    return fit.labelled(settings.context, part(progress, 0.85, 1), with_groups_and_priors(classes, settings))
 
 
-def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
-    """Unit-variance columns, without those that are constant or repeat an earlier one."""
+class _Inputs(NamedTuple):
+    """Columns of unit variance. `levels` leads back to their own units."""
+
+    values: np.ndarray
+    names: list[str]
+    levels: Normalisation
+
+
+def _standardised(voxels: np.ndarray, names: Sequence[str], images: Sequence[Volume]) -> _Inputs:
+    """Without the columns that are constant or repeat an earlier one."""
     standard = _without_spikes(voxels)
-    Normalisation.standard(standard).apply(standard, out=standard)
+    levels = Normalisation.standard(standard)
+    levels.apply(standard, out=standard)
     sample = sample_rows(standard, _DESCRIPTION_SAMPLE)
     kept: list[int] = []
     for column in np.flatnonzero(np.ptp(standard, axis=0) > 0):
@@ -67,7 +85,11 @@ def _standardised(voxels: np.ndarray, images: Sequence[Volume]) -> np.ndarray:
         raise InputError(
             f"{', '.join(map(str, images))}: every voxel has the same value, so there are no classes."
         )
-    return standard if len(kept) == standard.shape[1] else standard.T[kept].T
+    return _Inputs(
+        standard if len(kept) == standard.shape[1] else standard.T[kept].T,
+        [names[column] for column in kept],
+        Normalisation(levels.centre[kept], levels.scale[kept]),
+    )
 
 
 def _without_spikes(voxels: np.ndarray) -> np.ndarray:
@@ -80,9 +102,9 @@ def _without_spikes(voxels: np.ndarray) -> np.ndarray:
 
 
 def _posteriors(
-    scan: Scan, voxels: np.ndarray, settings: ClusterSettings, progress: Progress
-) -> tuple[np.ndarray, list[Table]]:
-    tables = []
+    scan: Scan, inputs: _Inputs, settings: ClusterSettings, progress: Progress
+) -> tuple[np.ndarray, list[Table], list[MapNode]]:
+    voxels, tables, nodes = inputs.values, [], []
     if isinstance(settings.classes, int):
         count = settings.classes
     else:
@@ -92,12 +114,29 @@ def _posteriors(
             voxels, settings.max_classes, shared, settings.random_seed, search
         )
         tables, progress = [lengths], part(progress, 0.5, 1)
+    if settings.method == "fcm" and settings.norm == "euclidean":
+        voxels = voxels * inputs.levels.scale.astype(np.float32)
     model = _fitted(scan, voxels, count, settings, part(progress, 0, 0.7))
     if isinstance(model, GaussianMixture | PartialVolumeMixture):
         rows = list(enumerate(model.log_likelihoods_.tolist(), 1))
         headings = ("Iteration", "Log-likelihood")
         tables.append(Table("Convergence", headings, rows, plot=Plot("curve", 0, 1), printed=False))
-    return model.predict_proba(voxels, part(progress, 0.7, 1)), tables
+    elif isinstance(model, FuzzyCMeans):
+        tables += model.tables()
+    elif isinstance(model, MergedMap):
+        nodes = _map_nodes(model, inputs)
+        tables.append(node_table(nodes))
+    return model.predict_proba(voxels, part(progress, 0.7, 1)), tables, nodes
+
+
+def _map_nodes(model: MergedMap, inputs: _Inputs) -> list[MapNode]:
+    som, values = model.som, inputs.levels.undo(model.som.cluster_centers_).tolist()
+    return [
+        MapNode(row, column, int(tissue) + 1, float(share), dict(zip(inputs.names, own, strict=True)))
+        for (row, column), tissue, share, own in zip(
+            np.ndindex(som.shape), model.tissues_, som.weights_, values, strict=True
+        )
+    ]
 
 
 def _fitted(
@@ -107,7 +146,12 @@ def _fitted(
     if settings.method == "kmeans":
         return KMeans(count, random_state=seed).fit(voxels, progress=progress)
     if settings.method == "fcm":
-        return FuzzyCMeans(count, m=settings.fuzziness, random_state=seed).fit(voxels, progress=progress)
+        # Standardised voxels have the diagonal norm built in.
+        norm = "mahalanobis" if settings.norm == "mahalanobis" else "euclidean"
+        fuzzy = FuzzyCMeans(
+            count, m=settings.fuzziness, norm=norm, adaptive=settings.adaptive, random_state=seed
+        )
+        return fuzzy.fit(voxels, progress=progress)
     if settings.method == "som":
         som = SelfOrganizingMap((settings.map_side,) * 2, conscience=settings.conscience, random_state=seed)
         return som.fit(voxels, progress=progress).merge(count)

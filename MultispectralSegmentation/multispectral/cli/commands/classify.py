@@ -6,15 +6,18 @@ examples:
 """
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import reduce
+from pathlib import Path
 
 import multispectral
 
+from ...base.errors import InputError
 from ...batch.session import Session
 from ...io.guard import Input
 from ...settings.classify import ClassifySettings
-from ..arguments import add_settings
-from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification
+from ..arguments import add_output, add_settings
+from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification, write_into
 from ..parser import Parser
 
 
@@ -41,11 +44,20 @@ def add_arguments(parser: Parser) -> None:
         metavar="FILE",
         help="a mask of one tissue by which intensities are matched between scans (default: the whole scan)",
     )
+    add_output(
+        parser,
+        "FOLDER",
+        "the labels after each iteration, and with --corrected its images too (for integrated)",
+        option="--each-iteration",
+        kind="folder",
+    )
     add_settings(parser, ClassifySettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
     settings = session.settings(ClassifySettings)
+    if arguments.each_iteration and settings.method != "integrated":
+        raise InputError("--each-iteration needs --method integrated.")
     trees = [multispectral.read_classes(path) for path in arguments.load_classes or ()]
     images, mask = read_labelling_inputs(arguments, session)
     result = multispectral.classify(
@@ -57,4 +69,10 @@ def run(arguments: Namespace, session: Session) -> None:
         reference=multispectral.read_mask(arguments.reference) if arguments.reference else None,
         progress=session.progress,
     )
+    if arguments.each_iteration:
+        folder = Path(arguments.each_iteration)
+        for number, step in enumerate(result.iterations(session.progress), 1):
+            multispectral.write_segmentation(step.segmentation, folder / f"{number:03}.seg.nrrd")
+            corrected = step.corrected() if arguments.corrected else []
+            write_into(folder, [replace(image, name=f"{number:03}_{image.name}") for image in corrected])
     write_classification(result, arguments, session)

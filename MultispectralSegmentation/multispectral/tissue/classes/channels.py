@@ -14,6 +14,7 @@ from ...base.sampling import sample_rows
 from ...classifiers.descriptions import finite_array
 from ...features.normalisation import Normalisation
 from ...image.roles import QUANTITATIVE_ROLES, ROLES
+from .names import is_same_name
 
 NORMALISATIONS = ("robust", "reference", "none")
 _OVERVIEW_VOXELS = 500
@@ -129,7 +130,7 @@ def _same_role(first: Channel, second: Channel) -> bool:
 
 def _same_name(first: Channel, second: Channel) -> bool:
     roles_agree = first.role == second.role or None in (first.role, second.role)
-    return roles_agree and first.name.casefold() == second.name.casefold()
+    return roles_agree and is_same_name(first.name, second.name)
 
 
 def _same_role_and_name(first: Channel, second: Channel) -> bool:

@@ -10,6 +10,7 @@ from ...base.errors import InputError
 from ...classifiers.descriptions import Gaussian, Samples
 from ...io.atomic import whole_file
 from .channels import Channel, Channels
+from .names import shareable_names
 from .nodes import Group, Node, TissueClass
 from .tree import ClassTree
 
@@ -52,9 +53,13 @@ def read_classes(path: str | PathLike[str]) -> ClassTree:
 
 
 def write_classes(classes: ClassTree, path: str | PathLike[str]) -> None:
-    """The file is written whole or not at all. Saved classes no longer follow the training segments."""
+    """The file is written whole or not at all. Saved classes no longer follow the training segments.
+
+    The channels lose the names of their files, which may be a patient's.
+    """
     if Path(path).suffix.lower() != ".json":
         raise InputError(f"{path}: the name of a class file ends in .json.")
+    classes = classes.with_channel_names(shareable_names(classes.channels.names, classes.channels.roles))
     text = classes_to_json(classes.with_leaves(lambda leaf: replace(leaf, segment=None)))
     with whole_file(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -153,6 +153,37 @@ class ClassTree:
             raise InputError(f"{group.name} is not a group.")
         return self._spliced(label, group.members)
 
+    def moved(self, labels: Sequence[int], onto: int | None) -> ClassTree:
+        """With classes or groups put into the group `onto`, or with None, at the end of the top level.
+
+        If `onto` is a class, they form a new group with it. A group that is left with one member dissolves.
+        """
+        inner = {node.label for label in labels for node in walk([self[label]]) if node.label != label}
+        nodes = [self[label] for label in dict.fromkeys(labels) if label not in inner]
+        if onto in (*labels, *inner):
+            raise InputError(f"{self[onto].name} cannot be moved into itself.")
+        rest = splice(self.classes, {node.label: () for node in nodes})
+        target = next((node for node in walk(rest) if node.label == onto), None)
+        if onto is None:
+            rest = (*rest, *nodes)
+        elif target is None:  # all of a group's members, onto that group
+            return self
+        elif isinstance(target, Group):
+            rest = splice(rest, {onto: [replace(target, members=(*target.members, *nodes))]})
+        else:
+            name = " + ".join(node.name for node in (target, *nodes))
+            rest = splice(rest, {onto: [Group(self.last_label + 1, name, target.color, (target, *nodes))]})
+        tree = replace(self, classes=rest)
+        for group in walk(rest):
+            if isinstance(group, Group) and len(group.members) == 1:
+                tree = tree.ungrouped(group.label)
+        return tree
+
+    def with_channel_names(self, names: Sequence[str]) -> ClassTree:
+        items = tuple(replace(item, name=name) for item, name in zip(self.channels.items, names, strict=True))
+        features = tuple(renamed_features(self.features, self.channels.names, names))
+        return replace(self, channels=replace(self.channels, items=items), features=features)
+
     def pooled(self, other: ClassTree) -> ClassTree:
         """With another subject's samples added, in these intensities, to the classes of the same name.
 

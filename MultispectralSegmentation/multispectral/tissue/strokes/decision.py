@@ -47,7 +47,8 @@ def decide(
         near |= settled
         posteriors = everywhere((voxels, descriptions), 0.35, 0.45)
     seeks_lesions = np.count_nonzero(~near) > 1 and posteriors.mean(axis=1).max() > DOMINANT_SHARE
-    if voxels.corrected and all(map(follows_paint, tree.leaves)) and (near.any() or seeks_lesions):
+    all_painted = all(map(follows_paint, tree.leaves)) and all(map(len, strokes))
+    if voxels.corrected and all_painted and (near.any() or seeks_lesions):
         # Lesions and regional differences bend the estimated field, which can hide a lesion or feign one.
         # So the image as it was measured gets an equal say: around the strokes, or everywhere if the
         # field is weak.
