@@ -229,7 +229,7 @@ def distances(data):
         for mm in (3, 15):
             grow = partial(rt.margin, ball, MarginSettings(mm=mm))
             ours, our_time = timed(grow, 3)
-            with mock.patch("multispectral.radiotherapy.detours.distances_to", by_scipy):
+            with mock.patch("multispectral.radiotherapy.reach.distances_to", by_scipy):
                 theirs, their_time = timed(grow, 3)
             assert np.array_equal(ours.mask.array, theirs.mask.array)
             rows.append((" x ".join(map(str, spacing[::-1])), mm, our_time, their_time))

@@ -60,7 +60,7 @@ def test_barriers_take_an_allowance(row, allowance, last):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("margin gtv.nii.gz -o out.nii.gz --mm -2", "mm must be a number"),
+        ("margin gtv.nii.gz -o out.nii.gz --mm -200", "mm must be a number"),
         ("margin gtv.nii.gz -o out.nii.gz --mm 5 --barrier wall.nii.gz:-1", "allowance into wall.nii.gz"),
         ("margin gtv.nii.gz -o out.nii.gz --mm 5 --bone", "--onto"),
         ("margin gtv.nii.gz -o out.nii.gz --mm 5 --bone --onto brain.nii.gz", "Hounsfield"),

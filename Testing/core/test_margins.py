@@ -1,5 +1,7 @@
 """Margins against geometry whose shortest paths are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,27 +11,12 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, MarginSettings, Volume
+from multispectral.image.identity import Identity
 from multispectral.image.resampling import resample_labels
 from multispectral.radiotherapy import Barrier, margin
+from sample_grids import centred_grid, coordinates, where
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
-
-
-def centred_grid(spacing, side_mm=80, degrees=(0, 0, 0)):
-    """`spacing` is along i, j, k. A voxel centre lies at the origin."""
-    half = np.floor(side_mm / 2 / np.broadcast_to(spacing, 3)).astype(int)
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() * spacing
-    matrix[:3, 3] = -matrix[:3, :3] @ half
-    return Grid(tuple(2 * half[::-1] + 1), matrix)
-
-
-def coordinates(grid):
-    return np.moveaxis(grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1)), -1, 0)
-
-
-def where(grid, test, name=""):
-    return Volume(test(*coordinates(grid)), grid, name)
 
 
 def ball(grid, radius):
@@ -40,8 +27,22 @@ def grow(mask, mm, **limits):
     return margin(mask, MarginSettings(mm=mm), **limits).mask.array.astype(bool)
 
 
+def to_nearest_slice(mask, spacing, mm):
+    """The mask drawn out along each axis by the nearest whole number of voxels, and at least one."""
+    steps = np.maximum(np.floor(mm / spacing + 0.5), mm > 0).astype(int)
+    return np.any(
+        [ndimage.maximum_filter1d(mask, 2 * n + 1, axis, mode="constant") for axis, n in enumerate(steps)],
+        axis=0,
+    )
+
+
 @seeded
-@given(st.integers(0, 10**6), st.floats(0, 9), st.sampled_from([0, 0.3]), st.sampled_from([1, 7]))
+@given(
+    st.integers(0, 10**6),
+    st.integers(0, 900).map(lambda n: n / 100),
+    st.sampled_from([0, 0.3]),
+    st.sampled_from([1, 7]),
+)
 def test_a_plain_margin_holds_exactly_the_voxels_within_distance(seed, mm, shear, slices):
     random = np.random.default_rng(seed)
     matrix = np.diag([*random.uniform(0.7, 3, 3), 1])
@@ -53,7 +54,8 @@ def test_a_plain_margin_holds_exactly_the_voxels_within_distance(seed, mm, shear
     points = coordinates(grid).reshape(3, -1).T
     nearest = cdist(points, points[mask.ravel()]).min(axis=1).reshape(grid.shape)
     clear = np.abs(nearest - mm) > 1e-3
-    assert np.array_equal(grow(Volume(mask, grid), mm)[clear], (nearest <= mm)[clear])
+    expected = (nearest <= mm) | to_nearest_slice(mask, grid.spacing, mm)
+    assert np.array_equal(grow(Volume(mask, grid), mm)[clear], expected[clear])
 
 
 @pytest.mark.parametrize("shape", [(30, 90, 100), (1, 90, 100)])
@@ -147,10 +149,141 @@ def test_the_file_order_of_axes_changes_nothing():
     assert np.array_equal(resample_labels(turned, grid), grow(ball(grid, 4), 15, barriers=barriers))
 
 
-def test_a_margin_that_thick_slices_cannot_represent_is_reported():
-    result = margin(ball(centred_grid((1, 1, 5)), 10), MarginSettings(mm=3))
-    assert result.achieved_mm == {"left-right": 3, "anterior-posterior": 3, "superior-inferior": 0}
-    assert "0.0 mm superior-inferior" in result.warnings[0]
+@pytest.mark.parametrize(
+    ("mm", "slice_mm", "expected"), [(3, 5, 5), (1, 5, 5), (7, 5, 5), (8, 5, 10), (3, 2, 4), (-3, 5, -5)]
+)
+@pytest.mark.parametrize("axis", range(3))
+def test_thick_slices_get_the_nearest_whole_slice_and_never_none(mm, slice_mm, expected, axis):
+    grid = centred_grid(np.where(np.arange(3) == axis, slice_mm, 1), 44)
+    result = margin(where(grid, lambda *xyz: np.abs(xyz).max(axis=0) <= 10), MarginSettings(mm=mm))
+    achieved = np.where(np.arange(3) == axis, expected, mm)
+    assert list(result.achieved_mm.values()) == achieved.tolist()
+    assert extents(result.mask).tolist() == np.repeat(10 + achieved, 2).tolist()
+    assert f"{expected:.1f} mm {list(result.achieved_mm)[axis]}" in result.warnings[0]
+
+
+def test_the_last_slice_is_not_reached_through_a_barrier():
+    grid = centred_grid((1, 1, 5), 40)
+    roof = Barrier(where(grid, lambda x, y, z: z == 5))
+    assert extents(margin(ball(grid, 0), MarginSettings(mm=9), barriers=[roof]).mask)[4:].tolist() == [10, 0]
+
+
+def extents(mask):
+    """How far it goes from the origin: left, right, posterior, anterior, inferior and superior."""
+    points = mask.grid.to_ras(np.argwhere(mask.array))
+    return np.column_stack([-points.min(axis=0), points.max(axis=0)]).ravel()
+
+
+def stretched(offsets, sides):
+    """The share of the margin that RAS offsets `(3, ...)` use up."""
+    shares = [along / np.where(along > 0, sides[2 * n + 1], sides[2 * n]) for n, along in enumerate(offsets)]
+    return np.linalg.norm(shares, axis=0)
+
+
+@seeded
+@given(st.integers(0, 10**6), st.booleans())
+def test_six_margins_follow_the_patients_directions_on_any_grid(seed, oblique):
+    random = np.random.default_rng(seed)
+    degrees = random.uniform(-180, 180, 3) if oblique else random.integers(0, 4, 3) * 90
+    grid, sides = centred_grid(random.uniform(1, 2, 3), 30, degrees), random.uniform(2.5, 10, 6)
+    mask, points = ball(grid, 3), coordinates(grid)
+    used = np.min(
+        [stretched(points - start[:, None, None, None], sides) for start in points[:, mask.array].T], 0
+    )
+    grown = grow(mask, tuple(sides))
+    assert grown[used < 0.97].all()
+    assert used[grown].max() <= 1 + grid.spacing.max() / 2 / sides.min()
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (12, -20, 30)])
+@pytest.mark.parametrize(
+    "mm", [(9, 5, 2), (8, 8, 0), (0, 0, 0, 0, 0, 9), (-4, 0, 0, 0, 0, 0), (0, -2, 0, 0, 0, 6), (-2, -5, -3)]
+)
+def test_each_side_moves_by_its_own_margin(mm, degrees):
+    settings = MarginSettings(mm=mm)
+    block = where(centred_grid(1, 60, degrees), lambda *xyz: np.abs(xyz).max(axis=0) <= 10)
+    found = extents(margin(block, settings).mask) - extents(block)
+    assert found == pytest.approx(settings.sides_mm, abs=1.1 if any(degrees) else 1e-6)
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (10, 15, -25)])
+@pytest.mark.parametrize("sides", [(8, 24, 12, 16, 6, 10), (24, 24, 16, 16, 0, 0)])
+def test_margins_by_direction_go_round_a_wall(sides, degrees):
+    grid = centred_grid(1, 56, degrees)
+    x, y, z = coordinates(grid)
+    wall = (x > 4.5) & (x < 6.5) & (y < 3.5)
+    rod = Volume((np.hypot(x, y) < 0.8) & (np.abs(z) < 9), grid)
+    flat = np.array(sides[:4] * 2)
+
+    def used(dx, dy):
+        return stretched([np.asarray(dx), np.asarray(dy)], flat)
+
+    behind = (x > 6.5) & (y < 3.5)
+    path = used(4.5, 3.5) + used(2, 0) + used(x - 6.5, y - 3.5)
+    grown = grow(rod, sides, barriers=[Barrier(Volume(wall, grid))])
+    assert not (grown & wall).any()
+    assert grown[behind & (np.abs(z) < 5) & (path < 0.88)].all()
+    assert 0.95 < path[behind & grown].max() < 1.12
+
+
+def test_a_negative_margin_is_the_distance_from_outside_however_the_file_is_cropped():
+    grid = centred_grid((1, 0.5, 2), 40)
+    blob = where(
+        grid, lambda x, y, z: (np.hypot(np.hypot(x, y), z) < 13) | (np.hypot(x - 9, y) < 6) & (abs(z) < 15)
+    )
+    expected = ndimage.distance_transform_edt(blob.array, grid.spacing) > 4
+    assert np.array_equal(grow(blob, -4, barriers=[Barrier(ball(grid, 3))]), expected)
+    (box,) = ndimage.find_objects(blob.array.astype(int))
+    assert np.array_equal(grow(blob.crop(box), -4), expected[box])
+    assert grow(blob.crop((slice(10, 11), slice(None), slice(None))), -4).any()
+    with pytest.raises(InputError, match="Nothing is left"):
+        grow(blob, -14)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (1, 1, 3), (2, 2, 2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_allowance_is_kept_in_an_oblique_barrier_from_another_grid(spacing, seed):
+    normal = Rotation.random(random_state=seed).as_matrix()[0]
+    grid, own = centred_grid(spacing, 44), centred_grid(1, 70, (20, -15, 30))
+    slab = Volume(np.tensordot(normal, coordinates(own), 1) > 7, own)
+    depth = np.tensordot(normal, coordinates(grid), 1) - 7
+    grown = grow(ball(grid, 4), 18, barriers=[Barrier(slab, 5)])
+    ahead = grow(ball(grid, 4), 12)
+    assert grown[ahead & (depth < 4.2)].all()
+    assert 4.5 < depth[grown].max() < 5.7
+
+
+@pytest.mark.parametrize(
+    ("text", "mm"),
+    [("-3", -3), ("5 5 3", (5, 5, 3)), ("5,5,3", (5, 5, 3)), ("2,5 2,5 3,5", (2.5, 2.5, 3.5)), ([4], 4)],
+)
+def test_margins_as_people_write_them(text, mm):
+    settings = MarginSettings(mm=text)
+    assert settings.mm == mm == MarginSettings.from_dict(settings.to_dict()).mm
+
+
+@pytest.mark.parametrize("mm", ["2,5", (1, 2), (1, 2, 101), (), "wide"])
+def test_other_counts_of_margins_are_refused(mm):
+    with pytest.raises(InputError, match="3 of them or 6 of them"):
+        MarginSettings(mm=mm)
+
+
+def test_limits_of_another_patient_or_frame_are_refused():
+    grid = centred_grid(1, 20)
+    gtv = replace(ball(grid, 2), identity=Identity.from_dicom("A", "", "1.1"))
+    for patient, frame, cause in [("B", "1.1", "different patients"), ("A", "1.2", "frames of reference")]:
+        other = replace(ball(centred_grid(2, 20), 8), identity=Identity.from_dicom(patient, "", frame))
+        with pytest.raises(InputError, match=cause):
+            margin(gtv, inside=other)
+        with pytest.raises(InputError, match=cause):
+            margin(gtv, barriers=[Barrier(other)])
+        assert margin(gtv, MarginSettings(same_patient=True), inside=other).mask.identity == gtv.identity
+
+
+def test_a_probability_map_is_cut_at_a_half():
+    grid = centred_grid(1, 40)
+    soft = Volume(1 / (1 + np.exp(np.linalg.norm(coordinates(grid), axis=0) - 8.2)), grid)
+    assert np.array_equal(grow(soft, 3), grow(ball(grid, 8.2), 3))
 
 
 def test_the_volume_that_the_edge_cuts_off_is_reported():
@@ -177,6 +310,7 @@ def test_masks_that_cannot_be_meant_are_refused():
         (gtv, {"barriers": [Barrier(empty)]}, "nothing: the mask is empty"),
         (gtv, {"barriers": [Barrier(far)]}, "far: the barrier does not overlap"),
         (gtv, {"inside": far}, "wholly outside far"),
+        (gtv, {"barriers": [Barrier(ball(grid, 6))]}, "wholly in the barrier"),
     ]:
         with pytest.raises(InputError, match=message):
             margin(mask, **limits)
@@ -198,7 +332,8 @@ def test_short_and_long_margins_are_both_euclidean(mm):
     source = np.zeros((12, 110, 40), bool)
     source[[0, 4, 4, 7], [3, 20, 21, 9], [39, 8, 8, 20]] = True
     grown = margin(Volume(source, Grid(source.shape, np.diag([*spacing[::-1], 1]))), MarginSettings(mm=mm))
-    assert np.array_equal(grown.mask.array, ndimage.distance_transform_edt(~source, spacing) <= mm)
+    within = ndimage.distance_transform_edt(~source, spacing) <= mm
+    assert np.array_equal(grown.mask.array, within | to_nearest_slice(source, spacing, mm))
 
 
 @pytest.mark.parametrize("spacing", [1, 0.6, (0.6, 0.6, 1.25)])

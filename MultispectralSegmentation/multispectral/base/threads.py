@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -66,9 +67,13 @@ def map_threads(
     items = list(items)
     threads = min(MAX_THREADS, os.cpu_count() or 1, len(items))
     pool = ThreadPoolExecutor(max(threads, 1))
-    results = []
+    context, results = copy_context(), []
+
+    def in_context(item: Item) -> Result:
+        return context.copy().run(function, item)
+
     try:
-        for result in pool.map(function, items) if threads > 1 else map(function, items):
+        for result in pool.map(in_context, items) if threads > 1 else map(function, items):
             results.append(result)
             progress(len(results) / len(items), activity)
     finally:

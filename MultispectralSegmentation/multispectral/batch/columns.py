@@ -119,12 +119,26 @@ def _item(parameter: Parameter, text: str, name: str, folder: Path) -> Any:
         with suppress(InputError):
             if not isinstance(number := parameter.read(text.replace(",", ".")), tuple):  # names "1,2"
                 return number
-    value = parameter.read(text)
+    value = _read_switch(parameter, text)
     if not any(values_of(Input, value)):
         return value
     if split_choice(whole := located(text, folder))[0].exists():  # so a = or : in it belongs to the path
         value = parameter.read(whole)
     return with_paths(value, lambda source: Input(located(source.path, folder), name or source.name))
+
+
+def _read_switch(parameter: Parameter, text: str) -> Any:
+    """A cell's value. What can be "off" also answers to yes and no."""
+    word = text.casefold()
+    if word in _YES | _NO and not word.isdecimal():
+        with suppress(InputError):
+            if isinstance(off := parameter.read("off"), str):
+                if word in _NO:
+                    return off
+                with suppress(InputError):
+                    return parameter.read("on")
+                return parameter.read("auto")
+    return parameter.read(text)
 
 
 def _points(parameter: Parameter, cells: list[tuple[Column, str]]) -> list[list[float]]:

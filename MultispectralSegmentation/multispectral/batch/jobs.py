@@ -18,10 +18,13 @@ JOBS = {
     "classify": Outputs({"output": "labels.seg.nrrd"}, "labels"),
     "detect": Outputs({"output": "lesion.seg.nrrd"}, "merged"),
     "margin": Outputs({"output": "margin.seg.nrrd"}, "merged"),
+    "anatomy": Outputs({"output": "anatomy.seg.nrrd"}, "labels"),
+    "targets": Outputs({"output": "targets.seg.nrrd"}, "labels"),
     "features": Outputs({"output": "features"}),
     "register": Outputs({"output": "transform.tfm", "resampled": "resampled.nrrd"}),
     "rtstruct": Outputs({"output": "structures.dcm"}),
     "compare": Outputs({}),
+    "measure": Outputs({}),
 }
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,13 +17,16 @@ from ..base.errors import InputError
 from ..base.limits import check_channels
 from ..base.progress import Progress, silent
 from ..base.tables import Table
-from ..base.threads import map_threads
+from ..base.threads import MAX_THREADS
 from ..io.atomic import all_or_nothing
 from ..io.guard import Guard, Input, Output
+from ..io.notes import collected_notes
+from ..io.paths import format_of, split_choice
 from ..settings.base import Settings
 
 if TYPE_CHECKING:
     from ..image.grid import Grid
+    from ..image.segmentation import Segmentation
     from ..image.structures import Structure
     from ..image.volume import Volume
 
@@ -34,8 +39,8 @@ Kind = TypeVar("Kind")
 class Session:
     """Commands print nothing themselves: the report is shown once every file is in place.
 
-    A cohort's report shows `main_table`, the first that was reported, and the `structures` that were
-    exported, with the `exported_ml` of each.
+    A cohort's report shows `main_table`, the first that was reported, the `labels` that were measured, and
+    the `structures` that were exported, with the `exported_ml` of each.
     """
 
     arguments: Namespace
@@ -45,11 +50,15 @@ class Session:
     used_settings: dict[str, Any] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
     main_table: Table | None = None
+    labels: Segmentation | None = None
     structures: list[Structure] = field(default_factory=list)
     exported_ml: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     status: int = 0
+    in_cohort: bool = False
+    readers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_THREADS))
+    _images_ahead: dict[Input, Future[Volume]] = field(default_factory=dict)
 
     def settings(self, settings: type[AnySettings], **further: Any) -> AnySettings:
         """The settings that `add_settings` took. `further` gives the fields that are not declared options."""
@@ -58,12 +67,31 @@ class Session:
         self.used_settings |= made.to_dict()
         return made
 
-    def read_images(self, inputs: Sequence[Input], *, result_grid: int = 0) -> list[Volume]:
-        """Read on threads, report the roles, and check that the outputs can hold that image's grid."""
+    def read_ahead(
+        self, read: Callable[..., Kind], source: Input, like: Input | None = None, **options: Any
+    ) -> Future[Kind]:
+        """Start on `read(source)`, so that a command's inputs are read side by side.
+
+        `like` is the image on which DICOM contours are drawn. Only they wait for it.
+        """
+        image = self._image_ahead(like) if like and not format_of(split_choice(source)[0]) else None
+
+        def work() -> Kind:
+            return read(source, **options | ({"like": image.result()} if image else {}))
+
+        return self.readers.submit(copy_context().run, work)
+
+    def _image_ahead(self, source: Input) -> Future[Volume]:
         from ..io import read_volume
 
+        if source not in self._images_ahead:
+            self._images_ahead[source] = self.read_ahead(read_volume, source, name=source.name)
+        return self._images_ahead[source]
+
+    def read_images(self, inputs: Sequence[Input], *, result_grid: int = 0) -> list[Volume]:
+        """Read on threads, report the roles, and check that the outputs can hold that image's grid."""
         check_channels(len(inputs))
-        self.images = map_threads(lambda item: read_volume(item, item.name), inputs)
+        self.images = [future.result() for future in list(map(self._image_ahead, inputs))]
         self.check_grid(self.images[result_grid].grid)
         rows = [
             (str(item), image.role or "-", _by(image.grid.shape), _by(image.grid.spacing))
@@ -109,11 +137,13 @@ def run_command(
     try:
         with new_folders(Path(output) for output in outputs if output.kind == "folder"):
             session.guard.check_outputs(outputs)
-            with all_or_nothing(session.guard.check_file):
+            with all_or_nothing(session.guard.check_file), collected_notes(session.warnings):
                 arguments.run(arguments, session)
     except MemoryError as error:
         names = ", ".join(map(str, inputs))
         raise InputError(f"there is not enough memory for {names}. Crop or mask the images.") from error
+    finally:
+        session.readers.shutdown(cancel_futures=True)
     return session
 
 

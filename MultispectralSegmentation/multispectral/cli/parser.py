@@ -21,12 +21,20 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, for_cohort: bool = False, **options: Any) -> None:
         self.parameters: list[Parameter] = []
         self._for_cohort = for_cohort
+        self._number_lists: set[str] = set()
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         # argparse takes "-1e-3" and "-12.5," for options.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
-    def add_argument(self, *names: Any, alternative: bool = False, **options: Any) -> argparse.Action:
-        """Exactly one of the options that are an `alternative` must be given."""
+    def add_argument(
+        self, *names: Any, alternative: bool = False, numbers: bool = False, **options: Any
+    ) -> argparse.Action:
+        """Exactly one of the options that are an `alternative` must be given.
+
+        An option of `numbers` gets all the numbers that follow it, as one text.
+        """
+        if numbers:
+            self._number_lists.update(names)
         if self._for_cohort and not names[0].startswith("-"):
             action = argparse.ArgumentParser().add_argument(*names, **options)
         elif alternative:
@@ -39,7 +47,7 @@ class Parser(argparse.ArgumentParser):
                 title=action.option_strings[0] if action.option_strings else str(action.metavar),
                 read=partial(_read, action),
                 count=action.nargs if isinstance(action.nargs, int) else 1,
-                listed=action.nargs == "+" or options.get("action") == "append",
+                listed=action.nargs in ("+", "*") or options.get("action") == "append",
                 required=action.required,
                 alternative=alternative,
             )
@@ -49,6 +57,7 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         """Words that the command does not know are refused, or kept as `further` if it has that default."""
+        words = self._with_numbers_joined(words)
         if self.get_default("further") is None:
             return self.parse_intermixed_args(words)
         arguments, further = self.parse_known_args(words)
@@ -57,6 +66,16 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
+
+    def _with_numbers_joined(self, words: Sequence[str]) -> list[str]:
+        """argparse's own lists would also take a file name that follows the numbers."""
+        joined: list[str] = []
+        for word in words:
+            if len(joined) > 1 and joined[-2] in self._number_lists and re.fullmatch(r"[-+]?[\d.,]+", word):
+                joined[-1] += f" {word}"
+            else:
+                joined.append(word)
+        return joined
 
     @cached_property
     def _alternatives(self) -> Any:

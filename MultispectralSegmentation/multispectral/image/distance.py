@@ -30,7 +30,8 @@ def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
     """From every voxel to a mask that is not empty. Exact up to `mm`; beyond, they may be too long."""
     if not is_sheared(grid):
         is_wide = steps_within(mm, grid).sum() > _MOST_SHIFTS and source.size >= _LEAST_ITK_VOXELS
-        return _with_itk(source, grid) if is_wide else _by_shifting(source, grid, mm)
+        step_lengths = np.column_stack([grid.spacing, grid.spacing])
+        return _with_itk(source, grid) if is_wide else distances_by_steps(source, step_lengths, mm)
     # Distance transforms need right angles, which a tilted gantry does not give.
     distances = np.zeros(grid.shape, np.float32)
     outside, inside = (grid.to_ras(np.argwhere(mask)) for mask in (~source, source))
@@ -38,21 +39,24 @@ def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
     return distances
 
 
-def _by_shifting(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:
-    """Axis by axis, the least squared distance among shifted copies.
+def distances_by_steps(source: np.ndarray, step_lengths: np.ndarray, mm: float) -> np.ndarray:
+    """As `distances_to`, given the length `(3, 2)` of a step backwards and forwards along each axis.
 
-    Stopping at `mm` makes a margin several times as fast as with scipy's distance transform.
+    Axis by axis, it takes the least squared distance among shifted copies. Stopping at `mm` makes a margin
+    several times as fast as with scipy's distance transform.
     """
-    box, steps = bounding_box(source), steps_within(mm, grid)
+    box, steps = bounding_box(source), np.floor(mm * ROUNDING / step_lengths).astype(int)
     squared = np.where(source[box], np.float32(0), np.float32(np.inf))
-    for axis in np.argsort(-steps).tolist():  # the most shifts while the array is smallest
-        slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), grid.shape[axis]
+    for axis in np.argsort(-steps.sum(axis=1)).tolist():  # the most shifts while the array is smallest
+        slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), source.shape[axis]
         spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
-        for step in range(steps[axis] + 1):
-            shifted = slab + np.float32((step * grid.spacing[axis]) ** 2)
-            for start in {box[axis].start - step, box[axis].start + step}:
+        spread[box[axis]] = slab
+        for way, count, length in zip((-1, 1), steps[axis], step_lengths[axis], strict=True):
+            for step in range(1, min(count, side) + 1):
+                start = box[axis].start + way * step
                 reached = spread[max(start, 0) : max(start + len(slab), 0)]
-                np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
+                shifted = slab[max(-start, 0) :][: len(reached)] + np.float32((step * length) ** 2)
+                np.minimum(reached, shifted, out=reached)
         squared = np.moveaxis(spread, 0, axis)
     return np.sqrt(squared, order="C")
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import cast
 
 import numpy as np
 
 from ..base.errors import InputError
+from .given_masks import as_mask
 from .grid import Box, Grid, bounding_box
+from .identity import DifferentPatients
 from .morphology import surface
 from .resampling import nonzero, resample_image, resample_labels
+from .segmentation import Segmentation
 from .volume import Volume
 
 # A structure whose volume changes by more than this share is too small or too thin for the grid.
@@ -21,10 +25,22 @@ _LEAST_MISFIT = 0.2
 
 def trimmed(mask: Volume) -> Volume:
     """The mask as booleans, cropped to what it holds. Refuses an empty one."""
-    inside = nonzero(mask.array)
+    inside = as_mask(mask).array
     if not inside.any():
         raise InputError(f"{mask}: the mask is empty.")
     return replace(mask, array=inside).crop(bounding_box(inside))
+
+
+def check_one_frame(first: Volume | Segmentation, second: Volume | Segmentation, same_patient: bool) -> None:
+    """Refuse coordinates that DICOM says are unrelated, unless one was resampled to the other's grid."""
+    if first.identity.is_other_frame(second.identity) and not (
+        same_patient or first.grid.same_as(second.grid)
+    ):
+        raise DifferentPatients(
+            f"{first} and {second} lie in different DICOM frames of reference. Register their images and "
+            "give the transform. If they are aligned already, say so with --same-patient, or "
+            '"Same patient" in Slicer.'
+        )
 
 
 def place_structure(mask: Volume, grid: Grid, onto: str) -> tuple[Box, np.ndarray, list[str]]:
@@ -71,6 +87,20 @@ def blocked_voxels(mask: Volume, grid: Grid, *, outside: bool = False) -> np.nda
     for offset in _points_in_voxel(to_grid[:3, :3]):
         blocked[tuple(_nearest_voxels(centres + offset, grid)[0].T)] = True
     return blocked
+
+
+def nearest_border_points(mask: Volume, points: np.ndarray, around: Grid) -> np.ndarray:
+    """Where the mask's own voxels come nearest to RAS `points` `(n, 3)`, which lie outside it in `around`."""
+    from scipy.spatial import KDTree
+
+    near = mask.crop(cast(Box, mask.grid.box_around(around, extra=1)))
+    border = np.argwhere(surface(nonzero(near.array), range(3)))
+    nearest = border[KDTree(near.grid.to_ras(border)).query(points)[1]]
+    # A voxel counts as a ball, since the corners of an oblique staircase stick out of the true surface.
+    outwards = near.grid.to_index(points) - nearest
+    return near.grid.to_ras(
+        nearest + outwards / np.linalg.norm(2 * outwards, axis=1, keepdims=True).clip(min=1)
+    )
 
 
 def _points_in_voxel(to_grid: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed of
 
 import numpy as np
 
-from ..image.distance import ROUNDING, distances_to, steps_within
+from ..image.distance import ROUNDING
 from ..image.grid import Grid, bounding_box
 from ..image.neighbours import padded_strides
+from .reach import Reach
 
 # Shadows blur as they travel. Their true edge is where they are half dark.
 _LIT_BELOW = 0.3
@@ -18,38 +19,65 @@ _SAMPLES_PER_VOXEL = 3
 _LEAST_GAIN_VOXELS = 0.05
 
 
-def within_distance(
-    source: np.ndarray, grid: Grid, mm: float, blocked: np.ndarray | None = None
+def within_reach(
+    source: np.ndarray, grid: Grid, reach: Reach, blocked: np.ndarray | None = None
 ) -> np.ndarray:
-    """The voxels that a path of at most `mm` joins to `source` without touching a blocked voxel."""
+    """The voxels that a path within `reach` joins to `source` without touching a blocked voxel."""
     reached = np.zeros(grid.shape, bool)
-    if blocked is not None:
-        source = source & ~blocked
+    free = np.broadcast_to(True, grid.shape) if blocked is None else ~blocked
+    source = source & free
     if source.any():
-        box = bounding_box(source, steps_within(mm, grid))
-        near, limit = grid.crop(box), mm * ROUNDING
-        lengths = distances_to(source[box], near, mm)
+        box = bounding_box(source, reach.extent)
+        near, limit = grid.crop(box), reach.mm * ROUNDING
+        lengths = reach.from_source(source[box], near)
         if blocked is not None and (blocked[box] & (lengths <= limit)).any():
-            lengths = _lengths_round_walls(lengths, blocked[box], near, limit)
+            lengths = _lengths_round_walls(lengths, blocked[box], near, reach)
         reached[box] = lengths <= limit
+        _add_last_slices(reached[box], source[box], free[box], reach)
     return reached
 
 
-def _lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, limit_mm: float) -> np.ndarray:
-    """Path lengths, given the straight distance from the source. Those past the limit may be infinite."""
-    strides = padded_strides(grid.shape)
+def _add_last_slices(reached: np.ndarray, source: np.ndarray, free: np.ndarray, reach: Reach) -> None:
+    """Where the nearest whole slice lies past the margin, the source goes straight on to it."""
+    counts = reach.whole_steps()
+    for axis, forwards in np.argwhere(counts > reach.mm * ROUNDING / reach.step_lengths):
+        way = slice(None, None, 1 if forwards else -1)
+        target, front, open_ = (array.swapaxes(0, axis)[way] for array in (reached, source, free))
+        for step in range(1, counts[axis, forwards] + 1):
+            front = front[:-1] & open_[step:]
+            target[step:] |= front
+
+
+def _lengths_round_walls(straight: np.ndarray, walls: np.ndarray, grid: Grid, reach: Reach) -> np.ndarray:
+    """Path lengths, given the straight ones from the source. Those past the reach may be infinite."""
+    strides, limit_mm, step_mm = padded_strides(grid.shape), reach.mm * ROUNDING, float(grid.spacing.min())
     length = np.pad(np.where(straight <= limit_mm, straight, np.inf), 1, constant_values=np.inf).ravel()
     solid = np.pad(walls, 1).ravel()
-    hidden = (_shadow(length, solid, strides, grid.spacing) > _LIT_BELOW) & ~solid
+    hidden = (_shadow(length, solid, strides, reach.step_lengths, step_mm) > _LIT_BELOW) & ~solid
+    direct = length.copy() if reach.is_ragged else None
     length[hidden | solid] = np.inf
-    _TautPaths(length, hidden, solid, strides, grid).spread(limit_mm)
+    _TautPaths(length, hidden, solid, strides, reach, step_mm).spread(limit_mm)
+    if direct is not None:
+        _fill_gaps(length, direct, np.flatnonzero(hidden & (length > limit_mm)), strides)
     return length.reshape(np.add(grid.shape, 2))[1:-1, 1:-1, 1:-1]
 
 
-def _shadow(straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+def _fill_gaps(length: np.ndarray, straight: np.ndarray, gaps: np.ndarray, strides: np.ndarray) -> None:
+    """Voxels that no path came to, for lack of a shared face, take the least detour of their neighbours."""
+    neighbours = gaps[:, None] + np.concatenate([strides, -strides])
+    known = np.isfinite(straight[neighbours])
+    detours = np.subtract(
+        length[neighbours], straight[neighbours], out=np.full(known.shape, np.inf), where=known
+    )
+    length[gaps] = straight[gaps] + detours.min(axis=1)
+
+
+def _shadow(
+    straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, step_lengths: np.ndarray, step_mm: float
+) -> np.ndarray:
     """From 0 to 1, how much of the way from the source the walls hide. It is carried outwards in shells."""
     voxels = np.flatnonzero(np.isfinite(straight) & (straight >= straight[solid].min()) & ~solid)
-    shells = (straight[voxels] / (_SHELL_VOXELS * spacing.min())).astype(np.uint16)
+    shells = (straight[voxels] / (_SHELL_VOXELS * step_mm)).astype(np.uint16)
     voxels = voxels[np.argsort(shells, kind="stable")]
     shadow = solid.astype(np.float32)
     settled = straight.copy()
@@ -58,10 +86,11 @@ def _shadow(straight: np.ndarray, solid: np.ndarray, strides: np.ndarray, spacin
         own = straight[shell]
         # Dark unless an earlier neighbour says otherwise.
         dark, total = np.full((2, len(shell)), 1e-9, np.float32)
-        for stride, step in zip(strides, spacing.tolist(), strict=True):
+        for stride, (back, forth) in zip(strides, step_lengths, strict=True):
             before, after = settled[shell - stride], settled[shell + stride]
-            weight = np.maximum(own - np.minimum(before, after), 0) / step**2
-            dark += weight * shadow[shell + np.where(before < after, -stride, stride)]
+            onwards = before < after
+            weight = np.maximum(own - np.minimum(before, after), 0) / np.where(onwards, forth, back) ** 2
+            dark += weight * shadow[shell + np.where(onwards, -stride, stride)]
             total += weight
         shadow[shell], settled[shell] = dark / total, own
     return shadow
@@ -75,12 +104,17 @@ class _TautPaths:
     """
 
     def __init__(
-        self, length: np.ndarray, hidden: np.ndarray, solid: np.ndarray, strides: np.ndarray, grid: Grid
+        self,
+        length: np.ndarray,
+        hidden: np.ndarray,
+        solid: np.ndarray,
+        strides: np.ndarray,
+        reach: Reach,
+        step_mm: float,
     ) -> None:
         self.length, self.hidden, self.solid, self.strides = length, hidden, solid, strides
         self.offsets = np.concatenate([strides, -strides])
-        self.to_mm = grid.index_to_ras[:3, :3].T.astype(np.float32)
-        self.step_mm = float(grid.spacing.min())
+        self.span, self.step_mm = reach.lengths, step_mm
         self.bends = np.zeros((len(length), 3), np.float32)
         self.at_bend = np.zeros(len(length), np.float32)
 
@@ -103,15 +137,15 @@ class _TautPaths:
         rows, sides = np.nonzero(self.hidden[givers[:, None] + self.offsets])
         givers = givers[rows]
         takers = givers + self.offsets[sides]
-        hopes = self.at_bend[givers] + self._span(self._places(takers) - self.bends[givers])
+        hopes = self.at_bend[givers] + self.span(self._places(takers) - self.bends[givers])
         kept = np.flatnonzero(self._gains(takers, hopes))
         kept = kept[np.argsort(hopes[kept], kind="stable")]
         kept = kept[np.unique(takers[kept], return_index=True)[1]]
         givers, takers = givers[kept], takers[kept]
         places, old, start = self._places(takers), self.bends[givers], self._places(givers)
         bends = start + self._clear_share(places, old)[:, None] * (old - start)
-        at_bend = self.at_bend[givers] + self._span(bends - old)
-        lengths = at_bend + self._span(places - bends)
+        at_bend = self.at_bend[givers] + self.span(bends - old)
+        lengths = at_bend + self.span(places - bends)
         gained = self._gains(takers, lengths)
         takers = takers[gained]
         self.length[takers] = lengths[gained]
@@ -124,10 +158,6 @@ class _TautPaths:
     def _places(self, voxels: np.ndarray) -> np.ndarray:
         planes, rest = np.divmod(voxels, self.strides[0])
         return np.column_stack([planes, *np.divmod(rest, self.strides[1])]).astype(np.float32)
-
-    def _span(self, steps: np.ndarray) -> np.ndarray:
-        mm = steps @ self.to_mm
-        return np.sqrt(np.einsum("ij,ij->i", mm, mm))
 
     def _clear_share(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """How far along each line, from 0 to 1, the first wall comes."""

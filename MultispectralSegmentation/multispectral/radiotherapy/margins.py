@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.limits import check_voxels
+from ..base.limits import MAX_MARGIN_MM, check_voxels
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
-from ..image.distance import ROUNDING, steps_within
+from ..image.distance import ROUNDING, nearest_distances
+from ..image.given_masks import as_mask
 from ..image.grid import Box, Grid, bounding_box
-from ..image.placement import blocked_voxels, trimmed
+from ..image.identity import one_patient
+from ..image.morphology import dilate
+from ..image.placement import blocked_voxels, check_one_frame, nearest_border_points, trimmed
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
+from ..settings.base import Option
 from ..settings.margin import MarginSettings
-from .detours import within_distance
+from .detours import within_reach
+from .reach import SIDES, Reach
 
-_DIRECTIONS = ("superior-inferior", "anterior-posterior", "left-right")
-# A margin falls notably short when it loses more than either of these.
+_BOTH_SIDES = ("left-right", "anterior-posterior", "superior-inferior")
+_ALLOWANCE = Option("", number=float, bounds=(0, MAX_MARGIN_MM))
+# Whole voxels miss a margin notably by more than either of these.
 _NOTABLE_SHARE, _NOTABLE_MM = 0.1, 0.5
 
 
@@ -31,18 +37,27 @@ class Barrier:
     allowed_mm: float = 0.0
 
     def __post_init__(self) -> None:
-        allowed = MarginSettings.options()["mm"].checked(f"The allowance into {self.mask}", self.allowed_mm)
+        allowed = _ALLOWANCE.checked(f"The allowance into {self.mask}", self.allowed_mm)
         object.__setattr__(self, "allowed_mm", allowed)
+        object.__setattr__(self, "mask", as_mask(self.mask))
 
 
 @dataclass(frozen=True, eq=False)
 class Margin:
-    """`mask` holds the input and its margin. `achieved_mm` is what whole voxels make of it, by direction."""
+    """`mask` holds the input with its margin. `achieved_mm` is what whole voxels make of it, by direction."""
 
     mask: Volume
     volume_ml: float
     achieved_mm: dict[str, float]
     warnings: list[str]
+
+
+class _Wall(NamedTuple):
+    """A barrier on the working grid. `place` is how messages say that something lies in it."""
+
+    blocked: np.ndarray
+    barrier: Barrier
+    place: str
 
 
 @one_blas_thread()
@@ -56,61 +71,85 @@ def margin(
 ) -> Margin:
     """Grow a mask by the shortest paths that avoid `barriers` and stay in `inside`, on the mask's grid.
 
-    The result always contains the mask. Parts of it that lie in a barrier are kept but do not grow, so an
-    outline that strays into the falx does not open the other hemisphere.
+    Parts of the mask that lie in a barrier are kept but do not grow, so an outline that strays into the
+    falx does not open the other hemisphere. Negative margins then shrink the result, whatever the barriers.
     """
-    mm = (settings or MarginSettings()).mm
+    settings = settings or MarginSettings()
+    limits = [*(barrier.mask for barrier in barriers), *([inside] if inside else [])]
+    identity = one_patient([mask, *limits], settings.same_patient)
+    for limit in limits:
+        check_one_frame(mask, limit, settings.same_patient)
     progress(0, "Growing the margin")
-    whole = mask.grid.canonical()
+    whole, sides = mask.grid.canonical(), np.array(settings.sides_mm)
+    outwards = Reach(sides.clip(min=0), whole)
+    # The left border moves in as what lies outside grows to the right.
+    inwards = Reach((-sides).clip(min=0).reshape(3, 2)[:, ::-1].ravel(), whole)
     core = trimmed(mask)
-    box = margin_box(core.grid, whole, mm)
+    box = cast(Box, whole.box_around(core.grid, outwards.extent))
     grid = whole.crop(box)
     source = resample_labels(core, grid)
 
-    walls = [(_wall(barrier.mask, grid, mask), barrier.allowed_mm) for barrier in barriers]
-    places = [f"in the barrier {barrier.mask}" for barrier in barriers]
+    walls = [_wall(barrier, grid, mask) for barrier in barriers]
     if inside is not None:
-        walls.append((_outside(inside, grid, source, mask), 0.0))
-        places.append(f"outside {inside}")
-    warnings = [
-        f"{overlap * grid.voxel_ml:.3g} mL of {mask} lie {place}. They are kept."
-        for (wall, _), place in zip(walls, places, strict=True)
-        if (overlap := np.count_nonzero(source & wall))
-    ]
-    grown = _grow(source, grid, mm, walls, progress)
+        walls.append(_outside(as_mask(inside), grid, source, mask))
+    warnings = []
+    result = source
+    if outwards.mm:
+        warnings = _overlaps(source, walls, grid, mask)
+        result = _grow(source, grid, outwards, walls, progress)
+    lost = _voxels_beyond_edge(source, result, grid, outwards, box, whole)
+    if inwards.mm:
+        result = _shrink(result, grid, inwards, whole.axes)
+        if not result.any():
+            raise InputError(f"Nothing is left of {mask} after shrinking it by {inwards.mm:g} mm.")
 
-    achieved = {_DIRECTIONS[axis]: _whole_steps(mm, whole.spacing[axis]) for axis in reversed(whole.axes)}
-    if mm - min(achieved.values(), default=mm) > min(_NOTABLE_SHARE * mm, _NOTABLE_MM):
-        listed = ", ".join(f"{value:.1f} mm {direction}" for direction, value in achieved.items())
-        warnings.append(f"The voxels cannot represent {mm:g} mm around {mask}. The margin is {listed}.")
-    if lost := _voxels_beyond_edge(source, grown, grid, mm, box, whole):
+    achieved, is_missed = _achieved(outwards, inwards, whole)
+    if is_missed:
+        asked = ", ".join(f"{mm:g}" for mm in np.atleast_1d(settings.mm))
+        listed = ", ".join(f"{mm:.1f} mm {direction}" for direction, mm in achieved.items())
+        warnings.append(f"The voxels cannot represent {asked} mm around {mask}. The margin is {listed}.")
+    if lost:
         warnings.append(f"The image's edge cuts {lost * grid.voxel_ml:.3g} mL off the margin around {mask}.")
     progress(1, "Growing the margin")
-    placed = np.ascontiguousarray(resample_labels(Volume(grown.view(np.uint8), grid), mask.grid))
-    return Margin(Volume(placed, mask.grid), int(np.count_nonzero(grown)) * grid.voxel_ml, achieved, warnings)
+    placed = np.ascontiguousarray(resample_labels(Volume(result.view(np.uint8), grid), mask.grid))
+    volume_ml = int(np.count_nonzero(result)) * grid.voxel_ml
+    return Margin(Volume(placed, mask.grid, identity=identity), volume_ml, achieved, warnings)
 
 
 def margin_box(core: Grid, grid: Grid, mm: float) -> Box:
-    """The box of `grid` that holds everything within `mm` of `core`, which is a part of it."""
-    return cast(Box, grid.box_around(core, steps_within(mm, grid)))
+    """The box of `grid` that holds a margin of `mm` around `core`, which is a part of it."""
+    return cast(Box, grid.box_around(core, Reach(mm, grid).extent))
 
 
-def _wall(barrier: Volume, grid: Grid, mask: Volume) -> np.ndarray:
-    blocked = blocked_voxels(barrier, grid)
-    if not blocked.any() and mask.grid.box_around(trimmed(barrier).grid) is None:
-        raise InputError(f"{barrier}: the barrier does not overlap the image of {mask}. Are they aligned?")
-    return blocked
+def _wall(barrier: Barrier, grid: Grid, mask: Volume) -> _Wall:
+    own = barrier.mask
+    blocked = blocked_voxels(own, grid)
+    if not blocked.any() and mask.grid.box_around(trimmed(own).grid) is None:
+        raise InputError(f"{own}: the barrier does not overlap the image of {mask}. Are they aligned?")
+    return _Wall(blocked, barrier, f"in the barrier {own}")
 
 
-def _outside(inside: Volume, grid: Grid, source: np.ndarray, mask: Volume) -> np.ndarray:
+def _outside(inside: Volume, grid: Grid, source: np.ndarray, mask: Volume) -> _Wall:
     blocked = blocked_voxels(inside, grid, outside=True)
     if blocked[source].all():
         raise InputError(f"{mask} lies wholly outside {trimmed(inside)}, to which its margin is limited.")
-    return blocked
+    return _Wall(blocked, Barrier(inside), f"outside {inside}")
+
+
+def _overlaps(source: np.ndarray, walls: Sequence[_Wall], grid: Grid, mask: Volume) -> list[str]:
+    """Warnings of the parts that will not grow. A mask of which nothing would is refused."""
+    covered = [(wall.place, under) for wall in walls if (under := wall.blocked[source]).any()]
+    if covered and np.logical_or.reduce([under for _, under in covered]).all():
+        places = " or ".join(place for place, _ in covered)
+        raise InputError(f"{mask} lies wholly {places}, so it would get no margin. Leave that barrier out.")
+    return [
+        f"{np.count_nonzero(under) * grid.voxel_ml:.3g} mL of {mask} lie {place}. They are kept."
+        for place, under in covered
+    ]
 
 
 def _grow(
-    source: np.ndarray, grid: Grid, mm: float, walls: list[tuple[np.ndarray, float]], progress: Progress
+    source: np.ndarray, grid: Grid, reach: Reach, walls: Sequence[_Wall], progress: Progress
 ) -> np.ndarray:
     """Stop at every wall, then go on from there for each allowance, as far as the margin itself reaches.
 
@@ -118,42 +157,73 @@ def _grow(
     """
 
     def closed_to(depth: float) -> np.ndarray | None:
-        closed = [wall for wall, allowed in walls if allowed < depth]
+        closed = [wall.blocked for wall in walls if wall.barrier.allowed_mm < depth]
         return np.logical_or.reduce(closed) if closed else None
 
-    stopped = within_distance(source, grid, mm, closed_to(np.inf))
+    stopped = within_reach(source, grid, reach, closed_to(np.inf))
     grown = stopped | source
-    depths = sorted({allowed for wall, allowed in walls if allowed > 0 and wall.any()})
-    for number, depth in enumerate(depths, 1):
-        progress(number / (len(depths) + 1), "Growing into barriers")
-        closed = closed_to(depth)
-        further = within_distance(source, grid, mm, closed) & ~grown
-        if further.any():
-            box = bounding_box(further, steps_within(depth, grid))
-            near = within_distance(
-                stopped[box], grid.crop(box), depth, None if closed is None else closed[box]
-            )
-            grown[box] |= further[box] & near
+    met = [
+        (wall.barrier, front)
+        for wall in walls
+        if wall.barrier.allowed_mm and (front := stopped & dilate(wall.blocked)).any()
+    ]
+    for number, (barrier, front) in enumerate(met, 1):
+        progress(number / (len(met) + 1), "Growing into barriers")
+        closed = closed_to(barrier.allowed_mm)
+        further = within_reach(source, grid, reach, closed) & ~grown
+        grown[tuple(_within_allowance(further, front, grid, barrier, closed).T)] = True
     return grown
 
 
-def _whole_steps(mm: float, spacing: float) -> float:
-    return float(np.floor(mm * ROUNDING / spacing) * spacing)
+def _within_allowance(
+    further: np.ndarray, front: np.ndarray, grid: Grid, barrier: Barrier, closed: np.ndarray | None
+) -> np.ndarray:
+    """Indices of the `further` voxels within the allowance of where the `front` meets the barrier.
+
+    That is on the barrier's own voxels, since it blocks up to a voxel more of another grid.
+    """
+    starts = grid.to_ras(np.argwhere(front))
+    entries = nearest_border_points(barrier.mask, starts, grid)
+    longest = barrier.allowed_mm + np.linalg.norm(entries - starts, axis=1).max()
+    voxels = np.argwhere(further & within_reach(front, grid, Reach(longest, grid), closed))
+    return voxels[nearest_distances(grid.to_ras(voxels), entries, barrier.allowed_mm * ROUNDING) < np.inf]
+
+
+def _shrink(mask: np.ndarray, grid: Grid, reach: Reach, axes: Sequence[int]) -> np.ndarray:
+    """What lies past the image along these `axes` counts as outside, so a cropped file shrinks alike."""
+    widths = np.isin(range(3), axes).astype(int)
+    outside = np.pad(~mask, widths[:, None], constant_values=True)
+    reached = within_reach(outside, Grid(outside.shape, grid.ijk_to_ras), reach)
+    return ~reached[tuple(slice(width, width + side) for width, side in zip(widths, mask.shape, strict=True))]
+
+
+def _achieved(outwards: Reach, inwards: Reach, grid: Grid) -> tuple[dict[str, float], bool]:
+    """The margin in whole voxels by direction, and whether any notably misses what was asked for."""
+    whole_mm = (outwards.whole_steps() - inwards.whole_steps()[:, ::-1]) * grid.spacing[:, None]
+    asked_mm = outwards.asked_mm - inwards.asked_mm[:, ::-1]
+    achieved = {}
+    for axis in reversed(grid.axes):
+        sides = sorted(zip(outwards.sides[axis], whole_mm[axis].tolist(), strict=True))
+        for (across, way), mm in sides:
+            is_alike = asked_mm[axis, 0] == asked_mm[axis, 1]
+            achieved[_BOTH_SIDES[across] if is_alike else SIDES[across][way]] = mm
+    missed = np.abs(whole_mm - asked_mm) > np.minimum(_NOTABLE_SHARE * np.abs(asked_mm), _NOTABLE_MM)
+    return achieved, bool(missed[list(grid.axes)].any())
 
 
 def _voxels_beyond_edge(
-    source: np.ndarray, grown: np.ndarray, grid: Grid, mm: float, box: Box, whole: Grid
+    source: np.ndarray, grown: np.ndarray, grid: Grid, reach: Reach, box: Box, whole: Grid
 ) -> int:
     """How many voxels the margin would have past the image, if the barriers went straight on there."""
     widths = np.zeros((3, 2), int)
-    filled, steps = bounding_box(source), steps_within(mm, grid)
+    filled, steps = bounding_box(source), reach.extent
     for axis in whole.axes:
         first, last = box[axis].start + filled[axis].start, box[axis].start + filled[axis].stop
         widths[axis] = max(steps[axis] - first, 0), max(last + steps[axis] - whole.shape[axis], 0)
     if not widths.any():
         return 0
     shape = tuple(np.add(grid.shape, widths.sum(axis=1)))
-    check_voxels(shape, f"A margin of {mm:g} mm")
-    reached = within_distance(np.pad(source, widths), Grid(shape, grid.ijk_to_ras), mm)
+    check_voxels(shape, f"A margin of {reach.mm:g} mm")
+    reached = within_reach(np.pad(source, widths), Grid(shape, grid.ijk_to_ras), reach)
     reached &= np.pad(grown, widths, mode="edge") & np.pad(np.zeros_like(grown), widths, constant_values=True)
     return int(np.count_nonzero(reached))

@@ -1,7 +1,8 @@
 """How a job declares its settings, once, for Python, the command line, panels and stored scenes."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Self
@@ -13,7 +14,8 @@ from ..base.errors import InputError
 class Option:
     """What a setting accepts: one of `words`, a `number` type within `bounds`, or else a flag.
 
-    `many` makes it a tuple of free-text names. `methods` lists the methods that use it; empty means all.
+    `many` makes it a tuple of free-text names, and `counts` lets it be a tuple of so many numbers too.
+    `methods` lists the methods that use it; empty means all.
     """
 
     help: str
@@ -22,6 +24,7 @@ class Option:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     many: bool = False
     methods: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
 
     @property
     def is_flag(self) -> bool:
@@ -32,6 +35,14 @@ class Option:
         if self.many:
             names = value.split(",") if isinstance(value, str) else value
             return tuple(str(item).strip() for item in names if str(item).strip())
+        if self.counts and isinstance(value, Iterable):
+            items = _numbers_in(value) if isinstance(value, str) else list(value)
+            if len(items) in self.counts:
+                return tuple(self._single(name, item) for item in items)
+            value = items[0] if len(items) == 1 else str(value)
+        return self._single(name, value)
+
+    def _single(self, name: str, value: Any) -> Any:
         if isinstance(value, str):
             value = value.strip().lower()
             if value in self.words:
@@ -54,7 +65,14 @@ class Option:
         if self.number is not None:
             kind = "a whole number" if self.number is int else "a number"
             choices.append(f"{kind} from {self.bounds[0]:.10g} to {self.bounds[1]:.10g}")
+        choices += [f"{count} of them" for count in self.counts]
         return " or ".join(choices or ["True", "False"])
+
+
+def _numbers_in(text: str) -> list[str]:
+    """Commas separate the numbers, unless something else does."""
+    words = re.split(r",?[\s;]+", text.strip(" ()[]"))
+    return words[0].split(",") if len(words) == 1 else [word.replace(",", ".") for word in words]
 
 
 def option(default: Any, help: str, **accepts: Any) -> Any:

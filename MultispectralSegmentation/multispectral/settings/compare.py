@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from .base import Settings, option
+from .base import option
+from .inputs import PatientSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareSettings(Settings):
+class CompareSettings(PatientSettings):
     pairing: str = option(
         "labels",
         "labels pairs segments of one name, then of one value; overlap pairs those that agree best, "
