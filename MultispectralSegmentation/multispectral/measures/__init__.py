@@ -1,1 +1,1 @@
-"""Figures of segmentations: their size, and how well two agree."""
+"""Figures of segmentations: their size, their intensities, their change, and how well two agree."""

@@ -13,7 +13,8 @@ from ..base.progress import Progress, silent
 from ..base.tables import Table
 from ..base.threads import map_threads
 from ..image.distance import nearest_distances
-from ..image.grid import Grid, bounding_box
+from ..image.grid import Grid
+from ..image.identity import one_patient
 from ..image.morphology import surface
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segment, Segmentation
@@ -65,7 +66,8 @@ def compare(
     measured on its own grid. A figure that is undefined, such as the distance to nothing, is NaN.
     """
     settings = settings or CompareSettings()
-    ours, theirs = (_prepared(labels, settings.pairing == "merged") for labels in (first, second))
+    one_patient([first, second], settings.same_patient)
+    ours, theirs = (as_segments(labels, settings.pairing == "merged") for labels in (first, second))
     low, high = _covered_indices(theirs.grid, ours.grid)
     if (high <= 0).any() or (low >= ours.grid.shape).any():
         raise InputError(f"{theirs} does not overlap {ours}. Are they of the same scan?")
@@ -79,13 +81,11 @@ def compare(
             segments[0].label, name, *_agreement(*masks, ours.grid, settings.tolerance), *volumes
         )
 
-    pairs = (
-        _pairs_by_overlap(ours, theirs) if settings.pairing == "overlap" else _pairs_by_label(ours, theirs)
-    )
+    pairs = _pairs_by_overlap(ours, theirs) if settings.pairing == "overlap" else pairs_by_label(ours, theirs)
     return Table("Comparison", tuple(HEADINGS.values()), map_threads(row, pairs, progress, "Comparing"))
 
 
-def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:
+def as_segments(labels: Segmentation | Volume, merge: bool = False) -> Segmentation:
     if merge:
         return Segmentation.from_mask(labels.labels if isinstance(labels, Segmentation) else labels, "All")
     segmentation = labels if isinstance(labels, Segmentation) else Segmentation.from_labels(labels)
@@ -94,11 +94,15 @@ def _prepared(labels: Segmentation | Volume, merge: bool) -> Segmentation:
     return segmentation
 
 
-def _pairs_by_label(first: Segmentation, second: Segmentation) -> list[_Pair]:
-    # Masks are saved with 1 by some tools and with 255 by others.
-    values = sorted([segment.label for segment in labels.segments] for labels in (first, second))
-    if values in ([[1], [255]], [[1], [65535]]):
-        return [(first.segments[0], second.segments[0])]
+def pairs_by_label(first: Segmentation, second: Segmentation) -> list[_Pair]:
+    """Segments of one name, then of one value. The first's come first, and None is no partner."""
+    if len(first.segments) == len(second.segments) == 1:
+        only = first.segments[0], second.segments[0]
+        # Masks are saved with 1 by some tools and with 255 by others, and a structure has any number.
+        if any(segment.name != f"Label {segment.label}" for segment in only) or (
+            {segment.label for segment in only} in ({1, 255}, {1, 65535})
+        ):
+            return [only]
     partners: dict[int, int] = {}
     keys: list[Callable[[Segment], object]] = [lambda item: item.name.casefold(), lambda item: item.label]
     for key in keys:
@@ -133,9 +137,8 @@ def _with_leftovers(first: Segmentation, second: Segmentation, partners: dict[in
 
 
 def _cropped(segmentation: Segmentation, segment: Segment | None) -> Volume:
-    """The segment within its bounding box; one empty voxel if it has none."""
-    if segment is not None and (mask := segmentation.mask(segment)).array.any():
-        return mask.crop(bounding_box(mask.array))
+    if segment is not None:
+        return segmentation.cropped(segment)
     return Volume(np.zeros((1, 1, 1), bool), segmentation.grid.crop((slice(1),) * 3))
 
 
