@@ -329,8 +329,8 @@ class TestSegmentations:
         write_segmentation(Segmentation.from_mask(lopsided(), name), tmp_path / "x.seg.nrrd")
         assert read_segmentation(tmp_path / "x.seg.nrrd").segments[0].name == name
 
-    def test_any_value_but_zero_and_nan_is_inside_a_mask(self, tmp_path):
-        write_volume(Volume.from_array([[0, 0.2, -3, np.nan]]), tmp_path / "x.nii")
+    def test_any_label_but_zero_and_nan_is_inside_a_mask(self, tmp_path):
+        write_volume(Volume.from_array([[0, 2, 7, np.nan]]), tmp_path / "x.nii")
         assert read_mask(tmp_path / "x.nii").array.ravel().tolist() == [False, True, True, False]
 
 

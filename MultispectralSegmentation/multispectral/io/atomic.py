@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -41,8 +42,20 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     )
     pending.drafts[draft] = target
     with _naming(target):
-        draft.touch(exist_ok=False)
+        replaces = target.is_file()
+        draft.touch(0o600 if replaces else 0o666, exist_ok=False)
         yield draft
+        if replaces:
+            _keep_access(target, draft)
+
+
+def _keep_access(old: Path, new: Path) -> None:
+    """Nobody may read the new file who could not read the old. If that cannot be copied, it stays private."""
+    with suppress(OSError):
+        if (group := old.stat().st_gid) != new.stat().st_gid:
+            shutil.chown(new, group=group)
+        shutil.copystat(old, new)  # with any access control list
+        os.utime(new)
 
 
 @contextmanager

@@ -90,10 +90,10 @@ class Guard:
 def _belongs_to(path: Path, source: Path) -> bool:
     if path.samefile(source):
         return True
-    if format_of(path) or not any(path.samefile(file) for file in source_files(source)):
-        return False
     if format_of(source):
-        return path.suffix != ".json"  # the voxels of a detached header
+        return any(map(path.samefile, source_files(source)))  # the voxels of a detached header
+    if format_of(path) or not any(map(path.samefile, source_files(source))):
+        return False
     from .dicom.slices import read_slices
 
     return bool(read_slices(path))  # a structure set may lie beside its series

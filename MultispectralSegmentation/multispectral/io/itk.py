@@ -1,8 +1,11 @@
 """The formats that SimpleITK reads or writes for us."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +13,8 @@ import SimpleITK as sitk
 from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..image.grid import Grid
-from .stored import Stored, grid_from_lps, ijk_to_lps
+from ..image.identity import Identity
+from .stored import IDENTITY_KEY, Stored, grid_from_lps, ijk_to_lps
 
 # Named, because ITK does not recognise every extension in upper case.
 _FORMATS = {
@@ -22,27 +26,57 @@ _FORMATS = {
 }
 
 
-def read_with_itk(path: Path, file_format: str) -> Stored:
-    reader = _opened(path, file_format)
+def read_with_itk(path: Path, file_format: str, stand_in: Path | None = None) -> Stored:
+    """With `stand_in`, that file is read, and messages still name `path`."""
+    reader = _opened(path, file_format, stand_in)
     grid = _grid(reader, path)
     with _refusing(path, file_format):
         voxels = sitk.GetArrayFromImage(reader.Execute())
     components = reader.GetNumberOfComponents() if voxels.ndim > reader.GetDimension() else 1
     frames = np.moveaxis(voxels.reshape(-1, *grid.shape, components), -1, 0).reshape(-1, *grid.shape)
-    keys = [key for key in reader.GetMetaDataKeys() if key.startswith("Segment")]
-    return Stored(frames, grid, {key: reader.GetMetaData(key) for key in keys})
+    keys = [key for key in reader.GetMetaDataKeys() if key.startswith(("Segment", IDENTITY_KEY))]
+    header = {key: reader.GetMetaData(key) for key in keys}
+    identity = Identity.from_text(header.pop(IDENTITY_KEY, ""))
+    return Stored(frames, grid, header, identity)
+
+
+@contextmanager
+def scratch_file(name: str, content: bytes) -> Iterator[Path]:
+    """ITK reads only from files."""
+    with TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(content)
+        yield Path(folder, name)
+
+
+def gunzipped(path: Path, start: int, size: int) -> np.ndarray:
+    """`size` bytes from `start` of a gzip file's content. ITK's zlib is three times as fast as Python's.
+
+    They are read as the data of an NRRD header, because that reader changes no value and checks the sum.
+    """
+    fields = f"type: uchar\ndimension: 2\nsizes: {size} 1\nencoding: gzip\nbyte skip: {start}\n"
+    header = f"NRRD0004\n{fields}data file: ".encode() + os.fsencode(path.absolute()) + b"\n"
+    with scratch_file("bytes.nhdr", header) as stand_in:
+        image = sitk.ReadImage(str(stand_in), imageIO=_FORMATS["nrrd"][0])
+    # An array that keeps the image alive, since a copy would take as long as the rest.
+    layout = sitk.GetArrayViewFromImage(image).__array_interface__
+    owner = SimpleNamespace(image=image, __array_interface__=layout | {"data": (layout["data"][0], False)})
+    return np.asarray(owner).ravel()
 
 
 def read_grid(path: Path, file_format: str) -> Grid:
     return _grid(_opened(path, file_format), path)
 
 
-def write_with_itk(frames: Sequence[np.ndarray], grid: Grid, path: Path, file_format: str) -> None:
-    name = _name(path)
+def write_with_itk(
+    frames: Sequence[np.ndarray], grid: Grid, path: Path, file_format: str, identity: Identity
+) -> None:
+    name = checked_name(path)
     voxels = frames[0] if len(frames) == 1 else np.stack(frames, axis=-1)
     is_picture = file_format != "meta" and grid.shape[0] == 1
     image = sitk.GetImageFromArray(voxels[0] if is_picture else voxels, isVector=len(frames) > 1)
     place_image(image, ijk_to_lps(grid))
+    if identity and file_format == "meta":
+        image.SetMetaData(IDENTITY_KEY, identity.to_text())
     with _explaining_failure(path):
         sitk.WriteImage(image, name, True, imageIO=_FORMATS[file_format][0], compressionLevel=1)
         # These writers do not all notice a full disk.
@@ -57,7 +91,7 @@ def place_image(image: sitk.Image, ijk_to_space: np.ndarray) -> None:
 
 
 def write_affine(matrix: np.ndarray, path: Path) -> None:
-    name = _name(path)
+    name = checked_name(path)
     transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
     with _explaining_failure(path):
         sitk.WriteTransform(transform, name)
@@ -78,17 +112,17 @@ def _explaining_failure(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _name(path: Path) -> str:
+def checked_name(path: Path) -> str:
     """SimpleITK ends the whole process on a name that is not text."""
     if str(path).encode(errors="replace").decode() != str(path):
         raise InputError(f"{path}: the path is not valid UTF-8. Rename the file or its folder.")
     return str(path)
 
 
-def _opened(path: Path, file_format: str) -> sitk.ImageFileReader:
+def _opened(path: Path, file_format: str, stand_in: Path | None = None) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(_FORMATS[file_format][0])
-    reader.SetFileName(_name(path))
+    reader.SetFileName(checked_name(stand_in or path))
     with _refusing(path, file_format):
         reader.ReadImageInformation()
     components = reader.GetNumberOfComponents()

@@ -6,10 +6,12 @@ for `x.nii.gz`. So the files are read here, and placed by ITK's rules, which are
 
 import gzip
 import math
+import sys
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from io import BufferedIOBase
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,8 @@ from .. import __version__
 from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..image.grid import Grid
+from ..image.identity import Identity
+from .notes import note
 from .stored import SWAP_LPS_RAS, Stored, checked_grid, write_voxels
 
 # Each field's type and offset in NIfTI-1, then in NIfTI-2.
@@ -51,6 +55,8 @@ _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SCANNER_SPACE, _MILLIMETRES = 1, 2
 _ITK_SHEAR_TOLERANCE = 1e-4
 _READ_BYTES = 2**20
+# Bytes from which its faster zlib makes up for the time that takes.
+_WORTH_CALLING_ITK, _WORTH_LOADING_ITK = 2**18, 2**26
 MAX_SIDE = 2**15 - 1
 
 
@@ -66,10 +72,13 @@ def read_nifti(path: Path) -> Stored:
             raise InputError(f"{path}: the file is truncated. Copy or download it again.") from error
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path}: the compressed data is damaged ({error}).") from error
-    return Stored(_scaled(frames, float(header["slope"]), float(header["intercept"])), grid)
+    if header["datatype"] not in (_RGB, _RGBA):
+        frames = _scaled(frames, float(header["slope"]), float(header["intercept"]))
+    _note_other_readings(header, grid, path)
+    return Stored(frames, grid, identity=Identity.from_text(header["description"].decode("latin-1")))
 
 
-def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path) -> None:
+def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path, identity: Identity) -> None:
     """The grid's axes must be at right angles."""
     dtype = frames[0].dtype
     spacing = grid.spacing[::-1]
@@ -81,7 +90,7 @@ def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path) -> None:
     header["datatype"] = next(code for code, name in _TYPES.items() if name == dtype.str[1:])
     header["bitpix"], header["slope"], header["units"] = 8 * dtype.itemsize, 1, _MILLIMETRES
     header["pixdim"] = [handedness, *spacing, 1, 1, 1, 1]
-    header["description"] = f"multispectral {__version__}".encode()
+    header["description"] = f"multispectral {__version__} {identity.to_text()}".strip().encode()
     header["qform_code"] = header["sform_code"] = _SCANNER_SPACE
     header["quaternion"] = _quaternion(rotation * [1, 1, handedness])
     header["qoffset"], header["sform"] = grid.ijk_to_ras[:3, 3], grid.ijk_to_ras[:3]
@@ -115,18 +124,54 @@ def _read_frames(stream: BufferedIOBase, header: np.void, shape: tuple[int, ...]
     colours = {_RGB: 3, _RGBA: 4}.get(code, 1)
     if colours == 1 and code not in _TYPES:
         raise InputError(f"{path}: its voxels are not real numbers (NIfTI data type {code}).")
-    stream.seek(max(int(header["offset"]), header.dtype.itemsize + 4))
+    dtype = np.dtype(_TYPES.get(code, "u1"))
+    start = max(int(header["offset"]), header.dtype.itemsize + 4)
+    data = _read_bytes(stream, start, math.prod(shape) * colours * dtype.itemsize, path)
+    voxels = data.view(dtype).reshape(*shape, colours)
+    if not header.dtype["size"].isnative:
+        voxels.byteswap(inplace=True)
+    return np.moveaxis(voxels[..., :3], -1, 0).reshape(-1, *shape[1:])
+
+
+def _read_bytes(stream: BufferedIOBase, offset: int, size: int, path: Path) -> np.ndarray:
+    worth_it = size >= (_WORTH_CALLING_ITK if "SimpleITK" in sys.modules else _WORTH_LOADING_ITK)
+    if isinstance(stream, gzip.GzipFile) and worth_it and _claimed_size(path) == offset + size:
+        from .itk import gunzipped
+
+        with suppress(OSError, RuntimeError):  # Python's reader names the cause
+            return gunzipped(path, offset, size)
+    stream.seek(offset)
     # Memory is only taken as it is filled, so a header that claims too much costs nothing.
-    voxels = np.empty((*shape, colours), _TYPES.get(code, "u1"))
-    buffer = voxels.data.cast("B")
+    data = np.empty(size, np.uint8)
+    buffer = data.data
     for start in range(0, len(buffer), _READ_BYTES):
         piece = buffer[start : start + _READ_BYTES]
         if stream.readinto(piece) < len(piece):
             raise EOFError
     stream.read(1)  # reaching the end makes gzip verify its checksum
-    if not header.dtype["size"].isnative:
-        voxels.byteswap(inplace=True)
-    return np.moveaxis(voxels[..., :3], -1, 0).reshape(-1, *shape[1:])
+    return data
+
+
+def _claimed_size(path: Path) -> int:
+    """A whole gzip file ends in the size of its content."""
+    with open(path, "rb") as file:
+        file.seek(-4, 2)
+        return int.from_bytes(file.read(), "little")
+
+
+def _note_other_readings(header: np.void, grid: Grid, path: Path) -> None:
+    """nibabel, FSL and most other programs take the sform as it stands."""
+    if header["sform_code"] <= 0 or header["dim"][0] == 2:
+        return
+    sform = header["sform"] * _MILLIMETRES_PER_UNIT.get(int(header["units"]) & 7, 1.0)
+    corners = np.array([(*corner, 1) for corner in product(*((0, side - 1) for side in grid.shape[::-1]))])
+    with np.errstate(invalid="ignore"):
+        apart = np.linalg.norm(corners @ (sform - grid.ijk_to_ras[:3]).T, axis=1).max()
+    if apart > grid.spacing.min() / 2:
+        note(
+            f"{path}: its sform disagrees with its qform or pixdim. It was read as Slicer reads it; other "
+            f"programs, such as nibabel and FSL, will place it up to {apart:.3g} mm elsewhere."
+        )
 
 
 def _scaled(frames: np.ndarray, slope: float, intercept: float) -> np.ndarray:

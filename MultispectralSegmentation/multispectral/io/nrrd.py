@@ -1,5 +1,6 @@
-"""Writing NRRD, and the header fields with which Slicer describes segments. ITK reads the format."""
+"""NRRD, and the header fields with which Slicer describes segments. ITK reads the voxels."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,15 +11,64 @@ from .. import __version__
 from ..base.errors import InputError
 from ..image.grid import Grid
 from ..image.segmentation import Segment, Segmentation, default_color
-from .stored import ijk_to_lps, write_voxels
+from .headers import TextHeader
+from .stored import Stored, ijk_to_lps, write_voxels
 
 # A matrix from ijk to RAS, and the first and last index along each axis.
 _REFERENCE_GEOMETRY = re.compile(r"Reference image geometry\|([^|]+)")
+_AXIS = re.compile(r"\([^)]*\)|none")
+_RESTATED = re.compile(r"(dimension|sizes|space ?directions|kinds|data ?file|line ?skip): ", re.I)
+# They have an entry for each axis, and say nothing about place.
+_DROPPED = re.compile(r"(spacings|thicknesses|axis ?m(in|ax)s|center(ing)?s|labels|units): ", re.I)
+
+
+def read_nrrd(header: TextHeader) -> Stored:
+    from .itk import read_with_itk, scratch_file
+
+    try:
+        lines = _restated(header)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{header.path}: the NRRD header is truncated or damaged.") from error
+    if not lines:
+        return read_with_itk(header.path, "nrrd")
+    with scratch_file("restated.nhdr", os.fsencode("\n".join([*lines, ""]))) as stand_in:
+        return read_with_itk(header.path, "nrrd", stand_in)
+
+
+def _restated(header: TextHeader) -> list[str]:
+    """The header in ITK's terms, if it has a plane in 3D space or a list of volumes that is not called so."""
+    fields = header.fields
+    directions = _AXIS.findall(fields.get("spacedirections", ""))
+    steps = [np.array(step[1:-1].split(","), float) for step in directions if step != "none"]
+    kinds = fields.get("kinds", "").split() or ["domain"] * len(directions)
+    placed = sum(kind in ("domain", "space", "time", "???", "none") for kind in kinds)
+    if not steps or len(steps[0]) != 3 or len(steps) == placed == 3:
+        return []
+    sizes = fields["sizes"].split()
+    if len(steps) == 2:
+        normal = np.cross(*steps)
+        directions.append(_vector((normal / np.linalg.norm(normal)).tolist()))
+        sizes.append("1")
+    files = [str(file.absolute()) for file in header.data_files or [header.path]]
+    skipped = int(fields.get("lineskip", 0)) + (0 if header.data_files else len(header.lines) + 1)
+    return [
+        *(line for line in header.lines if not (_RESTATED.match(line) or _DROPPED.match(line))),
+        f"dimension: {len(sizes)}",
+        f"sizes: {' '.join(sizes)}",
+        f"space directions: {' '.join(directions)}",
+        f"kinds: {' '.join('list' if step == 'none' else 'domain' for step in directions)}",
+        f"line skip: {skipped}",
+        *([f"data file: {files[0]}"] if len(files) == 1 else ["data file: LIST", *files]),
+    ]
+
+
+def _vector(numbers: list[float]) -> str:
+    return f"({','.join(map(repr, numbers))})"
 
 
 def write_nrrd(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
     """Several frames become the fastest axis, which is where Slicer and ITK expect layers."""
-    *steps, origin = (f"({','.join(map(repr, column))})" for column in ijk_to_lps(grid)[:3].T.tolist())
+    *steps, origin = map(_vector, ijk_to_lps(grid)[:3].T.tolist())
     axes = [(str(side), step, "domain") for side, step in zip(grid.shape[::-1], steps, strict=True)]
     if len(frames) > 1:
         axes.insert(0, (str(len(frames)), "none", "list"))

@@ -5,15 +5,18 @@ import re
 from pathlib import Path
 
 from ..base.errors import InputError
+from .headers import read_header
 
 PathLike = str | os.PathLike[str]
 
 _FORMATS = {
     ".nii.gz": "nifti", ".nii": "nifti", ".seg.nrrd": "nrrd", ".nrrd": "nrrd", ".nhdr": "nrrd",
     ".mha": "meta", ".mhd": "meta", ".png": "png", ".tif": "tiff", ".tiff": "tiff",
+    ".jpg": "jpeg", ".jpeg": "jpeg",
 }  # fmt: skip
-# These headers keep their voxels in a second file, and two files cannot be replaced in one step.
-DETACHED_HEADERS = (".nhdr", ".mhd")
+PICTURES = ("png", "tiff", "jpeg")
+# Two files cannot be replaced in one step, and JPEG would change the labels.
+_NEVER_WRITTEN = (".nhdr", ".mhd", ".jpg", ".jpeg")
 
 
 def extension(path: Path) -> str:
@@ -23,6 +26,11 @@ def extension(path: Path) -> str:
 
 def format_of(path: Path) -> str | None:
     return _FORMATS.get(extension(path))
+
+
+def is_dicom(path: Path) -> bool:
+    """By its name alone: DICOM is the one format that needs no extension."""
+    return path.is_dir() or format_of(path) is None
 
 
 def stem(path: Path) -> str:
@@ -35,8 +43,8 @@ def file_name(text: str) -> str:
 
 
 def output_format(path: Path) -> str:
-    if not extension(path) or extension(path) in DETACHED_HEADERS:
-        known = ", ".join(known for known in _FORMATS if known not in DETACHED_HEADERS)
+    if not extension(path) or extension(path) in _NEVER_WRITTEN:
+        known = ", ".join(known for known in _FORMATS if known not in _NEVER_WRITTEN)
         raise InputError(f"{path}: the name must end in one of {known}.")
     return _FORMATS[extension(path)]
 
@@ -55,9 +63,8 @@ def source_files(path: Path) -> list[Path]:
     """The files that reading this file or folder may draw on, in order."""
     if path.is_dir():
         found = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
-    elif extension(path) in DETACHED_HEADERS:
-        found = [file for file in path.parent.iterdir() if file.name.startswith(f"{stem(path)}.")]
-        found = [file for file in found if file == path or format_of(file) is None]
+    elif (file_format := format_of(path)) in ("nrrd", "meta"):
+        return [path, *filter(os.path.isfile, read_header(path, str(file_format)).data_files)]
     elif format_of(path) is None and looks_like_dicom(path):  # a slice stands for its series
         found = [file for file in path.parent.iterdir() if file.is_file()]
     else:

@@ -1,21 +1,25 @@
-"""PNG and TIFF."""
+"""PNG, JPEG and TIFF."""
 
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..image.volume import Volume
 from .itk import read_grid, read_with_itk
-from .stored import Stored
+from .microscopy import is_microscope_tiff, read_microscope_tiff
+from .stored import Stored, without_equal_colours
 
 # ITK turns palette indices into colours, and refuses or scrambles one-bit pictures and grey with opacity.
 _MODES_FOR_PILLOW = ("1", "P", "LA")
 # Bytes of a directory's count, entries and offsets, by version: TIFF and BigTIFF.
 _TIFF_LAYOUTS = {42: (2, 12, 4), 43: (8, 20, 8)}
+_SIGNATURES = {b"\xff\xd8\xff": "jpeg", b"\x89PN": "png"}
+# Grey levels by which compression commonly errs, and the share of a mask that may err by more.
+_JPEG_ERROR, _STRAY_SHARE = 12, 0.05
 
 
 def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
@@ -23,13 +27,55 @@ def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
 
     With `labels`, a palette picture gives its indices and not their colours.
     """
+    file_format = _true_format(path) or file_format
+    if file_format == "jpeg":
+        return _read_jpeg(path, labels)
     if file_format == "tiff":
         _check_pages(path)
+        if is_microscope_tiff(path):
+            return read_microscope_tiff(path)
     stored = _read_with_pillow(path, file_format, labels) or read_with_itk(path, file_format)
     colours = stored.frames[: 3 if len(stored.frames) > 2 else 1]  # without opacity
-    if (colours[1:] == colours[0]).all():
-        colours = colours[:1]
-    return Stored(colours, stored.grid)
+    return Stored(without_equal_colours(colours), stored.grid)
+
+
+def _true_format(path: Path) -> str | None:
+    """Pictures are often renamed instead of converted."""
+    with open(path, "rb") as file:
+        return _SIGNATURES.get(file.read(3))
+
+
+def _read_jpeg(path: Path, labels: bool) -> Stored:
+    """Upright, as viewers show it, and without the small differences that its compression makes up."""
+    try:
+        with Image.open(path, formats=["JPEG"]) as picture:
+            upright = ImageOps.exif_transpose(picture)
+            colours = np.moveaxis(np.asarray(upright.convert("RGB")), -1, 0)
+            grey = np.asarray(upright.convert("L"))
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: the picture is too large. Crop it first.") from error
+    except (OSError, SyntaxError) as error:
+        raise InputError(f"{path}: the file is truncated, damaged or not JPEG.") from error
+    is_grey = np.ptp(colours, axis=0).max() <= _JPEG_ERROR
+    frames = grey[None] if is_grey else colours
+    if labels:
+        frames = _painted(grey if is_grey else colours.max(axis=0), grey, path)[None]
+    return Stored(frames[:, None], Volume.from_array(grey).grid)
+
+
+def _painted(brightest: np.ndarray, grey: np.ndarray, path: Path) -> np.ndarray:
+    """A mask of one colour on black, cut halfway. JPEG keeps the edges of grey better than of colours."""
+    from scipy import ndimage
+
+    if brightest.max() <= _JPEG_ERROR:
+        raise InputError(f"{path}: the picture is black, or its labels are too faint for JPEG. Use PNG.")
+    level = np.median(grey[brightest > brightest.max() / 2])
+    inside = grey > level / 2
+    away_from_edges = ndimage.minimum_filter(inside, 5) == ndimage.maximum_filter(inside, 5)
+    stray = away_from_edges & (np.abs(grey - level * inside) > max(level / 5, _JPEG_ERROR))
+    if stray.sum() > _STRAY_SHARE * inside.sum():
+        raise InputError(f"{path}: a JPEG can only be a mask of one colour on black. Save labels as PNG.")
+    return inside.astype(np.uint8)
 
 
 def _check_pages(path: Path) -> None:

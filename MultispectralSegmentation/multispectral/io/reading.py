@@ -1,106 +1,144 @@
 """Images, masks and segmentations from files. Each function takes `PATH` or `PATH#CHOICE`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from ..base.errors import InputError
 from ..base.limits import check_voxels
+from ..image.given_masks import as_mask
+from ..image.grid import Grid
 from ..image.resampling import nonzero, resample_labels
-from ..image.roles import guess_role, known_role
+from ..image.roles import choose_role, known_role
 from ..image.segmentation import Segment, Segmentation, whole_numbers
 from ..image.volume import Volume
+from .choices import chosen_segments
+from .headers import check_space, read_header
 from .nifti import read_nifti
-from .nrrd import described_segments, uncropped_grid
-from .paths import PathLike, existing, format_of, looks_like_dicom, stem
+from .notes import note
+from .nrrd import described_segments, read_nrrd, uncropped_grid
+from .paths import PICTURES, PathLike, existing, format_of, is_dicom, looks_like_dicom, stem
 from .stored import Stored
+
+
+class OnGrid(Protocol):
+    """A volume, segmentation or series."""
+
+    @property
+    def grid(self) -> Grid: ...
 
 
 def read_volume(path: PathLike, name: str = "", role: str | None = None) -> Volume:
     """One scalar image. `#CHOICE` picks a DICOM series, or a frame or colour counted from 1.
 
-    Without `role`, it is what `name` spells; without either, what the file's name or DICOM header implies.
+    Without `role`, it is what `name` spells; without either, what the DICOM header or the name implies.
     """
     file, choice = existing(path)
-    implied = guess_role(stem(Path(os.path.abspath(file))))
     with _naming(file):
-        if _is_dicom(file):
-            if file.is_file() and not looks_like_dicom(file):
-                raise InputError(f"{file}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, TIFF or DICOM.")
-            from .dicom.series import find_series
-
-            series = find_series(path)
-            array, grid, implied = series.read_voxels(), series.grid, series.role or implied
+        if is_dicom(file):
+            image = _read_series(path)
         else:
             stored = _read_file(file, labels=False)
-            array, grid = _frame(stored, choice, file), stored.grid
-    role = role or (known_role(name) if name else implied)
-    return Volume(array, grid, name or role or stem(file), role, os.fspath(path))
+            image = replace(_volume(_frame(stored, choice, file), stored, path), role=choose_role(stem(file)))
+    role = role or (known_role(name) if name else image.role)
+    return replace(image, name=name or role or stem(file), role=role)
 
 
-def read_segmentation(path: PathLike) -> Segmentation:
-    """A `.seg.nrrd` with its names, colours, tags and layers, or any label volume.
+def read_segmentation(path: PathLike, *, like: OnGrid | None = None) -> Segmentation:
+    """A `.seg.nrrd`, RTSTRUCT or DICOM SEG with its names, colours and overlaps, or any label volume.
 
-    `#CHOICE` keeps some segments: names or label values, separated by commas.
+    `#CHOICE` keeps some segments: names or label values, separated by commas. DICOM structures lie on the
+    series beside their file. Failing that they lie on the grid of `like`, if it suits them.
     """
     file, choice = existing(path)
-    return _segmentation(_read_labels(file), file, choice)
+    with _naming(file):
+        if not is_dicom(file):
+            return _segmentation(_read_file(file, labels=True), file, choice)
+        return _read_structures(file, choice, like) or Segmentation.from_labels(_read_series(path))
 
 
-def read_mask(path: PathLike, *, uncropped: bool = False) -> Volume:
-    """True wherever the file is not 0, or in the segments that `#CHOICE` names.
+def read_mask(path: PathLike, *, uncropped: bool = False, like: OnGrid | None = None) -> Volume:
+    """True in every label, in the segments that `#CHOICE` names, or where a probability is at least a half.
 
-    With `uncropped`, a `.seg.nrrd` that Slicer cropped gets its image's grid back, so a margin has room.
+    With `uncropped`, a file that holds only its segments' surroundings gets room for a margin. `like` is as
+    for `read_segmentation`.
     """
     file, choice = existing(path)
-    stored = _read_labels(file)
-    if choice or stored.header:
-        layers = _segmentation(stored, file, choice).layers
-        inside = reduce(np.logical_or, map(nonzero, layers))
-    elif format_of(file) in ("png", "tiff"):  # painted in any colour
-        inside = reduce(np.logical_or, map(nonzero, stored.frames))
-    else:
-        inside = nonzero(_only_frame(stored, file))
-    mask = Volume(inside, stored.grid, choice or stem(file), source=os.fspath(path))
-    if uncropped and (grid := uncropped_grid(stored.header, mask.grid)).shape != mask.grid.shape:
-        check_voxels(grid.shape, str(file))
-        return replace(mask, array=resample_labels(mask, grid), grid=grid)
-    return mask
+    with _naming(file):
+        if not is_dicom(file):
+            mask = _mask_file(file, choice, uncropped)
+        elif structures := _read_structures(file, choice, like, as_one=True, room=uncropped):
+            mask = _union(structures)
+        else:
+            mask = as_mask(_read_series(path))
+    return Volume(mask.array, mask.grid, choice or stem(file), source=os.fspath(path), identity=mask.identity)
 
 
-def _is_dicom(path: Path) -> bool:
-    return path.is_dir() or format_of(path) is None
+def has_named_segments(path: PathLike) -> bool:
+    file = existing(path)[0]
+    with _naming(file):
+        if not is_dicom(file):
+            return file.name.lower().endswith(".seg.nrrd")
+        from .dicom.drawn.reading import structure_file
+
+        return structure_file(file) is not None
+
+
+def _read_series(path: PathLike) -> Volume:
+    file = Path(os.path.abspath(existing(path)[0]))
+    if file.is_file() and not looks_like_dicom(file):
+        raise InputError(f"{path}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, JPEG, TIFF or DICOM.")
+    from .dicom.pet import uptake_of
+    from .dicom.series import find_series
+
+    series = find_series(path)
+    if not series.is_even:
+        note(f"{path}: its uneven slices were interpolated to a spacing of {series.grid.spacing[0]:.3g} mm.")
+    return Volume(
+        series.read_voxels(),
+        series.grid,
+        role=series.role(file.name, *([file.parent.name] if file.is_file() else [])),
+        source=os.fspath(path),
+        identity=series.identity,
+        uptake=uptake_of(series.headers),
+    )
+
+
+def _read_structures(
+    path: Path, choice: str, like: OnGrid | None, as_one: bool = False, room: bool = False
+) -> Segmentation | None:
+    from .dicom.drawn.reading import read_structures, structure_file
+
+    file = structure_file(path)
+    return file and read_structures(file, choice, like.grid if like else None, as_one=as_one, room=room)
 
 
 def _read_file(path: Path, labels: bool) -> Stored:
     with open(path, "rb") as file:
         if not file.read(1):
             raise InputError(f"{path}: the file is empty.")
-    match format_of(path):
-        case "nifti":
-            return read_nifti(path)
-        case "png" | "tiff" as file_format:
-            from .pictures import read_picture
+    file_format = str(format_of(path))
+    if file_format == "nifti":
+        return read_nifti(path)
+    if file_format in PICTURES:
+        from .pictures import read_picture
 
-            return read_picture(path, file_format, labels)
-        case file_format:
-            from .itk import read_with_itk
+        return read_picture(path, file_format, labels)
+    from .itk import read_with_itk
 
-            return read_with_itk(path, str(file_format))
+    header = read_header(path, file_format)
+    check_space(header)
+    return read_nrrd(header) if file_format == "nrrd" else read_with_itk(path, file_format)
 
 
-def _read_labels(path: Path) -> Stored:
-    if _is_dicom(path):
-        raise InputError(
-            f"{path}: labels and masks must be .nii, .nii.gz, NRRD, MetaImage, PNG or TIFF files."
-        )
-    with _naming(path):
-        return _read_file(path, labels=True)
+def _volume(frame: np.ndarray, stored: Stored, path: PathLike) -> Volume:
+    return Volume(frame, stored.grid, source=os.fspath(path), identity=stored.identity)
 
 
 def _frame(stored: Stored, choice: str, path: Path) -> np.ndarray:
@@ -114,49 +152,53 @@ def _frame(stored: Stored, choice: str, path: Path) -> np.ndarray:
     raise InputError(f"{path}: this holds {count} volumes or colours. Choose one: {path}#1 to #{count}.")
 
 
-def _only_frame(stored: Stored, path: Path) -> np.ndarray:
+def _only_frame(stored: Stored, path: Path) -> Volume:
     if len(stored.frames) > 1:
         raise InputError(f"{path}: this holds {len(stored.frames)} volumes or colours, not one of labels.")
-    return stored.frames[0]
+    return _volume(stored.frames[0], stored, path)
+
+
+def _mask_file(path: Path, choice: str, uncropped: bool) -> Volume:
+    stored = _read_file(path, labels=True)
+    if len(stored.frames) > 1 and not stored.header and format_of(path) not in PICTURES:
+        mask = as_mask(_volume(_frame(stored, choice, path), stored, path))  # one class of posteriors
+    elif choice or stored.header:
+        mask = _volume(
+            reduce(np.logical_or, map(nonzero, _segmentation(stored, path, choice).layers)), stored, path
+        )
+    else:  # a picture may be painted in any colour
+        brightest = stored.frames.max(axis=0) if len(stored.frames) > 1 else stored.frames[0]
+        mask = as_mask(_volume(brightest, stored, path))
+    if uncropped and (grid := uncropped_grid(stored.header, mask.grid)).shape != mask.grid.shape:
+        check_voxels(grid.shape, str(path))
+        return replace(mask, array=resample_labels(mask, grid), grid=grid)
+    return mask
+
+
+def _union(segmentation: Segmentation) -> Volume:
+    inside = np.zeros(segmentation.grid.shape, bool)
+    for box, part in map(segmentation.patch, segmentation.segments):
+        inside[box] |= part
+    return Volume(inside, segmentation.grid, identity=segmentation.identity)
 
 
 def _segmentation(stored: Stored, path: Path, choice: str) -> Segmentation:
     if segments := described_segments(stored.header, len(stored.frames), path):
-        frames = (Volume(frame, stored.grid, source=str(path)) for frame in stored.frames)
-        layers = [whole_numbers(frame) for frame in frames]
-        whole = Segmentation(layers, stored.grid, segments, str(path))
-        return _keeping(whole, _chosen(whole, choice) if choice else segments)
-    whole = Segmentation.from_labels(Volume(_only_frame(stored, path), stored.grid, source=str(path)))
-    return _keeping(whole, _chosen(whole, choice)) if choice else whole
+        layers = [whole_numbers(_volume(frame, stored, path)) for frame in stored.frames]
+        whole = Segmentation(layers, stored.grid, segments, str(path), stored.identity)
+        return _keeping(whole, chosen_segments(segments, choice, path) if choice else segments)
+    whole = Segmentation.from_labels(_only_frame(stored, path))
+    return _keeping(whole, chosen_segments(whole.segments, choice, path)) if choice else whole
 
 
-def _chosen(segmentation: Segmentation, choice: str) -> list[Segment]:
-    """A list of values may name absent ones, as "1,4" does for a tumour without necrosis."""
-    segments = segmentation.segments
-    names = [segment.name.casefold() for segment in segments]
-    words = [choice] if choice.casefold() in names else [word.strip() for word in choice.split(",")]
-    chosen: list[Segment] = []
-    for word in words:
-        matches = [segment for segment in segments if segment.name.casefold() == word.casefold()]
-        if not matches and word.isdecimal():
-            matches = [segment for segment in segments if segment.label == int(word)]
-        if len(matches) > 1 or not (matches or word.isdecimal()):
-            chosen = []
-            break
-        chosen += matches
-    if not chosen:
-        listed = ", ".join(f"{segment.name} ({segment.label})" for segment in segments[:30]) or "none"
-        raise InputError(f"{segmentation}: {choice!r} names no segment, or several. Its segments: {listed}.")
-    return [segment for segment in segments if segment in chosen]
-
-
-def _keeping(segmentation: Segmentation, segments: list[Segment]) -> Segmentation:
+def _keeping(segmentation: Segmentation, segments: Sequence[Segment]) -> Segmentation:
     """Only these segments' voxels. Slicer, too, shows no value that the header does not list."""
-    layers = []
-    for number, layer in enumerate(segmentation.layers):
-        values = [segment.label for segment in segments if segment.layer == number]
-        layers.append(layer * np.isin(layer, values, kind="sort"))
-    return Segmentation(layers, segmentation.grid, segments, segmentation.source)
+    layers = [np.zeros(layer.shape, layer.dtype) for layer in segmentation.layers]
+    for segment in segments:
+        box, inside = segmentation.patch(segment)
+        if inside.any():
+            layers[segment.layer][box][inside] = segment.label
+    return replace(segmentation, layers=layers, segments=segments)
 
 
 @contextmanager

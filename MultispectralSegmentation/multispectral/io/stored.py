@@ -11,8 +11,10 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..image.grid import Grid
+from ..image.identity import UNKNOWN, Identity
 
 SWAP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+IDENTITY_KEY = "MultispectralIdentity"
 
 # Higher levels take several times as long and save little.
 _GZIP_LEVEL = 1
@@ -26,6 +28,7 @@ class Stored:
     frames: np.ndarray
     grid: Grid
     header: Mapping[str, str] = field(default_factory=dict)
+    identity: Identity = UNKNOWN
 
 
 def grid_from_lps(shape: tuple[int, ...], steps: np.ndarray, origin: np.ndarray, source: Path) -> Grid:
@@ -40,6 +43,11 @@ def checked_grid(shape: tuple[int, ...], ijk_to_ras: np.ndarray, source: Path) -
         return Grid(shape, ijk_to_ras)
     except InputError as error:
         raise InputError(f"{source}: the header's size, spacing or orientation is not usable.") from error
+
+
+def without_equal_colours(colours: np.ndarray) -> np.ndarray:
+    """Only the first, if the picture is grey."""
+    return colours[:1] if (colours[1:] == colours[0]).all() else colours
 
 
 def ijk_to_lps(grid: Grid) -> np.ndarray:

@@ -4,20 +4,62 @@ ITK's files, which Slicer reads and writes, hold the opposite: fixed points to m
 """
 
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from ..base.errors import InputError
-from ..image.resampling import checked_matrix
+from ..image.identity import UNKNOWN, Identified, Identity, one_patient
+from ..image.resampling import checked_matrix, moved
+from ..image.volume import Volume
 from .atomic import whole_file
-from .itk import write_affine
+from .itk import checked_name, write_affine
 from .paths import PathLike, existing
 from .stored import SWAP_LPS_RAS
 
 _EXTENSIONS = (".tfm", ".txt", ".h5", ".mat")
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
+_TEXT_EXTENSIONS = (".tfm", ".txt")
+# All three formats spell out the type of each transform that they hold.
+_TYPE_NAME = re.compile(rb"[A-Za-z0-9]_(?:double|float)_\d_\d")
+_COMMENT = re.compile(rb"^#.*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _End:
+    name: str
+    identity: Identity
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """A matrix, and the identities of the images that it was found for."""
+
+    matrix: np.ndarray
+    moving: Identity = UNKNOWN
+    fixed: Identity = UNKNOWN
+    source: str = "The transform"
+
+    def apply(self, volume: Volume, onto: Identified | None = None, same_patient: bool = False) -> Volume:
+        """The moved volume. Refuses one, or an image `onto`, that the transform was not found for."""
+        start = _End(f"the moving image of {self.source}", self.moving)
+        end = _End(f"the fixed image of {self.source}", self.fixed)
+        for given, expected in ((volume, start), (onto, end)):
+            one_patient([given, expected], same_patient)
+            if given and not same_patient and given.identity.is_other_frame(expected.identity):
+                raise InputError(
+                    f"{given} is not in the frame of reference of {expected}. Is it the transform of other "
+                    "images, or the wrong way round? If only their labels differ, add --same-patient."
+                )
+        # Whoever registered two patients' images has said that they are one.
+        identity = one_patient([end, volume, start], same_patient=True)
+        frame = self.fixed.frame if volume.identity.frame and self.moving.frame else ""
+        return replace(moved(volume, self.matrix), identity=replace(identity, frame=frame))
 
 
 def matrix_of(transform: sitk.Transform) -> np.ndarray:
@@ -30,29 +72,47 @@ def matrix_of(transform: sitk.Transform) -> np.ndarray:
     return matrix
 
 
-def write_transform(matrix: np.ndarray, path: PathLike) -> None:
-    """An ITK transform, which Slicer loads and applies to the moving image."""
-
+def write_transform(
+    matrix: np.ndarray, path: PathLike, moving: Identity = UNKNOWN, fixed: Identity = UNKNOWN
+) -> None:
+    """An ITK transform, which Slicer loads and applies to the moving image. Text keeps the identities."""
     if Path(path).suffix.lower() not in _EXTENSIONS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_EXTENSIONS)}.")
     with whole_file(path) as draft:
         write_affine(_other_convention(checked_matrix(matrix)), draft)
+        if draft.suffix in _TEXT_EXTENSIONS and (moving or fixed):
+            title, rest = draft.read_bytes().split(b"\n", 1)
+            comments = f"\n#Moving {moving.to_text()}\n#Fixed {fixed.to_text()}\n"
+            draft.write_bytes(title + comments.encode() + rest)
 
 
 def read_transform(path: PathLike) -> np.ndarray:
     """The matrix of a linear ITK transform file: `.tfm`, `.txt`, `.h5` or `.mat`."""
+    return load_transform(path).matrix
 
+
+def load_transform(path: PathLike) -> Transform:
     file = existing(path)[0]
     try:
+        content = file.read_bytes()
+        comments = _COMMENT.findall(content) if file.suffix in _TEXT_EXTENSIONS else []
         # ITK reads a text file that ends early as the identity.
-        if file.suffix in (".tfm", ".txt") and not _WHOLE_TEXT.search(file.read_bytes()):
+        if file.suffix in _TEXT_EXTENSIONS and not _WHOLE_TEXT.search(content):
             raise EOFError
-        transform = sitk.ReadTransform(str(file))
+        transform = sitk.ReadTransform(checked_name(file))
     except (EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{file}: this is truncated, or not an ITK transform (.tfm, .h5, .mat).") from error
+    listed = len(_TYPE_NAME.findall(content)) - len(_TYPE_NAME.findall(b" ".join(comments)))
+    if listed > 1 and not isinstance(transform, sitk.CompositeTransform):
+        raise InputError(f"{file}: this lists {listed} transforms. Save them as one linear transform.")
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise InputError(f"{file}: only linear 3D transforms can be used. Resample the image with it first.")
-    return _other_convention(checked_matrix(matrix_of(transform), str(file)))
+    moving, fixed = (
+        Identity.from_text(str([line for line in comments if line.startswith(start)]))
+        for start in (b"#Moving", b"#Fixed")
+    )
+    matrix = _other_convention(checked_matrix(matrix_of(transform), str(file)))
+    return Transform(matrix, moving, fixed, str(file))
 
 
 def _other_convention(matrix: np.ndarray) -> np.ndarray:

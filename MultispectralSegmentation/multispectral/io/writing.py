@@ -7,12 +7,14 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..image.grid import Grid
+from ..image.identity import Identity
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from .atomic import whole_file
 from .nifti import MAX_SIDE, write_nifti
 from .nrrd import segment_fields, write_nrrd
 from .paths import PathLike, extension, output_format
+from .stored import IDENTITY_KEY
 
 # Rounded DICOM geometry is slightly sheared. Squaring it may move a corner this far.
 _SQUARING_VOXELS = 0.1
@@ -31,7 +33,7 @@ def write_volumes(volumes: Sequence[Volume], path: PathLike) -> None:
         raise InputError(f"{path}: a file takes one or more volumes on one grid.")
     if extension(Path(path)) == ".seg.nrrd":
         raise InputError(f"{path}: Slicer would take these volumes for segments. End the name in .seq.nrrd.")
-    _write([volume.array for volume in volumes], volumes[0].grid, Path(path), {})
+    _write([volume.array for volume in volumes], volumes[0].grid, Path(path), {}, volumes[0].identity)
 
 
 def write_segmentation(segmentation: Segmentation, path: PathLike) -> None:
@@ -41,7 +43,13 @@ def write_segmentation(segmentation: Segmentation, path: PathLike) -> None:
         return
     if len(segmentation.layers) > 1 and not _overlaps(segmentation):
         segmentation = segmentation.merged()
-    _write(segmentation.layers, segmentation.grid, Path(path), segment_fields(segmentation))
+    _write(
+        list(segmentation.layers),
+        segmentation.grid,
+        Path(path),
+        segment_fields(segmentation),
+        segmentation.identity,
+    )
 
 
 def storable_grid(grid: Grid, path: Path) -> Grid:
@@ -86,19 +94,23 @@ def _overlaps(segmentation: Segmentation) -> bool:
     return False
 
 
-def _write(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
+def _write(
+    frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Mapping[str, str], identity: Identity
+) -> None:
     file_format, grid = output_format(path), storable_grid(grid, path)
     dtype = _stored_type(frames, file_format, path)
     frames = [frame.astype(dtype, copy=False) for frame in frames]
     with whole_file(path) as draft:
         if file_format == "nifti":
-            write_nifti(frames, grid, draft)
+            write_nifti(frames, grid, draft, identity)
         elif file_format == "nrrd":
-            write_nrrd(frames, grid, draft, fields)
+            write_nrrd(
+                frames, grid, draft, {**fields, IDENTITY_KEY: identity.to_text()} if identity else fields
+            )
         else:
             from .itk import write_with_itk
 
-            write_with_itk(frames, grid, draft, file_format)
+            write_with_itk(frames, grid, draft, file_format, identity)
 
 
 def _stored_type(frames: Sequence[np.ndarray], file_format: str, path: Path) -> np.dtype:

@@ -3,6 +3,7 @@
 examples:
   multispectral compare result.seg.nrrd truth.nii.gz
   multispectral compare lesion.nii.gz "truth.nii.gz#1,4" --pairing merged --json
+  multispectral compare lesion.nii.gz plan.dcm#GTV
 """
 
 import json
@@ -27,8 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    from ...io.structures import read_pair
+
     settings = session.settings(CompareSettings)
-    first, second = map(multispectral.read_segmentation, (arguments.first, arguments.second))
+    first, second = read_pair(arguments.first, arguments.second)
     table = multispectral.compare(first, second, settings, progress=session.progress)
     if arguments.json:
         labels = [{key: _or_null(value) for key, value in row._asdict().items()} for row in table.rows]

@@ -3,24 +3,20 @@
 examples:
   multispectral rtstruct GTV=gtv.nii.gz CTV=ctv.nii.gz PTV=ptv.nii.gz --series planning_ct/ -o rtstruct.dcm
   multispectral rtstruct targets.seg.nrrd --series planning_ct/ -o seg.dcm --format seg
+  multispectral rtstruct GTV_auto=gtv.nii.gz --series planning_ct/ --into plan.dcm -o plan_with_ours.dcm
 """
-
-from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import multispectral
 
-from ... import radiotherapy
+from ...base.errors import InputError
 from ...batch.session import Session
 from ...io.guard import Input
-from ...io.paths import extension, split_choice
-from ..arguments import add_output, named_input
-
-if TYPE_CHECKING:
-    from ...image.structures import Structure
+from ...settings.inputs import PatientSettings
+from ..arguments import add_output, add_settings, named_input
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         type=named_input,
         metavar="NAME=MASK",
-        help="a structure's name and its mask, on any grid. A .seg.nrrd without NAME= gives all its segments",
+        help="a structure's name and its mask, on any grid. Without NAME=, each segment or label is one",
     )
     parser.add_argument("--series", type=Input, required=True, metavar="FOLDER", help="the DICOM images")
     add_output(parser, "FILE", "the DICOM file to write", kind="file")
@@ -37,21 +33,37 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--transform", type=Input, metavar="TRANSFORM", help="first move the masks, as `register` found"
     )
+    parser.add_argument(
+        "--into",
+        type=Input,
+        metavar="RTSTRUCT",
+        help="write a copy of this structure set, with the masks added",
+    )
+    add_settings(parser, PatientSettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    structures = [structure for path in arguments.masks for structure in _read(path)]
+    from ...io.dicom.series import find_series
+    from ...io.structures import read_structures
+    from ...io.transforms import load_transform
+
+    same_patient = session.settings(PatientSettings).same_patient
+    if arguments.into and arguments.format == "seg":
+        raise InputError("--into adds to an RT Structure Set, so it does not go with --format seg.")
+    series = find_series(arguments.series)
+    like = None if arguments.transform else series
+    structures = [
+        structure for path in arguments.masks for structure in read_structures(path, path.name, like=like)
+    ]
     if arguments.transform:
-        matrix = radiotherapy.read_transform(arguments.transform)
-        structures = [replace(item, mask=radiotherapy.moved(item.mask, matrix)) for item in structures]
-    write = multispectral.write_dicom_seg if arguments.format == "seg" else multispectral.write_rtstruct
-    export = write(structures, arguments.series, arguments.output, progress=session.progress)
-    session.structures, session.exported_ml = structures, export.volumes_ml
+        transform = load_transform(arguments.transform)
+        structures = [
+            replace(one, mask=transform.apply(one.mask, series, same_patient)) for one in structures
+        ]
+    write = partial(multispectral.write_rtstruct, into=arguments.into)
+    export = (multispectral.write_dicom_seg if arguments.format == "seg" else write)(
+        structures, series, arguments.output, same_patient=same_patient, progress=session.progress
+    )
+    session.structures = [one for one in structures if one.name in export.volumes_ml]
+    session.exported_ml = export.volumes_ml
     session.report([export.table], export.warnings)
-
-
-def _read(path: Input) -> list[Structure]:
-    if not path.name and extension(split_choice(path)[0]) == ".seg.nrrd":
-        return radiotherapy.structures_of(multispectral.read_segmentation(path))
-    mask = multispectral.read_mask(path)
-    return [radiotherapy.Structure(path.name or mask.name, mask)]

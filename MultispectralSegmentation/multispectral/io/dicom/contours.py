@@ -1,4 +1,6 @@
-"""Polygons along the voxel edges of one slice, so that their area is exactly the mask's."""
+"""From the pixels of one slice to polygons along their edges, of exactly the same area, and back."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,6 +8,9 @@ import numpy as np
 _OUTWARD = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 _START = np.array([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)])
 _RIGHT, _LEFT = 1, 3
+# Some programs draw through the centres of pixels. Rounding must not decide which of those are inside.
+_OFF_CENTRE = np.array([2e-3, 2e-3])
+_NESTED_SHARE = 0.9
 
 
 def trace(plane: np.ndarray) -> list[np.ndarray]:
@@ -61,3 +66,39 @@ def _cycles(following: list[int]) -> list[np.ndarray]:
         cycles.append(np.array(cycle))
         start = seen.find(0, start)
     return cycles
+
+
+def fill(polygons: Sequence[np.ndarray], xor: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The first `(row, column)` of a box, and the pixels in it whose centres the polygons enclose.
+
+    A polygon within what larger ones have filled is a hole. Others add to it, unless they combine by `xor`.
+    """
+    nudged = [polygon + _OFF_CENTRE for polygon in polygons]
+    corner = np.ceil(np.min([polygon.min(axis=0) for polygon in nudged], axis=0)).astype(int)
+    end = np.ceil(np.max([polygon.max(axis=0) for polygon in nudged], axis=0)).astype(int)
+    plane = np.zeros(end - corner, bool)
+    if len(nudged) > 1 and not xor:  # a contour that is listed twice is no hole in itself
+        nudged = list({np.unique(one.round(2), axis=0).tobytes(): one for one in nudged}.values())
+    for start, inside in sorted(map(_filled, nudged), key=lambda filled: -np.count_nonzero(filled[1])):
+        under = plane[tuple(map(slice, start - corner, start - corner + inside.shape))]
+        if xor:
+            under ^= inside
+        elif np.count_nonzero(under & inside) >= _NESTED_SHARE * np.count_nonzero(inside):
+            under &= ~inside
+        else:
+            under |= inside
+    return corner, plane
+
+
+def _filled(polygon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row is filled from its first crossing of the outline to its second, and so on."""
+    corner = np.ceil(polygon.min(axis=0)).astype(int)
+    height, width = np.ceil(polygon.max(axis=0)).astype(int) - corner
+    (y, x), (next_y, next_x) = (polygon - corner).T, np.roll(polygon - corner, -1, axis=0).T
+    first, last = (np.ceil(pick(y, next_y)).astype(int) for pick in (np.minimum, np.maximum))
+    edges = np.repeat(np.arange(len(y)), last - first)
+    rows = np.arange(len(edges)) - (np.cumsum(last - first) - last)[edges]
+    columns = x[edges] + (rows - y[edges]) * (next_x - x)[edges] / (next_y - y)[edges]
+    crossings = np.sort(rows * width + np.ceil(columns).astype(int).clip(0, width))
+    lengths = np.diff(crossings, prepend=0, append=height * width)
+    return corner, np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(height, width)

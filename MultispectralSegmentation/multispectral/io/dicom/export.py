@@ -2,29 +2,34 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from pydicom import Dataset, config
-from pydicom.datadict import dictionary_VR
-from pydicom.dataelem import DataElement
+from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import ImplicitVRLittleEndian
+from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
+from ... import __version__
 from ...base.errors import InputError
 from ...base.tables import Table
-from ...image.grid import Box
+from ...image.given_masks import as_mask
+from ...image.grid import bounding_box, first_corner
 from ...image.placement import place_structure
-from ...image.resampling import resample_image
-from ...image.segmentation import Color, Segmentation
+from ...image.segmentation import Segmentation
+from ...image.sparse import Patch
 from ...image.structures import TG263_LENGTH, Structure, color_of, structures_of, volume_table
 from ...image.volume import Volume
 from ..atomic import whole_file
 from ..paths import PathLike
+from .attributes import frame_count, item
+from .checks import check_identity, check_in_body, check_planning, check_within, is_vouched_for
 from .series import Series, find_series
+from .slices import Slice
+from .spacing import POSITION_TOLERANCE_VOXELS, stacked_grid
 
-SeriesSource = PathLike | Sequence[PathLike]
+SeriesSource = PathLike | Sequence[PathLike] | Series
 
 MANUFACTURER = "MultispectralSegmentation"
 _LONGEST_NAME = 64
@@ -40,9 +45,6 @@ _ALWAYS_PRESENT = (
     "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator",
 )  # fmt: skip
 _COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "StudyInstanceUID", "FrameOfReferenceUID")
-# A cropped or resampled copy of a series correlates with it better than this; other patients do not.
-_SAME_IMAGE_CORRELATION = 0.98
-_SAME_PLACE_VOXELS = 0.2
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,11 @@ class Export:
 
 
 class Placed(NamedTuple):
-    """A structure whose mask covers `box` of the series."""
+    """A structure on the slices of a series: the first axis of `patch` counts them."""
 
     name: str
-    color: Color
-    box: Box
-    mask: Volume
+    rgb: list[int]
+    patch: Patch
 
 
 def prepare(
@@ -71,48 +72,123 @@ def prepare(
     source: SeriesSource,
     path: PathLike,
     planning: Volume | None,
+    same_patient: bool,
 ) -> tuple[Series, list[Placed], Export]:
     """Find the series, check everything, and bring the structures onto its slices."""
     if isinstance(structures, Segmentation):
         structures = structures_of(structures)
     warnings = _check_names([structure.name for structure in structures])
-    series = find_series(source)
-    where = f"the series in {series.slices[0].path.parent}"
-    for item in series.slices:
-        if os.path.exists(path) and item.path.samefile(path):
-            raise InputError(f"{item.path} is a slice of the series. Choose another name.")
-        if missing := [name for name in _IDENTIFIERS if not item.header.get(name)]:
-            raise InputError(f"{item.path}: it has no {missing[0]}, so no structure can refer to it.")
-    if len({header.FrameOfReferenceUID for header in series.headers}) > 1:
-        raise InputError(f"The slices of {where} have different frames of reference.")
-    placed = []
+    series = _referable(source if isinstance(source, Series) else find_series(source), path)
+    if not same_patient:
+        check_identity([structure.mask for structure in structures], series)
+    target = _as_loaded(series, planning)
+    # Each slice stands for the space halfway to its neighbours.
+    thicknesses = np.gradient(series.levels) if len(series.levels) > 1 else np.ones(1)
+    placed, doubtful, volumes_ml = [], [], {}
     for number, structure in enumerate(structures, 1):
-        box, inside, notes = place_structure(structure.mask, series.grid, where)
-        color = color_of(structure, number)
-        placed.append(Placed(structure.name, color, box, Volume(inside, series.grid.crop(box))))
+        mask = as_mask(structure.mask)
+        if not mask.array.any():
+            warnings.append(f"{structure.name} is empty, and was left out.")
+            continue
+        mask = mask.crop(bounding_box(mask.array))
+        box, inside, notes = place_structure(mask, target.grid, str(series))
+        patch = _on_slices(Patch.at(first_corner(box), inside), target)
+        rgb = [round(255 * float(share)) for share in color_of(structure, number)]
+        placed.append(Placed(structure.name, rgb, patch))
+        areas = [np.count_nonzero(plane) for plane in patch.inside]
+        volumes_ml[structure.name] = float(areas @ thicknesses[patch.box[0]]) * series.grid.voxel_ml
         warnings += notes
-    if planning is not None and not _shows(series, planning, placed[0].box[0]):
-        raise InputError(
-            f"{planning} is not the image of {where}, or it has been moved since it was loaded. "
-            "Choose the series that the structures were drawn on."
-        )
-    volumes_ml = {item.name: Structure(item.name, item.mask).volume_ml for item in placed}
+        if not (same_patient or is_vouched_for(mask, series)):
+            check_within(
+                mask, np.count_nonzero(inside) * target.grid.voxel_ml / Structure("", mask).volume_ml, target
+            )
+            doubtful.append((structure.name, mask, patch))
+    if not placed:
+        raise InputError(f"{structures[0].mask}: the mask is empty, so there is nothing to export.")
+    if planning is not None:
+        planes = placed[0].patch.box[0]
+        check_planning(planning, target, (planes.start + planes.stop - 1) // 2)
+    check_in_body(doubtful, series)
     return series, placed, Export(volumes_ml, warnings)
 
 
-def patient_and_study(series: Series, names: Sequence[str]) -> Dataset:
-    """The attributes that tie a new object to the series, in a character set that can hold `names` too."""
+def _referable(series: Series, path: PathLike) -> Series:
+    for one in series.slices:
+        if os.path.exists(path) and one.path.samefile(path):
+            raise InputError(f"{one.path} is a slice of the series. Choose another name.")
+        if missing := [name for name in _IDENTIFIERS if not one.header.get(name)]:
+            raise InputError(f"{one.path}: it has no {missing[0]}, so no structure can refer to it.")
+        if one.tile:
+            raise InputError(f"{one.path}: this is a mosaic, so no structure can refer to its slices.")
+    if len({header.FrameOfReferenceUID for header in series.headers}) > 1:
+        raise InputError(f"The slices of {series} have different frames of reference.")
+    return series
+
+
+def _as_loaded(series: Series, planning: Volume | None) -> Series:
+    """Slicer spreads uneven slices evenly. What was drawn on one of them there still belongs to it."""
+    if planning is None or series.is_even:
+        return series
+    spread = stacked_grid(series.slices, series.slices[0].path)
+    ours, theirs = planning.grid.canonical(), spread.canonical()
+    if ours.shape != theirs.shape or ours.drift_from(theirs) > POSITION_TOLERANCE_VOXELS:
+        return series
+    return replace(series, grid=spread, levels=np.arange(len(series.slices), dtype=float))
+
+
+def _on_slices(patch: Patch, series: Series) -> Patch:
+    """Each slice takes the nearest plane of the series' grid, and any island that all would miss."""
+    if series.is_even:
+        return patch
+    from scipy import ndimage
+
+    top, *corner = first_corner(patch.box)
+    levels = series.levels - top
+    owners = np.rint(np.interp(range(len(patch.inside)), levels, range(len(levels)))).astype(int)
+    islands, count = ndimage.label(patch.inside, np.ones((3, 3, 3)))
+    on_slices = np.zeros((len(levels), *patch.inside.shape[1:]), bool)
+    missed = np.arange(count + 1) > 0
+    for number, plane in enumerate(np.rint(levels).astype(int)):
+        if 0 <= plane < len(islands):
+            on_slices[number], missed[islands[plane]] = patch.inside[plane], False
+    for owner, plane in zip(owners, islands, strict=True):
+        on_slices[owner] |= missed[plane]
+    return Patch.at((0, *corner), on_slices)
+
+
+def patient_and_study(series: Series, *, in_utf8: bool) -> Dataset:
+    """The attributes that tie a new object to the series, as they stand there, however overlong."""
     header = series.headers[0]
-    shared = Dataset()
+    shared = item(**dict.fromkeys(_ALWAYS_PRESENT, ""))
     # Planning systems compare patients' names byte by byte, so the series' character set stays if it can.
-    character_set = header.get("SpecificCharacterSet") if all(map(str.isascii, names)) else "ISO_IR 192"
-    if character_set:
+    if character_set := "ISO_IR 192" if in_utf8 else header.get("SpecificCharacterSet"):
         shared.SpecificCharacterSet = character_set
-    for name in (*_ALWAYS_PRESENT, *(name for name in _COPIED_IF_PRESENT if name in header)):
-        # Real series hold overlong values, and ours must match theirs.
-        value = str(header.get(name) or "")
-        shared.add(DataElement(name, dictionary_VR(name), value, validation_mode=config.IGNORE))
+    for name in (*_ALWAYS_PRESENT, *_COPIED_IF_PRESENT):
+        if name in header:
+            shared.add(deepcopy(header[name]))
     return shared
+
+
+def new_object(storage: str, modality: str) -> Dataset:
+    return item(
+        SOPClassUID=storage,
+        SOPInstanceUID=generate_uid(None),
+        SeriesInstanceUID=generate_uid(None),
+        Modality=modality,
+        SeriesNumber=1,
+        InstanceNumber=1,
+        SeriesDescription="Structures, for research",
+        Manufacturer=MANUFACTURER,
+        SoftwareVersions=__version__,
+    )
+
+
+def reference_to(plane: Slice) -> Dataset:
+    header = plane.header
+    reference = item(ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID)
+    if "PerFrameFunctionalGroupsSequence" in header or frame_count(header) > 1:
+        reference.ReferencedFrameNumber = plane.frame + 1
+    return reference
 
 
 def _check_names(names: Sequence[str]) -> list[str]:
@@ -132,29 +208,6 @@ def _check_names(names: Sequence[str]) -> list[str]:
         for name in names
         if len(name) > TG263_LENGTH
     ]
-
-
-def _shows(series: Series, image: Volume, planes: slice) -> bool:
-    """Whether `image` holds the series' voxels in their own place, judged on the middle one of `planes`."""
-    ours, theirs = image.grid.canonical(), series.grid.canonical()
-    if ours.shape == theirs.shape and ours.drift_from(theirs) > _SAME_PLACE_VOXELS:
-        return False
-    number = (planes.start + planes.stop - 1) // 2
-    plane = slice(number, number + 1)
-    grid = series.grid.crop((plane, slice(None), slice(None)))
-    stored, loaded = Series(series.slices[plane], grid).read_voxels(), resample_image(image, grid)
-    covered = np.isfinite(loaded)
-    stored, loaded = stored[covered], loaded[covered].astype(np.float32)
-    if not covered.any() or np.ptp(stored) == 0 or np.ptp(loaded) == 0:
-        return bool(covered.any() and np.array_equal(stored, loaded))
-    return bool(np.corrcoef(stored, loaded)[0, 1] >= _SAME_IMAGE_CORRELATION)
-
-
-def item(**attributes: Any) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset
 
 
 def save(dataset: Dataset, path: PathLike) -> None:

@@ -5,18 +5,18 @@ from datetime import datetime
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import RTStructureSetStorage, generate_uid
+from pydicom.uid import RTStructureSetStorage
 
-from ... import __version__
 from ...base.progress import Progress, nth_part, silent
 from ...image.segmentation import Segmentation
 from ...image.structures import Structure, target_kind
 from ...image.volume import Volume
 from ..paths import PathLike
+from .attributes import item
 from .contours import trace
-from .export import MANUFACTURER, Export, Placed, SeriesSource, item, patient_and_study, prepare, save
+from .existing import ExistingSet
+from .export import Export, Placed, SeriesSource, new_object, patient_and_study, prepare, reference_to, save
 from .series import Series
-from .slices import Slice
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # Detached Study Management, which structure sets customarily cite
 # A ten-thousandth of a millimetre keeps oblique contours flat, and decimal strings within their 16 bytes.
@@ -29,26 +29,28 @@ def write_rtstruct(
     path: PathLike,
     *,
     planning: Volume | None = None,
+    same_patient: bool = False,
+    into: PathLike | None = None,
     progress: Progress = silent,
 ) -> Export:
     """Write masks, from any grids, as contours on the slices of `series`: a folder or a list of files.
 
-    Give the image that the masks were drawn on as `planning` to have any other series refused.
+    Give the image that the masks were drawn on as `planning` to have any other series refused. With `into`,
+    the file is a copy of that structure set, with the masks added. `same_patient` vouches for masks that are
+    labelled as of another patient or frame of reference, or that lie mostly outside the body.
     """
     progress(0, "Reading the series")
-    images, placed, export = prepare(structures, series, path, planning)
-    dataset = patient_and_study(images, [structure.name for structure in placed])
-    dataset.update(_identity())
-    frame = dataset.FrameOfReferenceUID
-    dataset.ReferencedFrameOfReferenceSequence = [_referenced_frame(images)]
-    dataset.StructureSetROISequence, dataset.ROIContourSequence = [], []
-    dataset.RTROIObservationsSequence = []
-    for number, structure in enumerate(placed, 1):
-        report = nth_part(progress, number - 1, len(placed))
+    old = ExistingSet.read(into, path) if into else None
+    images, placed, export = prepare(structures, series, path, planning, same_patient)
+    names = [structure.name for structure in placed]
+    dataset, first = old.opened_for(names, images, same_patient) if old else (_empty_set(images, names), 1)
+    dataset.update(_new_version())
+    for number, structure in enumerate(placed, first):
+        report = nth_part(progress, number - first, len(placed))
         dataset.StructureSetROISequence.append(
             item(
                 ROINumber=number,
-                ReferencedFrameOfReferenceUID=frame,
+                ReferencedFrameOfReferenceUID=images.headers[0].FrameOfReferenceUID,
                 ROIName=structure.name,
                 ROIGenerationAlgorithm="SEMIAUTOMATIC",
             )
@@ -56,7 +58,7 @@ def write_rtstruct(
         dataset.ROIContourSequence.append(
             item(
                 ReferencedROINumber=number,
-                ROIDisplayColor=[round(255 * float(value)) for value in structure.color],
+                ROIDisplayColor=structure.rgb,
                 ContourSequence=_contours(structure, images, report),
             )
         )
@@ -73,31 +75,35 @@ def write_rtstruct(
     return export
 
 
-def _identity() -> Dataset:
-    now = datetime.now()
-    return item(
-        SOPClassUID=RTStructureSetStorage,
-        SOPInstanceUID=generate_uid(None),
-        SeriesInstanceUID=generate_uid(None),
-        Modality="RTSTRUCT",
-        SeriesNumber=1,
-        InstanceNumber=1,
-        SeriesDescription="Structures, for research",
-        OperatorsName="",
-        Manufacturer=MANUFACTURER,
-        SoftwareVersions=__version__,
-        StructureSetLabel="Structures",
-        StructureSetDate=f"{now:%Y%m%d}",
-        StructureSetTime=f"{now:%H%M%S}",
-        ApprovalStatus="UNAPPROVED",
+def _empty_set(series: Series, names: Sequence[str]) -> Dataset:
+    dataset = patient_and_study(series, in_utf8=not all(map(str.isascii, names)))
+    dataset.update(
+        item(
+            OperatorsName="",
+            StructureSetLabel="Structures",
+            ReferencedFrameOfReferenceSequence=[_referenced_frame(series)],
+            StructureSetROISequence=[],
+            ROIContourSequence=[],
+            RTROIObservationsSequence=[],
+        )
     )
+    return dataset
+
+
+def _new_version() -> Dataset:
+    now = datetime.now()
+    dataset = new_object(RTStructureSetStorage, "RTSTRUCT")
+    dataset.update(
+        item(StructureSetDate=f"{now:%Y%m%d}", StructureSetTime=f"{now:%H%M%S}", ApprovalStatus="UNAPPROVED")
+    )
+    return dataset
 
 
 def _referenced_frame(series: Series) -> Dataset:
     first = series.headers[0]
     images = item(
         SeriesInstanceUID=first.SeriesInstanceUID,
-        ContourImageSequence=[_reference(plane) for plane in series.slices],
+        ContourImageSequence=[reference_to(plane) for plane in series.slices],
     )
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
@@ -107,31 +113,22 @@ def _referenced_frame(series: Series) -> Dataset:
     return item(FrameOfReferenceUID=first.FrameOfReferenceUID, RTReferencedStudySequence=[study])
 
 
-def _reference(plane: Slice) -> Dataset:
-    header = plane.header
-    reference = item(ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID)
-    if "PerFrameFunctionalGroupsSequence" in header:
-        reference.ReferencedFrameNumber = plane.frame + 1
-    return reference
-
-
 def _contours(structure: Placed, series: Series, progress: Progress) -> list[Dataset]:
-    planes, rows, columns = structure.box
+    (planes, rows, columns), voxels = structure.patch
     contours = []
-    for number, (plane, inside) in enumerate(zip(series.slices[planes], structure.mask.array, strict=True)):
-        progress(number / len(structure.mask.array), f"Tracing {structure.name}")
+    for number, (plane, inside) in enumerate(zip(series.slices[planes], voxels, strict=True)):
+        progress(number / len(voxels), f"Tracing {structure.name}")
         # From the slice's own position, so that a contour lies exactly in its plane.
         steps = (plane.axes * plane.spacing[:, None])[::-1]
+        shared = item(ContourImageSequence=[reference_to(plane)], ContourGeometricType="CLOSED_PLANAR")
         for polygon in trace(inside):
             points = plane.position + (polygon + np.array([rows.start, columns.start])) @ steps
-            contours.append(
-                item(
-                    ContourImageSequence=[_reference(plane)],
-                    ContourGeometricType="CLOSED_PLANAR",
-                    NumberOfContourPoints=len(points),
-                    ContourData=points.round(_DECIMALS).ravel().tolist(),
-                )
-            )
+            contour = item(NumberOfContourPoints=len(points))
+            contour.update(shared)
+            # As bytes, since an object for each number takes forty times the memory. No VR is written.
+            text = "\\".join(map(repr, points.round(_DECIMALS).ravel().tolist())).encode()
+            contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
+            contours.append(contour)
     return contours
 
 

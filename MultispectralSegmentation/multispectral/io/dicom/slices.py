@@ -1,40 +1,26 @@
 """What one DICOM file says about its slices."""
 
+import math
 import os
 import struct
-import zlib
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import data_element_generator
-from pydicom.pixels import as_pixel_options, get_decoder
 
 from ...base.errors import InputError
 from ..paths import looks_like_dicom
+from .attributes import frame_count, frame_numbers, frame_value, private_value, refusing_damage
 
 _NOT_SCANS = {"RTDOSE", "SEG"}
 _CLASSIC_SCANS = (uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage)
-_UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
-_FUNCTIONAL_GROUPS = {
-    "ImagePositionPatient": "PlanePositionSequence",
-    "ImageOrientationPatient": "PlaneOrientationSequence",
-    "PixelSpacing": "PixelMeasuresSequence",
-    "SliceThickness": "PixelMeasuresSequence",
-    "EffectiveEchoTime": "MREchoSequence",
-    "DiffusionBValue": "MRDiffusionSequence",
-    "RescaleSlope": "PixelValueTransformationSequence",
-    "RescaleIntercept": "PixelValueTransformationSequence",
-}
-_DAMAGE = (
-    AttributeError, BytesLengthException, EOFError, IndexError, InvalidDicomError, NotImplementedError,
-    OSError, TypeError, ValueError, struct.error, zlib.error,
-)  # fmt: skip
+_GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+# Bytes before the items of an entry in Siemens' private header, and before each item's text.
+_CSA_ENTRY, _CSA_ITEM = 84, 16
 
 
 class Kind(NamedTuple):
@@ -45,6 +31,7 @@ class Kind(NamedTuple):
     b_value: float
     shape: tuple[int, int]
     spacing: tuple[float, ...]
+    is_picture: bool
 
     @property
     def contrast(self) -> str:
@@ -56,7 +43,7 @@ class Kind(NamedTuple):
 class Slice:
     """One frame of a file. `position` and the two rows of `axes` are LPS; `spacing` is along i and j.
 
-    `pixel_bytes` are the places in the file of all its frames' pixels.
+    `pixel_bytes` are the places in the file of all its frames' pixels. A mosaic's slice is a `tile` of one.
     """
 
     path: Path
@@ -69,10 +56,18 @@ class Slice:
     spacing: np.ndarray
     thickness: float
     pixel_bytes: range
+    tile: tuple[slice, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.kind.shape
+
+    @property
+    def normal(self) -> np.ndarray:
+        return np.cross(*self.axes)
+
+    def value(self, name: str) -> Any:
+        return frame_value(self.header, self.frame, name)
 
 
 def read_slices(path: Path) -> list[Slice]:
@@ -81,26 +76,60 @@ def read_slices(path: Path) -> list[Slice]:
         if path.suffix.lower() in (".dcm", ".ima"):
             raise InputError(f"{path}: the file is truncated or not DICOM.")
         return []
-    try:
-        with open(path, "rb") as file:
-            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-            frames = _placed_frames(header)
-            pixel_bytes = _pixel_bytes(file, header) if frames else range(0)
-        return [_slice(header, frame, path, pixel_bytes) for frame in frames]
-    except _DAMAGE as error:
-        raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
+    with refusing_damage(path), open(path, "rb") as file:
+        header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        if not _is_placed(header):
+            return []
+        first = _slice(header, 0, path, _pixel_bytes(file, header))
+        if "PerFrameFunctionalGroupsSequence" in header:
+            return [_slice(header, frame, path, first.pixel_bytes) for frame in range(frame_count(header))]
+        if _is_tomogram(header):
+            step = first.normal * float(header.SpacingBetweenSlices)
+            return [
+                replace(first, frame=n, position=first.position + n * step)
+                for n in range(frame_count(header))
+            ]
+        return _tiles(first) if is_kind(header, "MOSAIC") else [first]
 
 
-def _placed_frames(header: Dataset) -> range:
+def is_kind(header: Dataset, word: str) -> bool:
+    return word in (header.get("ImageType") or ())
+
+
+def check_readable(item: Slice) -> None:
+    """For the series that was chosen. Others in its folder may be of any kind."""
+    header, remedy = item.header, "Convert the series to NIfTI first."
+    if is_kind(header, "MOSAIC") and not item.tile:
+        raise InputError(
+            f"{item.path}: this is a mosaic, without the header that places its slices. {remedy}"
+        )
+    if (
+        frame_count(header) > 1
+        and "PerFrameFunctionalGroupsSequence" not in header
+        and not _is_tomogram(header)
+    ):
+        raise InputError(f"{item.path}: its frames have no positions. {remedy}")
+
+
+def _is_placed(header: Dataset) -> bool:
     storage = header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID
     if "BitsAllocated" not in header:
         if "Image Storage" in storage.name or len(header) == 0:
             raise EOFError
-        return range(0)
-    # Screenshots and reports have no place in the patient.
-    if header.get("Modality") in _NOT_SCANS or _value(header, 0, "ImagePositionPatient") is None:
-        return range(0)
-    return _frames(header) if "PerFrameFunctionalGroupsSequence" in header else range(1)
+        return False
+    if header.get("Modality") in _NOT_SCANS:
+        return False
+    if _is_tomogram(header):
+        header.update({name: header.DetectorInformationSequence[0].get(name) for name in _GEOMETRY[:2]})
+    # Screenshots and reports have no place in the patient. A scan's slice with only part of one is damaged.
+    needed = _GEOMETRY[:1] if storage in _CLASSIC_SCANS and not is_kind(header, "LOCALIZER") else _GEOMETRY
+    return all(frame_value(header, 0, name) for name in needed)
+
+
+def _is_tomogram(header: Dataset) -> bool:
+    """SPECT gives the place of its first frame with its detector, and a step for the others."""
+    needed = ("DetectorInformationSequence", "SpacingBetweenSlices")
+    return is_kind(header, "RECON TOMO") and all(map(header.get, needed))
 
 
 def _pixel_bytes(file: BinaryIO, header: Dataset) -> range:
@@ -114,66 +143,18 @@ def _pixel_bytes(file: BinaryIO, header: Dataset) -> range:
     return range(pixels.value_tell, file.tell())
 
 
-def read_frames(item: Slice) -> np.ndarray:
-    """All frames of this slice's file, rescaled.
-
-    pydicom is several times faster on a plain slice. ITK has codecs that it lacks, such as lossless JPEG.
-    """
-    header = item.header
-    if (stored := _plain_pixels(item)) is None:
-        from ..itk import read_with_itk
-
-        colours = read_with_itk(item.path, "dicom").frames
-        if (colours[1:] != colours[0]).any():
-            raise InputError(f"{item.path}: this is a colour picture, not a scan.")
-        return colours[0]
-    try:
-        slope, intercept = float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
-    except _DAMAGE as error:
-        raise InputError(f"{item.path}: its rescale slope or intercept is damaged.") from error
-    return (stored if (slope, intercept) == (1, 0) else stored * slope + intercept).reshape(1, *item.shape)
-
-
-def _plain_pixels(item: Slice) -> np.ndarray | None:
-    header = item.header
-    syntax = header.file_meta.get("TransferSyntaxUID")
-    if syntax in _UNCOMPRESSED and header.get("SOPClassUID") in _CLASSIC_SCANS:
-        with suppress(*_DAMAGE):  # ITK may make sense of it, or else refuses it
-            if header.PhotometricInterpretation == "MONOCHROME2" and header.BitsStored == header.HighBit + 1:
-                data = np.fromfile(item.path, np.uint8, len(item.pixel_bytes), offset=item.pixel_bytes.start)
-                options = as_pixel_options(header, pixel_keyword="PixelData")
-                return get_decoder(syntax).as_array(data.data, **options)[0].reshape(item.shape)
-    return None
-
-
-def check_readable(header: Dataset, path: Path) -> None:
-    """For the series that was chosen. Others in its folder may be of any kind."""
-    frames, remedy = _frames(header), "Convert the series to NIfTI first."
-    if "MOSAIC" in (header.get("ImageType") or ()):
-        raise InputError(f"{path}: this is a mosaic of slices. {remedy}")
-    if len(frames) > 1 and "PerFrameFunctionalGroupsSequence" not in header:
-        raise InputError(f"{path}: its frames have no positions. {remedy}")
-    for name in ("RescaleSlope", "RescaleIntercept"):
-        if len({_value(header, frame, name) for frame in frames}) > 1:
-            raise InputError(f"{path}: its frames are scaled differently. {remedy}")
-
-
-def _frames(header: Dataset) -> range:
-    return range(int(header.get("NumberOfFrames") or 1))
-
-
 def _slice(header: Dataset, frame: int, path: Path, pixel_bytes: range) -> Slice:
-    def numbers(name: str, *shape: int) -> np.ndarray:
-        return np.array(list(_value(header, frame, name)), float).reshape(shape)
+    def number(name: str) -> float:
+        return float(frame_value(header, frame, name) or 0)
 
-    spacing = numbers("PixelSpacing", 2)[::-1]
-    axes = numbers("ImageOrientationPatient", 2, 3)
+    spacing = frame_numbers(header, frame, "PixelSpacing", 2)[::-1]
     kind = Kind(
         series=str(header.get("SeriesInstanceUID", "")),
-        echo_ms=round(float(header.get("EchoTime") or _value(header, frame, "EffectiveEchoTime") or 0), 1),
-        b_value=float(_value(header, frame, "DiffusionBValue") or 0),
+        echo_ms=round(number("EchoTime") or number("EffectiveEchoTime"), 1),
+        b_value=number("DiffusionBValue"),
         shape=(int(header.Rows), int(header.Columns)),
         spacing=tuple(spacing.round(3)),
+        is_picture=number("SamplesPerPixel") > 1 or is_kind(header, "LOCALIZER"),
     )
     return Slice(
         path=path,
@@ -181,17 +162,46 @@ def _slice(header: Dataset, frame: int, path: Path, pixel_bytes: range) -> Slice
         header=header,
         series_number=int(header.get("SeriesNumber") or 0),
         kind=kind,
-        position=numbers("ImagePositionPatient", 3),
-        axes=axes,
+        position=frame_numbers(header, frame, "ImagePositionPatient", 3),
+        axes=frame_numbers(header, frame, "ImageOrientationPatient", 2, 3),
         spacing=spacing,
-        thickness=abs(float(_value(header, frame, "SliceThickness") or 0)) or 1.0,
+        thickness=abs(number("SliceThickness")) or 1.0,
         pixel_bytes=pixel_bytes,
     )
 
 
-def _value(header: Dataset, frame: int, name: str) -> Any:
-    """Enhanced files keep an attribute with the frame or with all frames; classic ones at the top."""
-    for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
-        if header.get(groups) and (group := header[groups][index].get(_FUNCTIONAL_GROUPS[name])):
-            return group[0].get(name)
-    return header.get(name)
+def _tiles(mosaic: Slice) -> list[Slice]:
+    """Siemens lays a volume's slices out in a square, and places that as if it were the first slice."""
+    private = bytes(private_value(mosaic.header, 0x29, "SIEMENS CSA HEADER", 0x10) or b"")
+    counts, normal = (
+        _csa_numbers(private, b"NumberOfImagesInMosaic"),
+        _csa_numbers(private, b"SliceNormalVector"),
+    )
+    if not counts or len(normal) != 3:
+        return [mosaic]
+    across = math.ceil(math.sqrt(counts[0]))
+    if not 1 <= across <= min(mosaic.shape):
+        raise ValueError("the count of slices")
+    rows, columns = (side // across for side in mosaic.shape)
+    margins = np.subtract(mosaic.shape, (rows, columns))[::-1] / 2
+    first = mosaic.position + (margins * mosaic.spacing) @ mosaic.axes
+    step = np.multiply(normal, abs(float(mosaic.header.get("SpacingBetweenSlices") or mosaic.thickness)))
+    kind = mosaic.kind._replace(shape=(rows, columns))
+    tiles = []
+    for number in range(int(counts[0])):
+        top, left = number // across * rows, number % across * columns
+        tile = slice(top, top + rows), slice(left, left + columns)
+        tiles.append(replace(mosaic, kind=kind, position=first + number * step, tile=tile))
+    return tiles
+
+
+def _csa_numbers(private: bytes, name: bytes) -> list[float]:
+    start = private.find(name + b"\0")
+    if start < 0 or not private.startswith(b"SV10"):
+        return []
+    place, texts = start + _CSA_ENTRY, []
+    for _ in range(struct.unpack_from("<i", private, place - 8)[0]):
+        length = struct.unpack_from("<I", private, place + 4)[0]
+        texts.append(private[place + _CSA_ITEM :][:length].split(b"\0")[0].strip())
+        place += _CSA_ITEM + length + -length % 4
+    return [float(text) for text in texts if text]

@@ -10,7 +10,8 @@ from ...image.grid import Grid
 from ...image.volume import Volume
 from ..paths import PathLike
 from ..stored import SWAP_LPS_RAS
-from .export import item, save
+from .attributes import decimals, item
+from .export import save
 
 
 def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:
@@ -22,7 +23,7 @@ def write_ct_series(ct: Volume, folder: PathLike) -> list[Path]:
         dataset = item(
             SOPInstanceUID=generate_uid(None),
             InstanceNumber=number + 1,
-            ImagePositionPatient=_decimals((SWAP_LPS_RAS @ ct.grid.ijk_to_ras @ [0, 0, number, 1])[:3]),
+            ImagePositionPatient=decimals((SWAP_LPS_RAS @ ct.grid.ijk_to_ras @ [0, 0, number, 1])[:3]),
             PixelData=np.rint(plane).astype("<i2").tobytes(),
         )
         dataset.update(shared)
@@ -56,9 +57,9 @@ def _series_attributes(grid: Grid) -> Dataset:
         BodyPartExamined="HEAD",
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],
         PatientPosition=("FF" if feet_first else "HF") + ("P" if prone else "S"),
-        ImageOrientationPatient=_decimals(axes.T.ravel()),
-        PixelSpacing=_decimals(grid.spacing[1:]),
-        SliceThickness=_decimals(grid.spacing[:1]),
+        ImageOrientationPatient=decimals(axes.T.ravel()),
+        PixelSpacing=decimals(grid.spacing[1:]),
+        SliceThickness=decimals(grid.spacing[:1]),
         Rows=grid.shape[1],
         Columns=grid.shape[2],
         SamplesPerPixel=1,
@@ -72,7 +73,3 @@ def _series_attributes(grid: Grid) -> Dataset:
         WindowCenter=40,
         WindowWidth=400,
     )
-
-
-def _decimals(values: np.ndarray) -> list[str]:
-    return [f"{value:.9g}" for value in values]

@@ -1,0 +1,103 @@
+"""DICOM attributes, wherever a file keeps them."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.multival import MultiValue
+
+from ...base.errors import InputError
+from ...image.identity import Identity
+
+_FUNCTIONAL_GROUPS = {
+    "ImagePositionPatient": "PlanePositionSequence",
+    "ImageOrientationPatient": "PlaneOrientationSequence",
+    "PixelSpacing": "PixelMeasuresSequence",
+    "SliceThickness": "PixelMeasuresSequence",
+    "SpacingBetweenSlices": "PixelMeasuresSequence",
+    "EffectiveEchoTime": "MREchoSequence",
+    "DiffusionBValue": "MRDiffusionSequence",
+    "FrameType": "MRImageFrameTypeSequence",
+    "ComplexImageComponent": "MRImageFrameTypeSequence",
+    "StackID": "FrameContentSequence",
+    "TemporalPositionIndex": "FrameContentSequence",
+    "FrameAcquisitionDateTime": "FrameContentSequence",
+    "RescaleSlope": "PixelValueTransformationSequence",
+    "RescaleIntercept": "PixelValueTransformationSequence",
+    "RealWorldValueSlope": "RealWorldValueMappingSequence",
+    "RealWorldValueIntercept": "RealWorldValueMappingSequence",
+    "ReferencedSegmentNumber": "SegmentIdentificationSequence",
+}
+DAMAGE = (
+    AttributeError, BytesLengthException, EOFError, IndexError, InvalidDicomError, KeyError,
+    NotImplementedError, OSError, TypeError, ValueError, struct.error, zlib.error,
+)  # fmt: skip
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except DAMAGE as error:
+        raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
+
+
+def frame_value(header: Dataset, frame: int, name: str) -> Any:
+    """Enhanced files keep an attribute with the frame or with all frames; classic ones at the top."""
+    group = _FUNCTIONAL_GROUPS.get(name)
+    for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
+        if (
+            group
+            and groups in header
+            and header[groups].value
+            and (found := header[groups][index].get(group))
+        ):
+            return found[0].get(name)
+    return header.get(name)
+
+
+def frame_numbers(header: Dataset, frame: int, name: str, *shape: int) -> np.ndarray:
+    numbers = np.array(list(frame_value(header, frame, name)), float).reshape(shape)
+    if not np.isfinite(numbers).all():
+        raise ValueError(name)
+    return numbers
+
+
+def frame_count(header: Dataset) -> int:
+    return int(header.get("NumberOfFrames") or 1)
+
+
+def private_value(header: Dataset, group: int, creator: str, element: int) -> Any:
+    try:
+        return header.get_private_item(group, element, creator).value
+    except KeyError:
+        return None
+
+
+def text_of(value: object) -> str:
+    """As it stands in the file. A backslash in a name is against the standard, and makes it a list."""
+    return "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value or "")
+
+
+def decimals(values: Iterable[float]) -> list[str]:
+    """Within the 16 bytes of a decimal string."""
+    return [f"{value:.9g}" for value in values]
+
+
+def identity_of(header: Dataset, frame_uid: object) -> Identity:
+    return Identity.from_dicom(header.get("PatientID"), header.get("PatientName"), frame_uid)
+
+
+def item(**attributes: Any) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
+    return dataset
