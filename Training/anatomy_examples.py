@@ -20,9 +20,9 @@ from .generator.scene import Scene
 from .generator.upright_heads import Upright
 
 _HEADS = {
-    "healthy head": 45,
+    "healthy head": 38,
     "glioblastoma": 22,
-    "low-grade glioma": 12,
+    "low-grade glioma": 17,
     "cavity": 11,
     "meningioma": 4,
     "infarct": 2,
@@ -99,7 +99,7 @@ def part_examples(dice: Dice, heads: Sequence[Head], shape: Sequence[int]) -> It
             # The pose is never found exactly.
             error = (np.eye(3) + dice.rng.normal(0, 0.05, (3, 3))).astype(np.float32)
             found = places @ error + dice.rng.normal(0, 0.1, 3).astype(np.float32)
-            maps = inputs.part_maps(image, brain, dark, found)
+            maps = inputs.part_maps(image, image[brain], dark, found)
             yield Example(
                 maps, truth, np.stack([seen & counted.get(name, True) for name in inputs.PART_OUTPUTS])
             )

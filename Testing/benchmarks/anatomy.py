@@ -102,8 +102,9 @@ def barriers(data, aside):
 
 def refusals(data):
     bodies = "pet_ct/*[t1].nii.gz prostate/*.mha dicom/*/image dicom/mr_oblique/*"
-    wanted = """heads/*/[ct]* brats/*/[ft]*.nii.gz gliomas_with_skull/*/[ft]* unaligned_head/* ibsr/*/t1.nii.gz
-        ms_lesions/[ft]* stroke/[adf]* brainweb/[pt][d12].nii.gz head_with_skull/image.nrrd"""
+    wanted = """heads/*/[ct]* brats/*/[ft]*.nii.gz gliomas_with_skull/*/[ft]* unaligned_head/*
+        ibsr/*/t1.nii.gz ms_lesions/[ft]* stroke/[adf]* brainweb/[pt][d12].*
+        head_with_skull/image.nrrd"""
     rows = []
     for name, patterns in (("Heads", wanted), ("Other scans", bodies)):
         files = [file for pattern in patterns.split() for file in data.glob(pattern)]

@@ -33,7 +33,7 @@ class UprightHead(PlacedHead):
 
     def scene(self, pushing_radius: float) -> Scene:
         """Oedema swells too, and pushes the midline further than the mass alone would."""
-        return super().scene(pushing_radius * self._canvas.dice.between(0.9, 1.55))
+        return super().scene(pushing_radius * self._canvas.dice.between(1, 1.7))
 
     def places(self) -> np.ndarray:
         """`(k, j, i, 3)`: each cell's place in the head, were it not deformed."""

@@ -37,11 +37,11 @@ _LEAST_VALUE = -1024
 def pose_maps(image: np.ndarray) -> np.ndarray:
     """`(k, j, i, IMAGE_MAPS)` from cells that are NaN where unseen, scaled by all that is not air."""
     dark, bright = dark_level(image), np.percentile(image[np.isfinite(image)], 98)
-    return _image_maps(image, image > dark + 0.2 * (bright - dark), dark)
+    return _image_maps(image, image[image > dark + 0.2 * (bright - dark)], dark)
 
 
 def part_maps(image: np.ndarray, brain: np.ndarray, dark: float, places: np.ndarray) -> np.ndarray:
-    """`(k, j, i, PART_MAPS)`, scaled by the cells that are roughly `brain`."""
+    """`(k, j, i, PART_MAPS)`, scaled by a sample of the values in the `brain`."""
     return np.concatenate([_image_maps(image, brain, dark), places / 2], axis=-1, dtype=np.float32)
 
 
@@ -53,7 +53,7 @@ def dark_level(image: np.ndarray) -> float:
 def _image_maps(image: np.ndarray, tissue: np.ndarray, dark: float) -> np.ndarray:
     """No role is needed. On a CT, one map shows the brain's few units and the other air and bone."""
     unseen = ~np.isfinite(image)
-    sample = image[tissue & ~unseen]
+    sample = tissue[np.isfinite(tissue)]
     sample = sample[:: len(sample) // 5000 | 1] if len(sample) else np.zeros(1)
     centre = float(np.median(sample))
     height = max(centre - dark, 1e-30)

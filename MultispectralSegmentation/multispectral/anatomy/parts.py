@@ -11,15 +11,17 @@ from ..base.progress import Progress, silent
 from ..base.threads import map_threads, one_blas_thread
 from ..image.cells import Cells
 from ..image.grid import Grid
-from ..image.resampling import resample_image, resample_labels
+from ..image.resampling import resample_image
 from ..image.volume import Volume
 from ..networks.unet import shipped
 from . import inputs
 from .head import Anatomy
-from .pose import Pose, cells_around, find_pose, on_cells
+from .pose import Pose, cells_around, find_pose, on_cells, turned
 
 _MOST_IMAGES = 2
 _ROOM_MM = 12
+# A head that is tilted further is set upright, which costs a little sharpness.
+_MOST_TILT_DEGREES = 25
 # Cells may differ from their size by this share, to be a whole number of voxels.
 _LEEWAY = 0.12
 # How well an image shows the parts, beside a T1 of thin slices.
@@ -67,27 +69,26 @@ def _clarity(pose: Pose) -> float:
 
 def _cells(grid: Grid, poses: Sequence[Pose]) -> Cells:
     """Over `grid`, around the brain, and scaled with the head."""
-    points = np.concatenate([pose.brain.grid.to_ras(np.argwhere(pose.brain.array)) for pose in poses])
-    indices, room = grid.to_index(points), _ROOM_MM * poses[0].size / grid.spacing
+    indices = grid.to_index(np.concatenate([pose.brain_points for pose in poses]))
     steps = (inputs.PART_CELL_MM * poses[0].size / grid.spacing).round(2)
     steps = np.where(np.abs(steps.round() / steps - 1) < _LEEWAY, steps.round(), steps)
-    return cells_around(
-        grid, (indices.min(axis=0) - room).round(), (indices.max(axis=0) + room).round(), steps
-    )
+    return cells_around(grid, indices, _ROOM_MM * poses[0].size / grid.spacing, steps)
 
 
 def _look(pose: Pose, wanted: Cells) -> np.ndarray:
     """`(PART_OUTPUTS, k, j, i)` on the `wanted` cells, and NaN where this image has no data."""
     grid = pose.image.grid.canonical()
     cells = wanted if grid.same_as(wanted.voxels) else _cells(grid, [pose])
-    values = on_cells(pose.image, cells)
-    maps = inputs.part_maps(
-        values, resample_labels(pose.brain, cells.grid), pose.dark, pose.places(cells.grid)
+    values, grid = on_cells(pose.image, cells), cells.grid
+    if pose.tilt_degrees(grid) > _MOST_TILT_DEGREES:
+        grid = pose.upright_grid(inputs.PART_CELL_MM, _ROOM_MM)
+        values = turned(Volume(values, cells.grid), grid)
+    brain = turned(
+        Volume(pose.brain.array.astype(np.float32), pose.brain.grid), grid.crop(np.s_[::3, ::3, ::3])
     )
+    maps = inputs.part_maps(values, values[::3, ::3, ::3][brain > 0.5], pose.dark, pose.places(grid))
     odds = np.ascontiguousarray(np.moveaxis(shipped("head-parts")(maps[None])[0], -1, 0))
     odds[:, np.isnan(values)] = np.nan
-    return (
-        odds
-        if cells is wanted
-        else np.array([resample_image(Volume(one, cells.grid), wanted.grid) for one in odds])
-    )
+    if grid is wanted.grid:
+        return odds
+    return np.array([resample_image(Volume(one, grid), wanted.grid) for one in odds])

@@ -19,11 +19,17 @@ _LONGEST_MM, _THINNEST_MM = 2500, 14
 _MOST_CELLS = 6_000_000
 _LEAST_SIDE = 24
 _LEAST_BRAIN_ML = 100
+_ROOM_MM = 24
 # From a newborn's to a very large head, or to one whose spacing is only nominal.
 _SIZES = (0.6, 1.45)
 # In a head the cells' places fit one turn and scale to a few millimetres. Elsewhere they are guesses.
 _MOST_MISFIT_MM = 9.0
 _LEAST_AGREEMENT = 0.7
+# The network underrates a tilt. From this many degrees on, it looks again along the head's own axes.
+_NOTABLE_DEGREES = 7
+_MOST_LOOKS = 5
+# A head that fits worse than this may lie back to front. It does, if it then fits this much better.
+_DOUBTFUL_MM, _BETTER = 5.5, 0.8
 # The ellipsoid of this radius, in places, has a brain's volume.
 _BRAIN_RADIUS = 2.13
 
@@ -46,6 +52,31 @@ class Pose:
     def seen_ml(self) -> float:
         return np.count_nonzero(self.brain.array) * self.brain.grid.voxel_ml
 
+    def tilt_degrees(self, grid: Grid) -> float:
+        """The most by which one of the grid's axes departs from the head's."""
+        return float(
+            np.degrees(
+                np.arccos(
+                    np.diagonal(self._axes @ grid.index_to_ras[:3, :3] / grid.spacing).min().clip(-1, 1)
+                )
+            )
+        )
+
+    def upright_grid(self, cell_mm: float, room_mm: float) -> Grid:
+        """Cells along the head's own axes, around the brain. The millimetres are an average adult's."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = self._axes.T * cell_mm * self.size
+        grid = Grid.from_index_matrix((1, 1, 1), matrix)
+        return cells_around(grid, grid.to_index(self.brain_points), room_mm / cell_mm, np.ones(3)).grid
+
+    @property
+    def brain_points(self) -> np.ndarray:
+        return self.brain.grid.to_ras(np.argwhere(self.brain.array))
+
+    @property
+    def _axes(self) -> np.ndarray:
+        return self.to_places[:, :3] * inputs.BRAIN_SPREAD_MM[:, None] * self.size
+
     def places(self, grid: Grid) -> np.ndarray:
         """`(k, j, i, 3)`."""
         matrix = (self.to_places @ grid.index_to_ras).astype(np.float32)
@@ -63,26 +94,54 @@ def find_pose(image: Volume) -> Pose | None:
     lengths = grid.spacing * grid.shape
     if min(grid.shape) < 3 or lengths.min() < _THINNEST_MM or lengths.max() > _LONGEST_MM:
         return None
-    cells = cells_around(grid, -0.5, np.subtract(grid.shape, 0.5), inputs.POSE_CELL_MM / grid.spacing)
+    ends = np.array([np.zeros(3), np.subtract(grid.shape, 1)])
+    cells = cells_around(grid, ends, 0.5, inputs.POSE_CELL_MM / grid.spacing)
     if np.prod(cells.grid.shape) > _MOST_CELLS:
         return None
-    values = on_cells(image, cells)
-    if not (seen := np.isfinite(values)).any():
+    coarse = Volume(on_cells(image, cells), cells.grid)
+    pose = first = _look(image, coarse)
+    if first and first.misfit_mm > _DOUBTFUL_MM:
+        reversed_ = _look(image, Volume(coarse.array[:, ::-1], coarse.grid))
+        if reversed_ and reversed_.misfit_mm < _BETTER * first.misfit_mm:
+            return None
+    for _ in range(_MOST_LOOKS - 1):
+        if pose is None or pose.tilt_degrees(pose.brain.grid) < _NOTABLE_DEGREES:
+            break
+        upright = pose.upright_grid(inputs.POSE_CELL_MM, _ROOM_MM)
+        pose = _look(image, Volume(turned(coarse, upright), upright))
+    return pose if pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM else None
+
+
+def _look(image: Volume, cells: Volume) -> Pose | None:
+    """None, unless what the network takes for brain has the shape that its pose foretells."""
+    if not (seen := np.isfinite(cells.array)).any():
         return None
-    outputs = shipped("head-pose")(inputs.pose_maps(values)[None])[0]
+    outputs = shipped("head-pose")(inputs.pose_maps(cells.array)[None])[0]
     brain = largest_piece((outputs[..., 0] > 0) & seen)
     if np.count_nonzero(brain) * cells.grid.voxel_ml < _LEAST_BRAIN_ML:
         return None
     to_places, size, misfit = _fit(cells.grid.to_ras(np.argwhere(brain)), outputs[brain][:, 1:])
-    pose = Pose(image, to_places, size, Volume(brain, cells.grid), inputs.dark_level(values), misfit)
+    pose = Pose(image, to_places, size, Volume(brain, cells.grid), inputs.dark_level(cells.array), misfit)
     expected = (np.linalg.norm(pose.places(cells.grid), axis=-1) < _BRAIN_RADIUS) & seen
     agreement = 2 * np.count_nonzero(expected & brain) / (expected.sum() + brain.sum())
-    fits = _SIZES[0] < size < _SIZES[1] and misfit < _MOST_MISFIT_MM and agreement > _LEAST_AGREEMENT
-    return pose if fits else None
+    return pose if agreement > _LEAST_AGREEMENT else None
 
 
-def cells_around(grid: Grid, low: np.ndarray | float, high: np.ndarray, steps: np.ndarray) -> Cells:
-    """Cells of `steps` voxels, in a shape that the networks take, over the indices from `low` to `high`."""
+def turned(cells: Volume, grid: Grid) -> np.ndarray:
+    """As `resample_image` gives it, which for so few cells would spend most of its time loading ITK."""
+    from scipy import ndimage
+
+    seen, matrix = np.isfinite(cells.array), grid.index_map_to(cells.grid)
+    sums, cover = (
+        ndimage.affine_transform(array, matrix, output_shape=grid.shape, order=1, mode="grid-constant")
+        for array in (np.where(seen, cells.array, 0), seen.astype(np.float32))
+    )
+    return sums / np.where(cover > 0.5, cover, np.nan)
+
+
+def cells_around(grid: Grid, indices: np.ndarray, room: np.ndarray | float, steps: np.ndarray) -> Cells:
+    """Cells of `steps` voxels, in a shape that the networks take, over `indices` `(n, 3)` and `room` more."""
+    low, high = (indices.min(axis=0) - room).round(2), (indices.max(axis=0) + room).round(2)
     counts = np.maximum(np.ceil((high - low) / steps - 1e-3), 1)
     shape = np.maximum(np.ceil(counts / SIDE_MULTIPLE) * SIDE_MULTIPLE, _LEAST_SIDE)
     # They start on a voxel's edge, so that cells of whole voxels blur nothing.

@@ -38,6 +38,7 @@ def trace_hot_regions(
                 trace.set(box, region)
             elif isinstance(mark, Mark):
                 trace.lone.append(mark)
+    tracer.forget_all_but(len(trace.outlines))
 
 
 def _is_hot(outline: Outline) -> bool:

@@ -79,7 +79,7 @@ class Tracer:
             if mark.inside and trace.defies(mark):
                 self._add_if_apart(trace, mark, core, part(progress, 0.6, 0.6))
         self._correct(trace, [mark for mark in further if mark not in trace.lone], part(progress, 0.6, 1))
-        self._outlines = dict(list(self._outlines.items())[-_KEPT_OUTLINES - len(further) :])
+        self.forget_all_but(len(further))
         for outline in trace.outlines:
             outline.keep_only(further)
 
@@ -88,6 +88,10 @@ class Tracer:
         outline = self._outlines.pop(key, None) or Outline(mark, find(self._images, mark, core, progress))
         self._outlines[key] = outline
         return outline
+
+    def forget_all_but(self, in_use: int) -> None:
+        """Keep the latest outlines, and a few more for Undo."""
+        self._outlines = dict(list(self._outlines.items())[-_KEPT_OUTLINES - in_use :])
 
     def _add(self, trace: Trace, outline: Outline) -> None:
         box, voxels = outline.voxels

@@ -1,7 +1,7 @@
 """Run the whole path on a generated head phantom, and draw a picture of it.
 
-It clusters four MR sequences, outlines the tumour from one point, grows GTV, CTV and PTV around the falx
-and the skull, and exports them on the phantom's planning CT. The files are there to try other commands on.
+It finds the head's anatomy, clusters four MR sequences, outlines the tumour from one point, grows GTV, CTV
+and PTV within the anatomy, and exports them on the planning CT. The files are there to try other commands on.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from ...io.atomic import drafts
 from ..arguments import add_output
 
 if TYPE_CHECKING:
+    from ...anatomy.head import Anatomy
     from ...image.segmentation import Segmentation
     from ...phantom import Phantom
     from ...radiotherapy.targets import Targets
@@ -41,8 +42,9 @@ def run(arguments: Namespace, session: Session) -> None:
     session.progress(0, "Making the phantom")
     phantom = multispectral.make_phantom()
     _write_phantom(phantom, folder)
-    tissues = _cluster(phantom, folder, session)
-    targets = _plan(phantom, folder, session)
+    anatomy = _find_anatomy(phantom, folder, session)
+    tissues = _cluster(phantom, anatomy, folder, session)
+    targets = _plan(phantom, anatomy, folder, session)
     session.progress(0.9, "Drawing")
     write_demo_picture(phantom, tissues, targets.segmentation, picture)
     point = " ".join(f"{value:g}" for value in phantom.seed)
@@ -55,15 +57,23 @@ def _write_phantom(phantom: Phantom, folder: Path) -> None:
 
     for image in phantom.images:
         multispectral.write_volume(image, folder / f"{image.role}.nii.gz")
-    multispectral.write_volume(phantom.brain, folder / "brain.nii.gz")
-    multispectral.write_volume(phantom.falx, folder / "falx.nii.gz")
     multispectral.write_segmentation(phantom.truth, folder / "truth.seg.nrrd")
     multispectral.write_segmentation(example_strokes(phantom), folder / "strokes.seg.nrrd")
 
 
-def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
-    settings, progress = multispectral.ClusterSettings(classes=_TISSUES), part(session.progress, 0.1, 0.5)
-    result = multispectral.cluster(phantom.images, settings, mask=phantom.brain, progress=progress)
+def _find_anatomy(phantom: Phantom, folder: Path, session: Session) -> Anatomy:
+    anatomy = multispectral.find_anatomy(phantom.images, progress=part(session.progress, 0.1, 0.2))
+    parts = anatomy.segmentation
+    multispectral.write_segmentation(parts, folder / "anatomy.seg.nrrd")
+    for segment in parts.segments:
+        if segment.name in ("Brain", "Falx"):
+            multispectral.write_volume(parts.mask(segment), folder / f"{segment.name.lower()}.nii.gz")
+    return anatomy
+
+
+def _cluster(phantom: Phantom, anatomy: Anatomy, folder: Path, session: Session) -> Segmentation:
+    settings, progress = multispectral.ClusterSettings(classes=_TISSUES), part(session.progress, 0.2, 0.5)
+    result = multispectral.cluster(phantom.images, settings, mask=anatomy.brain, progress=progress)
     multispectral.write_segmentation(result.segmentation, folder / "tissues.seg.nrrd")
     pairing = multispectral.CompareSettings(pairing="overlap")
     agreement = multispectral.compare(result.segmentation, phantom.truth, pairing)
@@ -74,13 +84,13 @@ def _cluster(phantom: Phantom, folder: Path, session: Session) -> Segmentation:
     return result.segmentation
 
 
-def _plan(phantom: Phantom, folder: Path, session: Session) -> Targets:
+def _plan(phantom: Phantom, anatomy: Anatomy, folder: Path, session: Session) -> Targets:
     click = multispectral.DetectSettings(seeds=[phantom.seed], target="core")
     lesion = multispectral.detect(phantom.images, click, progress=part(session.progress, 0.5, 0.7))
     targets = radiotherapy.plan_targets(
         phantom.ct,
         [lesion.mask],
-        barriers=[radiotherapy.Barrier(phantom.falx)],
+        anatomy=anatomy.segmentation,
         progress=part(session.progress, 0.7, 0.8),
     )
     multispectral.write_segmentation(targets.segmentation, folder / "targets.seg.nrrd")
