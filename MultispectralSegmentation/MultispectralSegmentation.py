@@ -3,6 +3,7 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
+from MultispectralSegmentationLib.logic.givingWay import comeBackInOpenedScenes
 from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
 from MultispectralSegmentationLib.logic.output import Extras
 from MultispectralSegmentationLib.panel.widget import MultispectralSegmentationWidget
@@ -34,3 +35,4 @@ class MultispectralSegmentation(ScriptedLoadableModule):
         )
         parent.acknowledgementText = _("The README lists the papers that the methods come from.")
         slicer.app.connect("startupCompleted()", registerSampleData)
+        slicer.app.connect("startupCompleted()", comeBackInOpenedScenes)

@@ -125,8 +125,8 @@ def test_a_region_higher_in_the_tree_brings_its_parts_of_another_class():
 
 
 def test_a_seed_that_no_region_sets_apart_gets_its_class_and_is_reported():
-    classes = [1] * 30 + [2, 2] + [1] * 30
-    assert superposed([1] * 62, [0, 0], classes, 30) == ([30, 31], 1)
+    classes = [1] * 50 + [2] * 4 + [1] * 40
+    assert superposed([1] * 94, [0, 0], classes, 50) == ([50, 51, 52, 53], 1)
 
 
 @pytest.fixture(scope="module")
@@ -167,8 +167,9 @@ def test_location_divides_the_classes_by_place(mottled):
     plain, placed = (
         outline(image, (0, 60, 45), features=f).maps["classes"].array for f in ([], ["location"])
     )
-    assert plain[0, 25, 25] == plain[0, 95, 85]
-    assert placed[0, 25, 25] != placed[0, 95, 85]
+    corners = np.s_[0, 22:32, 8:18], np.s_[0, 88:98, 70:80]  # both are plain background
+    assert set(plain[corners[0]].flat) & set(plain[corners[1]].flat)
+    assert not set(placed[corners[0]].flat) & set(placed[corners[1]].flat)
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,24 @@
 """The Multispectral Segmentation panel, by clicking."""
 
+import gc
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
 import qt
 import slicer
-from PySide6 import QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
+from PySide6.QtTest import QTest
 
 import multispectral
-from host import pythonqt, user
+from host import pythonqt, user, widgets
 from host.scenes import (
     add_grid_transform,
     add_linear_transform,
     add_volume,
+    file_under_patient,
     labels_of,
     paint,
     scene_state,
@@ -86,7 +90,7 @@ def test_two_clicks_give_the_cores_result(empty):
 
 def test_each_method_shows_only_its_own_settings_and_none_is_missing(panel):
     form, fields = panel.method.cluster.fields, panel.method.clusterAdvanced.fields
-    assert {*form, *fields} == ClusterSettings.options().keys()
+    assert {*form, *fields, "group", "prior", "same_patient"} == ClusterSettings.options().keys()
     user.choose(form["method"].choice.widget, "Fuzzy c-means")
     user.enter(fields["fuzziness"].number, 1.5)
     assert not fields["momentum"].widget.visible and not panel.method.paintButton.visible
@@ -287,10 +291,13 @@ def test_comparing_clusters_pairs_them_by_overlap(clustered):
 def test_paint_opens_segment_editor_on_a_new_segmentation(app, painting):
     user.choose(painting.method.training.widget, None)
     assert not painting.applyButton.enabled and "Press Paint" in painting.reason.text
+    flair = slicer.util.getNode("Head flair")
+    slicer.util.setSliceViewerLayers(background=flair)
     user.click(painting.method.paintButton)
     slicer.util.selectModule.assert_called_once_with("SegmentEditor")
-    app.editor.setSegmentationNode.assert_called_once_with(painting.store.node("Training"))
-    app.editor.setSourceVolumeNode.assert_called_once_with(slicer.util.getNode("Head t1"))
+    assert app.editor.segmentationNode() is painting.store.node("Training")
+    composite = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
+    assert composite.GetBackgroundVolumeID() == flair.GetID()
 
 
 def previewed(panel):
@@ -383,7 +390,9 @@ def test_texture_maps_show_their_ranking(painting):
 def test_scikit_learn_is_asked_for_only_when_needed(painting, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     slicer.packaging.pip_ensure.side_effect = RuntimeError("declined")
+    user.click(painting.method.classifyAdvanced.fields["cross_validate"].check)
     press(painting, painting.applyButton)
+    assert "Confusion" in painting.workspace.output.tables
     slicer.packaging.pip_ensure.assert_not_called()
     user.choose(painting.method.classify.fields["method"].choice.widget, "Random forest (scikit-learn)")
     press(painting, painting.applyButton)
@@ -460,9 +469,148 @@ def test_unloading_the_module_during_a_run_is_safe(app, panel, monkeypatch):
     assert not pythonqt.slot_errors
 
 
-def test_the_last_scans_mask_is_pointed_out(panel):
-    assert not panel.reason.text
-    user.choose(panel.channels.selectors[0], add_volume(PHANTOM.images[0], "Next patient"))
-    assert "Head mask was drawn on Head t1" in panel.reason.text and panel.applyButton.enabled
-    user.choose(panel.mask.widget, "Everything but air")
-    assert not panel.reason.text
+def test_a_change_of_patient_leaves_none_of_the_last_ones_choices(painting):
+    press(painting, painting.applyButton)
+    store, first, keys = painting.store, slicer.util.getNode("Head t1"), ("Training", "Output", "Reference")
+    user.choose(painting.baseline.widget, store.node("Reference"))
+    chosen, before = [store.node(key) for key in keys], labels(painting)
+    user.click(painting.preview.box)
+    previewed(painting)
+    user.choose(painting.channels.selectors[0], add_volume(PHANTOM.images[0], "Next patient"))
+    assert len(store.channels()) == 1 and not any(map(store.node, (*keys, "Mask", "Baseline")))
+    assert not slicer.util.getNodes("Preview*") and not painting.undoButton.enabled
+    assert chosen[1].GetDisplayVisibility()
+    user.choose(painting.method.source.widget, "Automatic clustering")
+    press(painting, painting.applyButton)
+    assert store.node("Output") not in chosen
+    user.choose(painting.channels.selectors[0], first)
+    select(painting, 1)
+    user.enter(painting.classes.editor.name, "The other patient's class")
+    assert [store.node(key) for key in keys] == chosen and "CSF" in shown(painting)
+    assert np.array_equal(labels(painting), before)
+
+
+def test_two_patients_volumes_need_the_users_word(panel):
+    volumes = [channel.node for channel in panel.store.channels()]
+    file_under_patient(volumes[:1], "A")
+    file_under_patient(volumes[1:], "B")
+    press(panel, panel.applyButton)
+    assert panel.store.node("Output") is None and "patient" in panel.jobs.message.text
+    user.click(panel.samePatient.check)
+    press(panel, panel.applyButton)
+    assert labels(panel).any()
+
+
+def test_a_scene_saved_during_the_preview_shows_its_result(app, painting, tmp_path):
+    press(painting, painting.applyButton)
+    user.click(painting.preview.box)
+    previewed(painting)
+    path = str(tmp_path / "scene.mrb")
+    assert slicer.mrmlScene.WriteToMRB(path)
+    assert not painting.store.node("Output").GetDisplayVisibility()
+    app.reset()  # the scene is opened without the panel
+    assert slicer.mrmlScene.ReadFromMRB(path)
+    assert slicer.util.getNode("Head t1 classes").GetDisplayVisibility()
+
+
+def test_a_prior_can_be_stepped_while_the_result_catches_up_and_no_click_is_lost(clustered):
+    select(clustered, 2)
+    box = pythonqt.unwrap(clustered.classes.editor.prior)
+    box.setFocus()
+    for _ in range(3):
+        QTest.keyClick(box, QtCore.Qt.Key_Up)
+        assert clustered.jobs.running and box.isEnabled() and box.window().focusWidget() is box
+    select(clustered, 3)
+    user.enter(clustered.classes.editor.name, "Third")
+    user.click(clustered.compareButton)
+    user.wait(clustered)
+    assert clustered.workspace.classes[2].prior == pytest.approx(0.03) and "Third" in shown(clustered)
+    assert "Dice" in [clustered.results.view.mrmlTableNode().GetColumnName(index) for index in range(6)]
+
+
+def drag(panel, label, onto, height=0.5):
+    """Let go over this share of an entry's height. The offscreen platform cannot run the drag itself."""
+    select(panel, label)
+    tree = pythonqt.unwrap(panel.classes.tree)
+    box = tree.visualItemRect(pythonqt.unwrap(panel.classes.items[onto]))
+    place, data = QtCore.QPointF(box.center().x(), box.top() + height * box.height()), QtCore.QMimeData()
+    event = QtGui.QDropEvent(place, QtCore.Qt.MoveAction, data, QtCore.Qt.LeftButton, QtCore.Qt.NoModifier)
+    tree.dropEvent(event)
+    user.wait(panel)
+    assert tree.dragEnabled() and tree.acceptDrops() and not event.isAccepted()
+
+
+@pytest.mark.filterwarnings("ignore:.*QDropEvent.pos")  # Qt 5 has nothing else
+def test_classes_are_grouped_and_parted_by_dragging(clustered):
+    before = labels(clustered)
+    drag(clustered, 3, 1)
+    drag(clustered, 4, 5)
+    assert np.mean((labels(clustered) == 5)[np.isin(before, (1, 3, 4))]) == 1
+    assert len(shown(clustered)) == 2 and clustered.classes.items[5].childCount() == 3
+    drag(clustered, 3, 2, height=0.05)
+    drag(clustered, 4, 2, height=0.9)
+    assert np.array_equal(labels(clustered), before)
+
+
+def test_the_maps_nodes_are_shown_in_their_classes_colours_and_saved(app, panel):
+    user.choose(panel.method.cluster.fields["method"].choice.widget, "Self-organizing map")
+    assert not panel.mapGrid.table.visible
+    press(panel, panel.applyButton)
+    app.reopen_scene()
+    table, nodes = panel.mapGrid.table, panel.workspace.mapNodes()
+    assert table.visible and (table.rowCount, table.columnCount, len(nodes)) == (5, 5, 25)
+    for node in nodes:
+        cell, own = table.item(node.row, node.column), panel.workspace.classes[node.label]
+        assert cell.background().color().getRgbF()[:3] == pytest.approx(own.color, abs=0.01)
+        assert own.name in cell.toolTip() and "flair" in cell.toolTip()
+
+
+def test_each_iteration_becomes_a_labelmap(painting):
+    painting.store.changeSettings(ClassifySettings, method="integrated", texture=False, iterations=2)
+    user.click(painting.extras.fields["iterations"].check)
+    press(painting, painting.applyButton)
+    first, last = map(slicer.util.arrayFromVolume, painting.workspace.output.iterations)
+    assert np.array_equal(last, labels(painting)) and not np.array_equal(first, last)
+
+
+def test_measuring_gives_sizes_intensities_and_the_change(painting):
+    assert not painting.measureButton.enabled
+    press(painting, painting.applyButton)
+    user.choose(painting.baseline.widget, painting.store.node("Reference"))
+    press(painting, painting.measureButton)
+    tables, oedema = painting.workspace.output.tables, shown(painting).index("Oedema")
+    assert painting.results.view.mrmlTableNode() is tables["Sizes"]
+    inside = labels(painting) == Tissue.OEDEMA
+    volume_ml = slicer.util.arrayFromTableColumn(tables["Sizes"], "Volume (mL)")[oedema]
+    assert volume_ml == pytest.approx(inside.sum() * PHANTOM.brain.grid.voxel_ml, rel=1e-4)
+    mean = slicer.util.arrayFromTableColumn(tables["Intensities"], "Mean")[4 * oedema]
+    assert mean == pytest.approx(PHANTOM.images[0].array[inside].mean(), rel=1e-4)
+    baseline_ml = slicer.util.arrayFromTableColumn(tables["Change"], "Baseline (mL)")[oedema]
+    assert baseline_ml == pytest.approx(PHANTOM.mask(Tissue.OEDEMA).array.sum() * PHANTOM.brain.grid.voxel_ml)
+    user.choose(painting.baseline.widget, None)
+    press(painting, painting.measureButton)
+    assert "Change" not in painting.workspace.output.tables
+
+
+@pytest.mark.parametrize("source", ["Automatic clustering", "Painted segments"])
+def test_the_panel_fits_420_pixels_with_every_section_open(clustered, source):
+    user.choose(clustered.method.source.widget, source)
+    select(clustered, 1)
+    whole = pythonqt.unwrap(clustered.parent)
+    for box in whole.findChildren(widgets.ctkCollapsibleButton):
+        box.collapsed = False
+    for _ in range(3):
+        QtWidgets.QApplication.processEvents()
+    assert whole.minimumSizeHint().width() <= 420
+
+
+def test_a_closed_panel_is_freed(app):
+    panel = app.open("MultispectralSegmentation")
+    panel.store.setChannels(loadPhantom(PHANTOM, "Head").channels)
+    panel.store.setSettings(ClusterSettings(method="som", classes=3, bias="off"))
+    press(panel, panel.applyButton)
+    workspace = weakref.ref(panel.workspace)
+    del panel
+    app.reset()
+    gc.collect()
+    assert workspace() is None

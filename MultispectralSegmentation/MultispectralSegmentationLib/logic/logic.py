@@ -18,9 +18,11 @@ from multispectral.base.progress import Progress, part, silent
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.settings.compare import CompareSettings
+from multispectral.settings.measure import MeasureSettings
 from multispectral.tissue.classes import ClassTree
-from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.frame import Frame, placement
 from MultispectralSlicer.scene.inputs import Inputs, readInputs
+from MultispectralSlicer.scene.scans import scanOf
 from MultispectralSlicer.scene.segments import readSegmentation
 from MultispectralSlicer.scene.store import AnySegment, Volumes
 from MultispectralSlicer.scene.tasks import Task
@@ -30,6 +32,7 @@ from .output import Extras, Output, OutputData
 from .training import withStrokes
 
 if TYPE_CHECKING:
+    from multispectral.measures.measurement import Measurement
     from multispectral.tissue.labelling import Classification
     from multispectral.workflows.texture import TextureMaps
 
@@ -58,6 +61,18 @@ class Textures:
     tables: dict[str, slicer.vtkMRMLTableNode]
     warnings: list[str]
     ranking: slicer.vtkMRMLTableNode | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The table nodes by title, and the core's `measurement` with its typed figures."""
+
+    tables: dict[str, slicer.vtkMRMLTableNode]
+    measurement: Measurement
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.measurement.warnings
 
 
 class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
@@ -110,6 +125,18 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
     ) -> slicer.vtkMRMLTableNode:
         """Overlap and distances for each segment, on the grid of `volume`: by default the result's own."""
         return self.compareTask(result, reference, settings, volume).run(progress)
+
+    def measure(
+        self,
+        segmentation: slicer.vtkMRMLSegmentationNode,
+        volumes: Volumes,
+        settings: MeasureSettings | None = None,
+        *,
+        baseline: slicer.vtkMRMLSegmentationNode | None = None,
+        progress: Progress = silent,
+    ) -> Measured:
+        """Each segment's size, what the volumes show in it, and its change since a baseline."""
+        return self.measureTask(segmentation, readInputs(volumes), settings, baseline).run(progress)
 
     def textureMaps(
         self,
@@ -182,6 +209,25 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
             [result, reference],
         )
 
+    def measureTask(
+        self,
+        node: slicer.vtkMRMLSegmentationNode,
+        inputs: Inputs,
+        settings: MeasureSettings | None,
+        baseline: slicer.vtkMRMLSegmentationNode | None,
+    ) -> Task[Measured]:
+        now, before = (
+            item and readSegmentation(item, _ownFrame(item, inputs.frame)) for item in (node, baseline)
+        )
+
+        def compute(progress: Progress) -> Measurement:
+            return multispectral.measure(now, inputs.images, settings, baseline=before, progress=progress)
+
+        def finish(found: Measurement) -> Measured:
+            return Measured(Output(node).replaceMeasurements(found.tables), found)
+
+        return Task(compute, finish, [*inputs.nodes, node, baseline])
+
     def textureTask(self, inputs: Inputs) -> Task[Textures]:
         def compute(progress: Progress) -> TextureMaps:
             return multispectral.texture_maps(
@@ -207,6 +253,14 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         return AttachedNodes(self.getParameterNode(), _("Texture"))
 
 
+def _ownFrame(node: slicer.vtkMRMLSegmentationNode, frame: Frame) -> Frame:
+    """That of the volume it was drawn on, as resampling changes sizes. Under a warp only `frame` will do."""
+    scan = scanOf(node)
+    if not (scan.IsA(SCALAR) and scan.GetImageData()):
+        return frame
+    return frame if any(placement(item, None) is None for item in (scan, frame.reference)) else Frame(scan)
+
+
 def _sameClusters(edited: ClassTree, found: ClassTree) -> bool:
     means = {leaf.label: leaf.description.as_gaussian().mean for leaf in found.leaves}
     return (bool(edited.leaves) and edited.columns == found.columns) and all(
@@ -227,7 +281,7 @@ def _labellingTask(
     def compute(progress: Progress) -> tuple[Classification, OutputData]:
         classification = job(part(progress, 0, 0.95))
         progress(0.95, "Preparing the outputs")
-        return classification, OutputData.of(classification, wanted)
+        return classification, OutputData.of(classification, wanted, part(progress, 0.95, 1))
 
     def finish(computed: tuple[Classification, OutputData]) -> Result:
         frame.check()

@@ -11,6 +11,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from multispectral.base.progress import Progress, silent
 from multispectral.base.tables import Table
 from multispectral.image.segmentation import Segment, Segmentation, SegmentVolume
 from multispectral.image.volume import Volume
@@ -32,6 +33,7 @@ UNCERTAINTY = "uncertainty"
 
 # A tag on each segment that a run wrote: its label, then its stamp.
 _WRITTEN = "Multispectral.Written"
+_MEASURED = "Multispectral.Measured"
 _SOURCE = "MultispectralSource"
 _COLORS = "vtkMRMLColorTableNode"
 _MOST_COLORS = 2**16
@@ -50,6 +52,7 @@ class Extras(Settings):
     features: bool = option(
         False, "the further inputs, such as textures, that were computed from the channels"
     )
+    iterations: bool = option(False, "a labelmap of the result after each iteration of integrated EM")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,7 @@ class OutputData:
     """Everything that a run puts into the scene, computed before the scene is touched.
 
     `volumes` are keyed by what follows the segmentation's name in theirs. `samples` are for the scatter
-    plot: by label, some voxels' values of `columns`.
+    plot: by label, some voxels' values of `columns`. `iterations` are labels like the segmentation's.
     """
 
     segmentation: Segmentation
@@ -65,9 +68,10 @@ class OutputData:
     volumes: Mapping[str, Volume] = field(default_factory=dict)
     columns: Sequence[str] = ()
     samples: Mapping[int, np.ndarray] = field(default_factory=dict)
+    iterations: Sequence[Volume] = ()
 
     @classmethod
-    def of(cls, result: Classification, extras: Extras) -> OutputData:
+    def of(cls, result: Classification, extras: Extras, progress: Progress = silent) -> OutputData:
         wanted = [
             (extras.posteriors, result.posteriors, "probability"),
             (extras.bias, result.bias_fields, "bias field"),
@@ -80,7 +84,10 @@ class OutputData:
                 key = f"{volume.name} {kind}"
                 volumes[f"{key} {number}" if key in volumes else key] = volume
         tables = list(result.tables.values())
-        return cls(result.segmentation, tables, volumes, result.classes.columns, result.samples())
+        steps = (
+            [step.segmentation.labels for step in result.iterations(progress)] if extras.iterations else []
+        )
+        return cls(result.segmentation, tables, volumes, result.classes.columns, result.samples(), steps)
 
 
 class Output:
@@ -112,6 +119,11 @@ class Output:
         return self._attached().nodes(LABELMAP).get("labels")
 
     @property
+    def iterations(self) -> list[slicer.vtkMRMLLabelMapVolumeNode]:
+        nodes = self._attached().nodes(LABELMAP)
+        return [node for key, node in nodes.items() if key != "labels"]
+
+    @property
     def volumes(self) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         return self._attached().nodes(SCALAR)
 
@@ -129,7 +141,7 @@ class Output:
         attached = self._attached()
         attached.releaseEdited(inputs)
         if data.segmentation.segments:
-            _writeLabelmap(attached, data.segmentation, frame)
+            _writeLabelmaps(attached, data, frame)
         for key, volume in data.volumes.items():
             node = attached.writeVolume(key, volume, frame)
             if key == UNCERTAINTY:
@@ -163,6 +175,16 @@ class Output:
     def addTable(self, table: Table) -> slicer.vtkMRMLTableNode:
         """It stays until the next run."""
         return self._attached().writeTable(table)
+
+    def replaceMeasurements(self, tables: Sequence[Table]) -> dict[str, slicer.vtkMRMLTableNode]:
+        """An earlier measurement's tables go, or its change from a baseline would pass for this one's."""
+        for title, node in self.tables.items():
+            if node.GetAttribute(_MEASURED) and title not in [table.title for table in tables]:
+                slicer.mrmlScene.RemoveNode(node)
+        nodes = {table.title: self.addTable(table) for table in tables}
+        for node in nodes.values():
+            node.SetAttribute(_MEASURED, "true")
+        return nodes
 
     def snapshot(self) -> tuple[OutputData, Frame] | None:
         """The segments that the next run would replace, with their volumes, and their frame."""
@@ -233,8 +255,12 @@ def styleUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
         display.SetApplyThreshold(True)
 
 
-def _writeLabelmap(attached: AttachedNodes, result: Segmentation, frame: Frame) -> None:
-    node = attached.writeVolume("labels", result.labels, frame, LABELMAP)
+def _writeLabelmaps(attached: AttachedNodes, data: OutputData, frame: Frame) -> None:
+    result = data.segmentation
+    steps = {f"iteration {number}": labels for number, labels in enumerate(data.iterations, 1)}
+    nodes = [
+        attached.writeVolume(*item, frame, LABELMAP) for item in ({"labels": result.labels} | steps).items()
+    ]
     count = max(segment.label for segment in result.segments) + 1
     if count > _MOST_COLORS:
         return
@@ -246,4 +272,5 @@ def _writeLabelmap(attached: AttachedNodes, result: Segmentation, frame: Frame) 
         colors.SetColor(0, "Background", 0, 0, 0, 0)
         for segment in result.segments:
             colors.SetColor(segment.label, segment.name, *segment.color, 1)
-    node.GetDisplayNode().SetAndObserveColorNodeID(colors.GetID())
+    for node in nodes:
+        node.GetDisplayNode().SetAndObserveColorNodeID(colors.GetID())

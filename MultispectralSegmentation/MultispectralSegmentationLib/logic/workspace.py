@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,9 +15,11 @@ from multispectral.image.scan import Scan
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.tissue.classes import Channels, ClassTree, classes_from_json, classes_to_json
+from multispectral.tissue.map_nodes import MapNode
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.inputs import Inputs, readInputs
-from MultispectralSlicer.scene.segments import drawnOn, segmentIds
+from MultispectralSlicer.scene.scans import drawnOn
+from MultispectralSlicer.scene.segments import segmentIds
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.undo import UndoHistory
@@ -37,7 +39,8 @@ class ClassList:
     """The class list. `painted` describes the segments of `trainedOn` that its classes follow.
 
     `shownIn` holds their result, and they are `pending` if they have edits that it does not show.
-    `reaches` says, by label, which classes that result kept "near" their strokes.
+    `reaches` says, by label, which classes that result kept "near" their strokes, and `mapNodes` are those of
+    the self-organizing map that found them.
     """
 
     tree: ClassTree | None = None
@@ -47,6 +50,7 @@ class ClassList:
     shownIn: slicer.vtkMRMLSegmentationNode | None = None
     pending: bool = False
     reaches: Mapping[int, str] = field(default_factory=dict)
+    mapNodes: Sequence[MapNode] = ()
 
 
 class Workspace:
@@ -84,6 +88,9 @@ class Workspace:
         """What the last run made of each class's reach, by label."""
         return self._load().reaches
 
+    def mapNodes(self) -> Sequence[MapNode]:
+        return self._load().mapNodes
+
     def obstacle(self) -> str:
         """Why Apply cannot run, or else ""."""
         training = self._store.node("Training")
@@ -107,7 +114,7 @@ class Workspace:
         return _("The result does not show these classes yet. Press Apply.") if self.pending else ""
 
     def forget(self) -> None:
-        """Let go of the fits in memory, as the scene is closing."""
+        """Let go of the fits in memory, as the scene is closing or another scan was chosen."""
         self._result = None
         self.history.clear()
 
@@ -228,12 +235,11 @@ class Workspace:
                 self.history.clear()
             self.history.record(restore)
             self._result = result
-            node, reaches = result.segmentation, result.classification.reaches
+            node, found = result.segmentation, result.classification
+            kept = replace(classes, reaches=found.reaches, mapNodes=found.map_nodes)
             with self._store.batch():
                 self._store.setNode("Output", node)
-                self._save(
-                    replace(classes, tree=result.classes, shownIn=node, pending=False, reaches=reaches)
-                )
+                self._save(replace(kept, tree=result.classes, shownIn=node, pending=False))
             return result
 
         return replace(task, finish=finish)
@@ -253,11 +259,14 @@ class Workspace:
 
     def _load(self) -> ClassList:
         state = self._store.value("ClassState", {})
+        origin = state.get("origin", LISTED)
+        if state.get("scan", 0) != self._store.scan:  # the classes go along, but not their strokes or result
+            return ClassList(self.classes, origin, pending=self.pending)
         painted = {id: TrainingSegment(*values) for id, values in (state.get("painted") or {}).items()}
         trainedOn, shownIn = self._store.node("TrainedOn"), self._store.node("ShownIn")
         reaches = dict(state["reaches"]) if "reaches" in state else _reachesOfFirstRelease(shownIn)
-        origin = state.get("origin", LISTED)
-        return ClassList(self.classes, origin, trainedOn, painted, shownIn, self.pending, reaches)
+        nodes = [MapNode(*values) for values in state.get("mapNodes", ())]
+        return ClassList(self.classes, origin, trainedOn, painted, shownIn, self.pending, reaches, nodes)
 
     def _save(self, classes: ClassList) -> None:
         text = classes_to_json(classes.tree) if classes.tree else ""
@@ -267,6 +276,8 @@ class Workspace:
             "painted": classes.painted,
             "pending": classes.pending,
             "reaches": list(classes.reaches.items()),
+            "mapNodes": classes.mapNodes,
+            "scan": self._store.scan,
         }
         with self._store.batch() as node:
             node.SetParameter("Classes", text)

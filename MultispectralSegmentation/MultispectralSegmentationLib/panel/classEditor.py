@@ -1,7 +1,5 @@
 """The selected class: its name, colour, prior, reach, mean and covariance."""
 
-from collections.abc import Callable
-
 import numpy as np
 import qt
 from slicer.i18n import tr as _
@@ -11,36 +9,8 @@ from multispectral.image.segmentation import Color
 from multispectral.tissue.classes import ClassTree, TissueClass
 from multispectral.tissue.classes.nodes import Node
 from MultispectralSlicer.ui.controls import Choice, button, fitRows, row, showNumber, spinBox
-from MultispectralSlicer.ui.jobs import JobRunner
 
-from ..logic.workspace import Workspace
-
-Edit = Callable[[ClassTree], ClassTree]
-
-
-class ClassEdits:
-    """The three kinds of edit, by what they need: nothing, the fit, or classifying again."""
-
-    def __init__(self, workspace: Workspace, jobs: JobRunner, refused: Callable[[], None]) -> None:
-        self._workspace, self._jobs, self._refused = workspace, jobs, refused
-
-    def restyle(self, edit: Edit) -> None:
-        self._make(edit, self._workspace.restyle)
-
-    def regroup(self, edit: Edit) -> None:
-        self._make(edit, lambda tree: self._jobs.start(lambda: self._workspace.regroupTask(tree)))
-
-    def redescribe(self, edit: Edit) -> None:
-        self._make(edit, self._workspace.redescribe)
-
-    def _make(self, edit: Edit, take: Callable[[ClassTree], None]) -> None:
-        classes = self._workspace.classes
-        assert classes is not None
-        edited = self._jobs.perform(lambda: edit(classes))
-        if edited is None:
-            self._refused()
-        else:
-            take(edited)
+from .classEdits import ClassEdits
 
 
 class ClassEditor:
@@ -77,11 +47,14 @@ class ClassEditor:
         return self._node.label
 
     def show(self, classes: ClassTree | None, node: Node | None) -> None:
+        # A job that ends meanwhile must not wipe a name that is being typed.
+        typing = self.name.modified and self._node and node and self._node.label == node.label
         self._node = node
         self.widget.visible = node is not None
         if classes is None or node is None:
             return
-        self.name.text = node.name
+        if not typing:
+            self.name.text = node.name
         self.colorButton.setIcon(swatch(node.color))
         priors = classes.priors()
         isSet = all(leaf.prior for leaf in node.leaves)
@@ -111,13 +84,14 @@ class ClassEditor:
         self.numbers.blockSignals(False)
 
     def _rename(self) -> None:
+        self.name.modified = False
         if self._node is not None and self.name.text != self._node.name:
             self._edits.restyle(lambda tree: tree.renamed(self._label, self.name.text))
 
     def _recolor(self) -> None:
         assert self._node is not None
         label = self._label
-        color = qt.QColorDialog.getColor(_qtColor(self._node.color), self.widget)
+        color = qt.QColorDialog.getColor(qtColor(self._node.color), self.widget)
         if color.isValid():
             chosen = (color.red() / 255, color.green() / 255, color.blue() / 255)
             self._edits.restyle(lambda tree: tree.recolored(label, chosen))
@@ -140,11 +114,11 @@ def reachNames() -> dict[str, str]:
 
 def swatch(color: Color) -> "qt.QIcon":
     square = qt.QPixmap(14, 14)
-    square.fill(_qtColor(color))
+    square.fill(qtColor(color))
     return qt.QIcon(square)
 
 
-def _qtColor(color: Color) -> "qt.QColor":
+def qtColor(color: Color) -> "qt.QColor":
     return qt.QColor(*(round(255 * part) for part in color))
 
 

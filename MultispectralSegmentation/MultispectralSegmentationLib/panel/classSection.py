@@ -12,49 +12,57 @@ from MultispectralSlicer.ui.controls import button, row
 from MultispectralSlicer.ui.jobs import JobRunner
 
 from ..logic.workspace import Workspace
-from .classEditor import ClassEditor, ClassEdits, reachNames, swatch
+from .classEditor import ClassEditor, reachNames, swatch
+from .classEdits import ClassEdits
+from .classTree import ClassTreeWidget
 
 
 class ClassSection:
     def __init__(self, workspace: Workspace, jobs: JobRunner, layout: "qt.QFormLayout") -> None:
         self._workspace, self._jobs = workspace, jobs
-        self._edits = ClassEdits(workspace, jobs, self._showSelection)
+        self.edits = ClassEdits(workspace, jobs, self._showSelection)
         self._shown: ClassTree | None = None
         self.items: dict[int, qt.QTreeWidgetItem] = {}
-        self.tree = qt.QTreeWidget()
+        self.tree = ClassTreeWidget(self._move)
         self.tree.setHeaderLabels([_("Name"), _("Label"), _("Prior"), _("Kind"), _("Occurs")])
-        self.tree.setSelectionMode(qt.QAbstractItemView.ExtendedSelection)
-        self.tree.toolTip = _("Each top-level entry is one segment. Select several with Ctrl or Shift.")
+        self.tree.toolTip = _("Each top-level entry is one segment. Drag a class onto another to group them.")
         self.tree.minimumHeight = 170
         self.tree.indentation = 12
         self.tree.connect("itemSelectionChanged()", self._showSelection)
-        self.editor = ClassEditor(self._edits)
+        self.editor, later = ClassEditor(self.edits), self.edits.whenDone
         self.groupButton = button(_("Group"), _("Make the selected classes act as one."), self._group)
         self.ungroupButton = button(_("Ungroup"), _("Give the group's members back."), self._ungroup)
         self.convertButton = button(
             _("Convert"), _("Turn samples into one Gaussian, or a Gaussian into samples."), self._convert
         )
-        self.addButton = button(_("Add"), _("Add a class, and type in its mean and covariance."), self._add)
+        self.addButton = button(
+            _("Add"), _("Add a class, and type in its mean and covariance."), later(self._add)
+        )
         self.removeButton = button(_("Remove"), _("Give its voxels to the other classes."), self._remove)
-        self.loadButton = button(_("Load..."), _("Replace these classes with those of a file."), self._load)
+        self.loadButton = button(
+            _("Load..."), _("Replace these classes with those of a file."), later(self._load)
+        )
         self.poolButton = button(
             _("Pool..."),
             _("Add another subject's saved samples to the classes of the same name."),
-            self._pool,
+            later(self._pool),
         )
         self.saveButton = button(_("Save..."), _("Save the classes, to use them on other scans."), self._save)
-        self.clearButton = button(_("Clear"), _("Empty the list."), lambda: workspace.replaceClasses(None))
+        self.clearButton = button(
+            _("Clear"), _("Empty the list."), later(lambda: workspace.replaceClasses(None))
+        )
         self.widgets = (
             self.tree,
-            row(self.groupButton, self.ungroupButton, self.convertButton, self.addButton, self.removeButton),
+            row(self.groupButton, self.ungroupButton, self.convertButton, self.removeButton),
             self.editor.widget,
-            row(self.loadButton, self.poolButton, self.saveButton, self.clearButton),
+            row(self.addButton, self.clearButton),
+            row(self.loadButton, self.poolButton, self.saveButton),
         )
         for widget in self.widgets:
             layout.addRow(widget)
 
     def refresh(self) -> None:
-        classes = self._workspace.classes
+        classes = self.edits.classes
         if classes is not self._shown:
             selected = self._selectedLabels()
             self._shown = classes
@@ -107,15 +115,20 @@ class ClassSection:
 
     def _group(self) -> None:
         labels = self._selectedLabels()
-        self._edits.regroup(
+        self.edits.regroup(
             lambda tree: tree.grouped(labels, " + ".join(tree[label].name for label in labels))
         )
 
+    def _move(self, item: "qt.QTreeWidgetItem | None") -> None:
+        labels, onto = self._selectedLabels(), None if item is None else int(item.text(1))
+        if labels and onto not in labels:
+            self.edits.regroup(lambda tree: tree.moved(labels, onto))
+
     def _ungroup(self) -> None:
-        self._edits.regroup(lambda tree: tree.ungrouped(*self._selectedLabels()))
+        self.edits.regroup(lambda tree: tree.ungrouped(*self._selectedLabels()))
 
     def _remove(self) -> None:
-        self._edits.regroup(lambda tree: tree.removed(*self._selectedLabels()))
+        self.edits.regroup(lambda tree: tree.removed(*self._selectedLabels()))
 
     def _convert(self) -> None:
         (label,) = self._selectedLabels()
@@ -124,7 +137,7 @@ class ClassSection:
             isGaussian = isinstance(tree[label].leaves[0].description, Gaussian)
             return tree.as_samples(label) if isGaussian else tree.as_gaussian(label)
 
-        self._edits.redescribe(converted)
+        self.edits.redescribe(converted)
 
     def _add(self) -> None:
         if self._workspace.classes is None:

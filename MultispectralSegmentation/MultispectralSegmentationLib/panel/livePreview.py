@@ -10,6 +10,7 @@ from MultispectralSlicer.ui.controls import checkBox
 from MultispectralSlicer.ui.jobs import JobRunner
 from MultispectralSlicer.ui.liveJob import LiveJob
 
+from ..logic.givingWay import comeBack, giveWay
 from ..logic.preview import Preview
 from ..logic.workspace import PAINTED, Workspace
 
@@ -46,8 +47,7 @@ class LivePreview:
         self.box.checked = False
         self._live.cancel()
         self._live.forgetInputs()
-        if self.nodes.segmentation is not None:
-            self._showOutput(True)
+        comeBack()
         self.nodes.clear()
 
     def _start(self) -> None:
@@ -55,11 +55,7 @@ class LivePreview:
             self._jobs.start(self.nodes.task, self._shown, owner=self)
 
     def _shown(self, warnings: Sequence[str]) -> None:
-        self._showOutput(False)
-        self._jobs.report(warnings)
-
-    def _showOutput(self, visible: bool) -> None:
-        """The last result would cover the preview."""
         output = self._store.node("Output")
         if output is not None and output is not self._store.node("Training"):
-            output.SetDisplayVisibility(visible)
+            giveWay(output)  # or it would cover the preview
+        self._jobs.report(warnings)

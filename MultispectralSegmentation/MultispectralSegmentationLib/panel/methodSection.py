@@ -17,8 +17,8 @@ from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 
 from ..logic.workspace import AUTOMATIC, LISTED, PAINTED, Workspace
 
-# The class list has these, class by class.
-_ELSEWHERE = ("near", "everywhere")
+# The class list has these, class by class, and the top of the panel the last.
+_ELSEWHERE = ("near", "everywhere", "group", "prior", "same_patient")
 
 
 class MethodSection:
@@ -103,7 +103,7 @@ class MethodSection:
             node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
             node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
             self._store.setNode("Training", node)
-        openSegmentEditor(node, volume)
+        openSegmentEditor(node, *(channel.node for channel in self._store.channels()))
 
 
 def _methodNames() -> dict[str, str]:
@@ -123,6 +123,7 @@ def _methodNames() -> dict[str, str]:
 def _advanced(kind: type[Settings]) -> dict[str, str]:
     """Every other setting of the job, so that none can be missing from the panel."""
     texts = {
+        "align": _("Align the volumes:"),
         "context": _("Spatial context:"),
         "bias": _("Bias correction:"),
         "random_seed": _("Random seed:"),
@@ -130,6 +131,8 @@ def _advanced(kind: type[Settings]) -> dict[str, str]:
         "covariance": _("Covariances:"),
         "momentum": _("Momentum:"),
         "fuzziness": _("Fuzziness:"),
+        "adaptive": _("Adaptive fuzziness:"),
+        "norm": _("Norm:"),
         "map_side": _("Nodes along the map:"),
         "conscience": _("Conscience:"),
         "features": _("Further inputs:"),

@@ -10,7 +10,9 @@ from slicer.i18n import tr as _
 from multispectral.base.errors import InputError
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.compare import CompareSettings
+from multispectral.settings.measure import MeasureSettings
 from MultispectralSlicer.samples import Sample, addExampleStrokes, loadHeadPhantom, loadStrokePhantom
+from MultispectralSlicer.scene.inputs import readInputs
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.ui.controls import button, label, row, section, showText
@@ -18,13 +20,14 @@ from MultispectralSlicer.ui.form import SettingsForm
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker, NodePicker, SegmentPicker
 
-from ..logic.logic import MultispectralSegmentationLogic, Result, Textures
+from ..logic.logic import Measured, MultispectralSegmentationLogic, Result, Textures
 from ..logic.output import UNCERTAINTY, Extras
 from ..logic.preview import showUncertainty
 from ..logic.training import withStrokes
 from ..logic.workspace import AUTOMATIC, PAINTED, Workspace
 from .classSection import ClassSection
 from .livePreview import LivePreview
+from .mapGrid import MapGrid
 from .methodSection import MethodSection
 from .resultSection import ResultSection
 
@@ -43,24 +46,29 @@ class MultispectralSegmentationWidget(Panel):
             MethodSection(self.store, self.workspace, self.jobs, common, advanced, self.preview.box)
         )
         self._buildApply(layout)
-        self.results = self.follow(ResultSection(self.logic, self.workspace, section(layout, _("Results"))))
+        results = section(layout, _("Results"))
+        self.results = self.follow(ResultSection(self.logic, self.workspace, results))
+        self.mapGrid = self.follow(MapGrid(self.workspace, results))
         self.classes = self.follow(
             ClassSection(self.workspace, self.jobs, section(layout, _("Classes"), collapsed=True))
         )
         self._buildOutputs(section(layout, _("Outputs"), collapsed=True))
         self._buildComparison(section(layout, _("Compare"), collapsed=True))
+        self._buildMeasurement(section(layout, _("Measure"), collapsed=True))
 
     def refresh(self) -> None:
         super().refresh()
-        busy = self.jobs.runningForAnother(self.preview)
+        editing = self.classes.edits.running
+        busy = self.jobs.runningForAnother(self.preview) and not editing
         obstacle = self.workspace.obstacle()
         showText(self.reason, obstacle or self.workspace.warning())
         self.applyButton.enabled = not busy and not obstacle
-        self.undoButton.enabled = not busy and self.workspace.history.canUndo
+        self.undoButton.enabled = not busy and (editing or self.workspace.history.canUndo)
         self.textureButton.enabled = not busy and bool(self.store.channels())
         comparable = bool(self.store.node("Output") and self.store.node("Reference"))
         self.compareButton.enabled = not busy and comparable
         self.compareReason.visible = not comparable
+        self.measureButton.enabled = not busy and bool(self.store.node("Output") and self.store.channels())
         for widget in self.classes.widgets:
             widget.enabled = not busy
 
@@ -92,8 +100,10 @@ class MultispectralSegmentationWidget(Panel):
         layout.addRow(_("Load a phantom:"), row(self.headButton, self.strokeButton))
 
     def _buildApply(self, layout: "qt.QVBoxLayout") -> None:
-        self.applyButton = button(_("Apply"), _("Segment the volumes. Your own edits are kept."), self._apply)
-        self.undoButton = button(_("Undo"), _("Take back the last Apply or class edit."), self._undo)
+        self.applyButton = self._button(
+            _("Apply"), _("Segment the volumes. Your own edits are kept."), self._apply
+        )
+        self.undoButton = self._button(_("Undo"), _("Take back the last Apply or class edit."), self._undo)
         self.reason = label()
         buttons = row(self.applyButton, self.undoButton)
         buttons.layout().setStretch(0, 1)
@@ -112,10 +122,11 @@ class MultispectralSegmentationWidget(Panel):
             "bias": _("Bias fields:"),
             "corrected": _("Corrected volumes:"),
             "features": _("Further inputs:"),
+            "iterations": _("Each iteration:"),
         }
         self.extras = self.follow(SettingsForm(self.store, Extras, labels, self.jobs.attempt))
         self.extras.addTo(layout)
-        self.textureButton = button(
+        self.textureButton = self._button(
             _("Make texture maps"),
             _("Fractal dimension and Hurst exponent of each volume, ranked by KLD if segments are painted."),
             lambda: self.jobs.start(self._textureTask, self._showTextures),
@@ -132,12 +143,34 @@ class MultispectralSegmentationWidget(Panel):
             SettingsForm(self.store, CompareSettings, labels, self.jobs.attempt, words)
         )
         self.comparison.addTo(layout)
-        self.compareButton = button(
+        self.compareButton = self._button(
             _("Compare"), _("Overlap, distances in mm and volumes in mL."), self._compare
         )
         self.compareReason = label(_("Comparing needs a result and a reference."))
         layout.addRow(self.compareButton)
         layout.addRow(self.compareReason)
+
+    def _buildMeasurement(self, layout: "qt.QFormLayout") -> None:
+        toolTip = _(
+            "An earlier segmentation of this patient, aligned to this scan, to measure the change from."
+        )
+        self.baseline = self.follow(NodePicker(self.store, "Baseline", _SEGMENTATION, _("None"), toolTip))
+        layout.addRow(_("Baseline:"), self.baseline.widget)
+        labels = {
+            "lesions": _("Each lesion:"),
+            "percent_of_max": _("PET threshold (%):"),
+            "pair_within": _("Pair within (mm):"),
+        }
+        self.measuring = self.follow(SettingsForm(self.store, MeasureSettings, labels, self.jobs.attempt))
+        self.measuring.addTo(layout)
+        self.measureButton = self._button(
+            _("Measure"), _("Volumes, diameters and intensities of the output's segments."), self._measure
+        )
+        layout.addRow(self.measureButton)
+
+    def _button(self, text: str, toolTip: str, action: Callable[[], None]) -> "qt.QPushButton":
+        """One that starts a job, once an edit of the classes has taken effect."""
+        return button(text, toolTip, lambda: self.classes.edits.whenDone(action)())
 
     def _loader(self, load: Callable[[], Sample]) -> Callable[[], None]:
         def loadAndSelect() -> None:
@@ -166,6 +199,19 @@ class MultispectralSegmentationWidget(Panel):
         nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
         self.jobs.start(lambda: self.logic.compareTask(*nodes, settings), self.results.showTable)
 
+    def _measure(self) -> None:
+        def prepare() -> Task[Measured]:
+            store, inputs = self.store, readInputs(self.store.channels())
+            settings = store.settings(MeasureSettings)
+            return self.logic.measureTask(store.node("Output"), inputs, settings, store.node("Baseline"))
+
+        self.jobs.start(prepare, self._showMeasured)
+
+    def _showMeasured(self, measured: Measured) -> None:
+        self.jobs.report(measured.warnings)
+        if measured.tables:
+            self.results.showTable(next(iter(measured.tables.values())))
+
     def _textureTask(self) -> Task[Textures]:
         training = self.store.node("Training") if self.workspace.source == PAINTED else None
         return self.logic.textureTask(withStrokes(self.workspace.inputs(), training))
@@ -186,7 +232,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def _ensurePackages(self) -> None:
         settings = self.store.settings(ClassifySettings)
-        needed = settings.method in ("forest", "network") or settings.cross_validate
+        needed = settings.method in ("forest", "network")
         if self.workspace.source == AUTOMATIC or not needed or find_spec("sklearn"):
             return
         from slicer.packaging import pip_ensure

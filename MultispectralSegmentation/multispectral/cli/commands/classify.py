@@ -7,7 +7,7 @@ examples:
 
 from argparse import Namespace
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import multispectral
@@ -59,14 +59,17 @@ def run(arguments: Namespace, session: Session) -> None:
     if arguments.each_iteration and settings.method != "integrated":
         raise InputError("--each-iteration needs --method integrated.")
     trees = [multispectral.read_classes(path) for path in arguments.load_classes or ()]
+    ahead = partial(session.read_ahead, like=arguments.images[0])
+    training = arguments.training and ahead(multispectral.read_segmentation, arguments.training)
+    reference = arguments.reference and ahead(multispectral.read_mask, arguments.reference)
     images, mask = read_labelling_inputs(arguments, session)
     result = multispectral.classify(
         images,
         settings,
-        training=multispectral.read_segmentation(arguments.training) if arguments.training else None,
+        training=training.result() if training else None,
         classes=reduce(multispectral.ClassTree.pooled, trees) if trees else None,
         mask=mask,
-        reference=multispectral.read_mask(arguments.reference) if arguments.reference else None,
+        reference=reference.result() if reference else None,
         progress=session.progress,
     )
     if arguments.each_iteration:

@@ -41,6 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    from ...batch.detections import without_lone_seeds
+
     corners = [corner for box in arguments.box for corner in (box[:3], box[3:])]
     settings = session.settings(
         DetectSettings, seeds=arguments.seeds, exclusions=arguments.exclusions, box=corners
@@ -48,10 +50,13 @@ def run(arguments: Namespace, session: Session) -> None:
     maps = {"classes": arguments.class_map, "regions": arguments.region_map}
     if any(maps.values()) and settings.method != "fcm-regions":
         raise InputError("--class-map and --region-map need --method fcm-regions.")
+    first = arguments.images[0]
+    painted = arguments.marks and session.read_ahead(multispectral.read_segmentation, arguments.marks, first)
     images = session.read_images(arguments.images)
-    marks = multispectral.read_segmentation(arguments.marks).labels if arguments.marks else None
+    marks = painted.result().labels if painted else None
     result = multispectral.detect(images, settings, marks=marks, progress=session.progress)
-    multispectral.write_segmentation(result.segmentation, arguments.output)
+    lesion = without_lone_seeds(result, settings.seeds) if session.in_cohort else result.segmentation
+    multispectral.write_segmentation(lesion, arguments.output)
     for kind, path in maps.items():
         if path:
             multispectral.write_volume(result.maps[kind], path)

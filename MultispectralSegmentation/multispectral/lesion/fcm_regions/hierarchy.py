@@ -16,8 +16,6 @@ from ...image.neighbours import Lattice
 
 _LEVELS = 32
 _SAMPLE = 100_000
-# By the number of long axes, the voxels that a part needs. Otherwise specks would count as a split.
-_LEAST_VOXELS = (1, 4, 16, 8)
 # In deviations of the noise. At a low enough threshold pure noise falls apart too, and passes the f test.
 _LEAST_CONTRAST = 2.0
 _HISTOGRAM_BINS = 16
@@ -72,7 +70,7 @@ def split_regions(
     thresholds = _thresholds(gradient)
     regions = np.ones(lattice.size, np.int32)
     divisible, parents = np.array([False, True]), np.zeros(2, np.intp)  # 0 marks the edges between regions
-    least = _LEAST_VOXELS[len(lattice.axes)]
+    least = least_voxels(lattice.mask.shape)
     for level, threshold in enumerate(thresholds):
         progress(0.7 * level / len(thresholds), "Splitting regions")
         candidates = (gradient < threshold) & divisible.take(regions)
@@ -96,6 +94,11 @@ def split_regions(
     regions = _join_edges(lattice, values, regions, part(progress, 0.7, 1))
     islands, count = lattice.components(regions == 0)
     return Hierarchy(np.where(regions == 0, len(parents) - 1 + islands, regions), np.pad(parents, (0, count)))
+
+
+def least_voxels(shape: tuple[int, ...]) -> int:
+    """Anything smaller is a speck, and no part of a split."""
+    return (1, 4, 16, 8)[sum(side > 1 for side in shape)]
 
 
 def _thresholds(gradient: np.ndarray) -> np.ndarray:

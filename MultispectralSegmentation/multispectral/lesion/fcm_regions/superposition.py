@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from ...image.morphology import joined_to
 from ...image.neighbours import Lattice
 from ...image.smoothing import masked_mean
 from ...settings.detect import DetectSettings
-from .hierarchy import Hierarchy, split_regions
+from .hierarchy import Hierarchy, least_voxels, split_regions
 from .toboggan import denoised, noise_level, toboggan
 
 # Canny's smoothing, in the finest voxels. Without it a lesion's texture has edges as strong as its border.
@@ -97,12 +98,15 @@ def superpose(
     sizes = tree.summed(np.bincount(tree.leaves.ravel(), minlength=len(votes)))
     shares = votes / np.maximum(sizes, 1)[:, None]
     regions, own = tree.leaves[tuple(seeds.T)], classes[tuple(seeds.T)]
-    parted = (shares[regions].sum(axis=1) > 0.5) & (shares[regions, own] >= _LEAST_SEED_SHARE)
+    pieces = [joined_to(window & (classes == classes[tuple(seed)]), seed[None]) for seed in seeds]
+    solid = np.array([np.count_nonzero(piece) >= least_voxels(piece.shape) for piece in pieces])
+    missed = solid & (shares[regions, own] < _LEAST_SEED_SHARE)
+    parted = (shares[regions].sum(axis=1) > 0.5) & ~missed
     wanted = np.unique(shares[regions[parted]].argmax(axis=1))
     chosen = tree.inherited((shares.sum(axis=1) > _IN_WINDOW) & (shares[:, wanted].sum(axis=1) > _IN_CLASS))
     chosen[regions[parted]] = True
-    by_class = joined_to(window & np.isin(classes, own[~parted]), seeds[~parted])
-    return window & chosen[tree.leaves] | by_class, seeds[~parted]
+    lesion = np.logical_or.reduce([window & chosen[tree.leaves], *compress(pieces, ~parted)])
+    return lesion, seeds[~parted]
 
 
 def _standardised(voxels: np.ndarray) -> np.ndarray:
