@@ -3,17 +3,23 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import multispectral
 from multispectral import InputError, read_segmentation, write_volume
 from multispectral.batch.cases import read_cases
 from multispectral.batch.executors import local_processes
+from multispectral.batch.lock import only_batch_in
 from multispectral.cli import main
 from multispectral.cli.commands.batch import cohort_job
 from multispectral.phantom import make_phantom
@@ -100,6 +106,19 @@ def test_dask_gives_the_same_voxels():
     assert_same_as_the_command("a")
 
 
+def test_names_beyond_ascii_work_in_an_ascii_locale():
+    Path("data/a").rename("data/Zoë")
+    truth = read_segmentation("data/Zoë/3.nii")
+    named = replace(truth, segments=[replace(truth.segments[2], name="Œdème")])
+    multispectral.write_segmentation(named, "data/Zoë/3.seg.nrrd")
+    Path("data/cases.csv").write_text("case,mask,t1\nZoë,Zoë/3.seg.nrrd#Œdème,Zoë/1.nii", encoding="utf-8")
+    words = ["-m", "multispectral", "batch", "data/cases.csv", "-o", "out", "--job=margin", "--mm=2"]
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run([sys.executable, *words], env=os.environ | ascii_only, check=True)
+    assert Path("out/Zoë/margin.seg.nrrd").exists() and results()[0]["Case"] == "Zoë"
+    assert "Zoë/1.nii" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_process_that_dies_takes_no_other_work_with_it():
     class Fatal:
         def __reduce__(self):
@@ -154,6 +173,26 @@ class TestResuming:
         assert os.listdir("out") == ["a"]
         assert self.redone(capsys) == 1
 
+    @pytest.mark.parametrize(("header", "line"), [("1.mhd", "ElementDataFile = "), ("1.nhdr", "data file: ")])
+    def test_new_voxels_in_the_file_that_a_header_names_are_redone(self, capsys, header, line):
+        sitk.WriteImage(sitk.ReadImage("data/a/1.nii"), f"data/a/{header}")
+        voxels, path = Path("data/a/1.raw").rename("data/a/voxels.bin"), Path("data/a", header)
+        path.write_text(path.read_text().replace(f"{line}1.raw", f"{line}voxels.bin"))
+        for summary in ("1 done", "1 up to date", "1 done"):
+            assert batch(f"t1\na/{header}") == 0
+            assert summary in capsys.readouterr().out
+            if "up to date" in summary:
+                voxels.write_bytes(three_tissues(seed=5)[0][0].array.tobytes())
+
+    def test_a_second_batch_on_the_folder_is_refused(self, capsys):
+        Path("out").mkdir()
+        with only_batch_in(Path("out")):
+            assert batch() == 2
+            assert "another batch" in capsys.readouterr().err
+            assert os.listdir("out") == [".batch.lock"]
+        assert batch() == 0
+        assert sorted(os.listdir("out")) == ["a", "b", "batch.json", "report.html", "results.csv"]
+
     def test_what_a_user_edited_is_replaced_only_by_force(self, capsys):
         assert batch() == 0
         (edited := Path("out/a/clusters.seg.nrrd")).write_text("edited")
@@ -184,6 +223,47 @@ class TestReports:
         assert re.findall(r"<h2>(\w+)", page) == ["gone", "small", "a1", "a2", "a3", "a4"]
         assert "far from the cohort" in page
         assert re.findall(r'(?:src|href)="([^#].{3})', page) == ["data"] * 5
+
+    def test_the_page_opens_with_a_summary_and_leaves_the_rarer_figures_to_the_table(self):
+        volumes = []
+        for radius in (4, 5, 6):
+            write_case(str(radius), radius=radius)
+            volumes.append((three_tissues(radius=radius)[1].array == 3).sum() * 0.002)
+        sheet = "mask,mm,reference\n" + "".join(f"{radius}/3.nii#3,0,4/3.nii#3\n" for radius in (6, 4, 5))
+        assert batch(sheet, options=["--job", "margin"]) == 0
+        summary, cases = Path("out/report.html").read_text().split("<section", 1)
+        low, middle, high = (f"{volume:.3f}" for volume in volumes)
+        assert re.search(rf"Volume \(mL\).*>3<.*>{middle}<.*>{low} to {high}<", summary)
+        assert "Dice" in cases and "Sokal" not in summary + cases and "Tanimoto" not in summary + cases
+        row = results()[1]
+        assert (row["Sokal-Sneath"], row["Rogers-Tanimoto"]) == ("1.0", "1.0")
+        assert float(row["Axial long (mm)"]) == pytest.approx(np.hypot(4, 6))
+
+    def test_nothing_to_share_holds_an_absolute_path(self, tmp_path):
+        far = Path("data/b").rename("Doe John").absolute()
+        sheet = f"t1,t2\na/1.nii,gone/2.nii\n{far}/1.nii,{far}/9.nii\n../{far.name}/1.nii,./a/2.nii"
+        assert batch(sheet) == 1
+        assert [row["Flags"].split(":")[0] for row in results()[:2]] == ["gone/2.nii", "9.nii"]
+        for name in ("results.csv", "report.html", "batch.json", "row_4/cluster.json"):
+            text = Path("out", name).read_text(encoding="utf-8")
+            assert tmp_path.name not in text and "Doe" not in text
+
+    def test_a_detection_of_nothing_is_flagged_and_gives_no_target(self, capsys):
+        noise = np.random.default_rng(0).normal(100, 3, (24, 32, 32))
+        write_volume(multispectral.Volume.from_array(noise), "data/flair.nii")
+        assert batch("id,flair,seed\np,flair.nii,-16 -16 12", options=["--job", "detect"]) == 0
+        assert [(row["Status"], row["Volume (mL)"]) for row in results()] == [("check", "0.0")]
+        assert main(["margin", "out/p/lesion.seg.nrrd", "-o", "ctv.nii", "--mm", "15"]) == 2
+        assert "empty" in capsys.readouterr().err
+
+    def test_measure_gives_a_row_for_each_segment(self):
+        write_case("small", radius=4)
+        sheet = "id,labels,image,baseline\np,small/3.nii#3,a/1.nii,a/3.nii#3\nq,a/3.nii#3,b/2.nii,"
+        assert batch(sheet, options=["--job", "measure"]) == 0
+        first, second = results()
+        counts = [(three_tissues(radius=radius)[1].array == 3).sum() for radius in (4, 7)]
+        assert float(first["Volume change (%)"]) == pytest.approx(100 * (counts[0] / counts[1] - 1))
+        assert [float(row["image: Mean"]) for row in (first, second)] == pytest.approx([200, 150], abs=0.5)
 
     def test_low_overlap_is_flagged_only_for_labels_that_some_reference_has(self):
         write_case("small", radius=4)
@@ -293,6 +373,20 @@ def test_cells_override_shared_options_or_add_to_those_that_repeat():
         "data/b/3.nii",
     ]
     assert allowances == ("1", "5", "0")
+
+
+def test_yes_and_no_serve_for_what_can_be_off():
+    cells = ["yes", "TRUE", "1", "no", "0", "", "450"]
+    cases = parsed(
+        "mask,mm,bone\n" + "".join(f"a,5 5 3,{cell}\n" for cell in cells), "margin", ["--bone", "200"]
+    )
+    assert [float(case.arguments.bone or 0) for case in cases] == [300, 300, 300, 0, 0, 200, 450]
+    (case,) = parsed("t1,align,bias,mask\na,yes,No,no")
+    assert (case.arguments.align, case.arguments.bias, Path(case.arguments.mask).name) == (
+        "auto",
+        "off",
+        "no",
+    )
 
 
 def test_flags_names_and_alternatives():

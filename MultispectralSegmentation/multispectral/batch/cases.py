@@ -12,8 +12,10 @@ from ..base.errors import InputError
 from ..io.guard import Input, Output
 from ..io.paths import file_name, format_of, split_choice
 from ..io.spreadsheet import Row, read_sheet
-from .columns import Column, column_of, located, value_of, with_paths
+from .columns import Column, column_of, value_of, with_paths
 from .jobs import JOBS, Job
+from .places import located, system_name, without_folders
+from .session import values_of
 
 _LEFT_OUT = "-"
 
@@ -25,11 +27,17 @@ class Case:
     name: str
     job: str
     folder: Path
+    sheet: Path
     notes: dict[str, str] = field(default_factory=dict)
     arguments: Namespace | None = None
     reference: Input | None = None
     backdrop: Input | None = None
     problem: str = ""
+
+    def to_share(self, text: str) -> str:
+        """The text without absolute paths."""
+        files = map(os.fspath, values_of(Input, [self.arguments, self.reference, self.backdrop]))
+        return without_folders(text, [self.sheet.parent, self.folder.parent], files)
 
 
 def read_cases(sheet: Path, job: Job, folder: Path) -> list[Case]:
@@ -45,7 +53,8 @@ def read_cases(sheet: Path, job: Job, folder: Path) -> list[Case]:
         case = Case(
             name=name,
             job=job.name,
-            folder=folder.absolute() / (file_name(name) or f"row_{row.number}"),
+            folder=folder.absolute() / system_name(file_name(name) or f"row_{row.number}"),
+            sheet=sheet.absolute(),
             notes={
                 column.heading: cell for column, cell in cells if column.kind == "note" and column.heading
             },
@@ -130,4 +139,4 @@ def _placed(folder: Path, file: Input | Output) -> Input | Output:
         return replace(file, path=os.path.join(os.getcwd(), file))
     if Path(file).name != file.path.rstrip("/") or file.path.startswith("."):
         raise InputError(f"{file}: give only a name, since each case writes to a folder of its own.")
-    return replace(file, path=str(folder / file.path))
+    return replace(file, path=str(folder / system_name(file.path)))

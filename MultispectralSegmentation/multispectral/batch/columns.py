@@ -1,6 +1,5 @@
 """What a heading means to a command, and how its cells become the command's values."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from ..image.roles import known_role
 from ..io.guard import Input, Output
 from ..io.paths import split_choice
 from .jobs import Parameter
+from .places import located
 from .session import values_of
 
 _CASE = re.compile(r"(case|subject|patient|participant)( ?(id|name|number|no))?|id|name")
@@ -78,12 +78,6 @@ def with_paths(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value) if isinstance(value, Input | Output) else value
 
 
-def located(text: str, folder: Path) -> str:
-    """A cell's path from anywhere. One that was typed on Windows works on other systems too."""
-    path = os.path.join(folder, os.path.expanduser(text))
-    return path if split_choice(path)[0].exists() else path.replace("\\", "/")
-
-
 def _items(cell: str, folder: Path) -> list[str]:
     """Semicolons separate paths, unless they belong to the name of something that exists."""
     if split_choice(located(cell, folder))[0].exists() and "#" not in cell:
@@ -108,9 +102,9 @@ def _item_name(heading: str, plain: str, plural: str) -> str | None:
         return plain
     if plural == "images" and re.fullmatch(r"channels?|(channel|ch) ?\d+", plain):
         return ""
-    if re.fullmatch(rf"{plural}? ?\d*", plain):
+    if re.fullmatch(rf"{plural.removesuffix('s')}s? ?\d*", plain):
         return ""
-    named = re.fullmatch(rf"{plural[:-1]}[\s_:-]+([^=]+)", heading, re.IGNORECASE)
+    named = re.fullmatch(rf"{plural.removesuffix('s')}[\s_:-]+([^=]+)", heading, re.IGNORECASE)
     return named[1] if named else None
 
 

@@ -1,4 +1,4 @@
-"""Where cases run: in local processes, or on a Dask cluster."""
+"""Running cases in local processes."""
 
 import multiprocessing
 import os
@@ -12,14 +12,13 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from ..base.errors import Cancelled, InputError
+from ..base.errors import Cancelled
 from ..base.progress import Progress
 from .session import prepare_process
 
 Work = Callable[[Any, Progress], Any]
 Submit = Callable[[Work, Any], Future]
 
-_CONNECT_SECONDS = 10
 # How long a worker whose parent has gone may take to notice, and remove its unfinished files.
 _GRACE_SECONDS = 5
 _stopping = threading.Event()
@@ -58,25 +57,6 @@ def local_processes(count: int) -> Iterator[Submit]:
         for _ in range(count):
             idle.get().shutdown()
         lifeline.close()
-
-
-@contextmanager
-def dask_cluster(address: str) -> Iterator[Submit]:
-    """The workers need this package, and must see the files under the same paths."""
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'multispectral[dask]'.") from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
-    with client:
-        executor = client.get_executor(pure=False)
-        try:
-            yield lambda work, item: executor.submit(work, item, _stop_if_asked)
-        finally:
-            executor.shutdown(wait=False)
 
 
 def _start_worker(lifeline: Connection) -> None:

@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 
 
 class Outputs(NamedTuple):
-    """Each case's files by parameter and, if the main one holds labels, how a reference is paired."""
+    """Each case's files by parameter and, if the main one holds labels, how a reference is paired.
+
+    Diameters of `tissues` say little, and stay off the report's page.
+    """
 
     names: Mapping[str, str]
     pairing: str | None = None
+    tissues: bool = False
 
 
 JOBS = {
-    "cluster": Outputs({"output": "clusters.seg.nrrd"}, "overlap"),
+    "cluster": Outputs({"output": "clusters.seg.nrrd"}, "overlap", tissues=True),
     "classify": Outputs({"output": "labels.seg.nrrd"}, "labels"),
     "detect": Outputs({"output": "lesion.seg.nrrd"}, "merged"),
     "margin": Outputs({"output": "margin.seg.nrrd"}, "merged"),
-    "anatomy": Outputs({"output": "anatomy.seg.nrrd"}, "labels"),
+    "anatomy": Outputs({"output": "anatomy.seg.nrrd"}, "labels", tissues=True),
     "targets": Outputs({"output": "targets.seg.nrrd"}, "labels"),
     "features": Outputs({"output": "features"}),
     "register": Outputs({"output": "transform.tfm", "resampled": "resampled.nrrd"}),

@@ -44,7 +44,7 @@ def judge(cases: Sequence[Case], records: Sequence[Record]) -> list[Outcome]:
     judged = {_key(item) for item in segments if item.dice is not None and item.reference_ml != 0}
     outcomes = []
     for case, record in zip(cases, records, strict=True):
-        flags = [record.error] if record.error else list(record.warnings)
+        flags = [case.to_share(record.error)] if record.error else list(record.warnings)
         least_dice = 1.0
         for segment in record.segments:
             dice = segment.dice if _key(segment) in judged else None
@@ -66,8 +66,9 @@ def results_table(outcomes: Sequence[Outcome]) -> Table:
     return Table("Results", ["Case", "Status", *figures, "Flags", "Version", *outcomes[0].case.notes], rows)
 
 
-def _key(segment: SegmentFigures) -> int | str:
-    return segment.label or segment.name
+def _key(segment: SegmentFigures) -> tuple[int | None, str]:
+    """Segments in layers of their own, such as GTV and CTV, can share a value."""
+    return segment.label, segment.name
 
 
 def _usual(volumes: Sequence[float]) -> tuple[float, float]:

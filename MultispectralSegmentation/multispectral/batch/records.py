@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .. import __version__
 from ..io.atomic import drafts, whole_file
 
-FORMAT = 2
+FORMAT = 3
 
 
 class SegmentFigures(NamedTuple):

@@ -10,99 +10,118 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from ..base.tables import Table
-from ..image.grid import Grid
-from ..image.resampling import resample_labels
 from ..image.segmentation import Segmentation
-from ..image.structures import Structure, as_segmentation
+from ..image.structures import Structure, color_of, structures_of
 from ..image.volume import Volume
 from ..io import read_mask, read_segmentation, read_volume
 from ..io.atomic import drafts, whole_file
 from ..io.guard import Input
 from ..measures.agreement import HEADINGS, compare
+from ..measures.measurement import size_cells
+from ..measures.sizes import Size
 from ..settings.compare import CompareSettings
+from ..workflows.measure import measure
 from .cases import Case
 from .jobs import JOBS
 from .overlay import three_views
 from .records import SegmentFigures
 from .session import Session
 
-_WHITE = (1.0, 1.0, 1.0)
+Row = dict[str, Any]
+
 _CHEQUERS = 6
-_VOLUME_HEADINGS = ("Label", "Name", "Volume (mL)")
-_OVERLAP = [field for field in HEADINGS if field not in ("label", "name", "first_ml", "second_ml")]
+_OVERLAP = {"second_ml": "Reference (mL)"} | {
+    field: heading
+    for field, heading in HEADINGS.items()
+    if field not in ("label", "name", "first_ml", "second_ml")
+}
 
 
-def review(case: Case, session: Session) -> tuple[list[dict[str, Any]], list[SegmentFigures]]:
-    """Writes the picture. Returns the case's rows of the cohort's table, and its segments.
+class Review:
+    """Made before the command runs, so that the reference is read beside the command's inputs."""
 
-    The outputs are still drafts.
-    """
-    arguments, pairing = session.arguments, JOBS[case.job].pairing
-    image = session.images[0] if session.images else read_volume(case.backdrop) if case.backdrop else None
-    labels = reference = None
-    table, segments = session.main_table, list[SegmentFigures]()
-    if pairing:
-        labels = replace(read_segmentation(drafts()[Path(arguments.output)]), source=str(arguments.output))
-        reference = _read_reference(case.reference, pairing) if case.reference else None
-        table, segments = _against(labels, reference, pairing) if reference else _volumes(labels)
-    elif case.job == "compare":
-        labels, reference = read_segmentation(arguments.first), read_segmentation(arguments.second)
-        if table:
-            segments = [SegmentFigures(pair.name, pair.label, dice=_plain(pair.dice)) for pair in table.rows]
-    elif case.job == "register":
-        image = _chequered(session.images[1], read_volume(drafts()[Path(arguments.resampled)]))
-    elif case.job == "rtstruct":
-        image = read_volume(arguments.series)
-        labels = _structures_on(image.grid, session.structures)
-        segments = [SegmentFigures(name, volume_ml=ml) for name, ml in session.exported_ml.items()]
-    if image is None and labels is not None:
-        image = Volume(np.zeros(labels.grid.shape, np.uint8), labels.grid)
-    if image is not None:
-        with whole_file(case.folder / f"{case.job}.jpg") as draft:
-            draft.write_bytes(three_views(image, labels, _in_white(reference)))
-    rows = [dict(zip(table.columns, map(_plain, row), strict=True)) for row in table.rows] if table else []
-    colors = {item.name: to_hex(item.color) for item in labels.segments} if labels else {}
-    return rows, [segment._replace(color=colors.get(segment.name)) for segment in segments]
+    def __init__(self, case: Case, session: Session) -> None:
+        self._case, self._session, self._pairing = case, session, JOBS[case.job].pairing
+        arguments = vars(session.arguments)
+        own_image = next(
+            iter(arguments.get("images", ())), arguments.get("planning") or arguments.get("image")
+        )
+        like: Input | None = own_image or arguments.get("onto") or case.backdrop
+        read = _read_merged if self._pairing == "merged" else read_segmentation
+        self._reference = case.reference and self._pairing and session.read_ahead(read, case.reference, like)
+        self._backdrop = case.backdrop and not own_image and session.read_ahead(read_volume, case.backdrop)
+
+    def finish(self) -> tuple[list[Row], list[SegmentFigures]]:
+        """Writes the picture. Returns the case's rows of the cohort's table, and its segments.
+
+        The outputs are still drafts.
+        """
+        job, session, arguments = self._case.job, self._session, self._session.arguments
+        image = session.images[0] if session.images else self._backdrop.result() if self._backdrop else None
+        labels, reference, rows = session.labels, None, _rows(session.main_table)
+        structures, segments = list[Structure](), list[SegmentFigures]()
+        if self._pairing:
+            written = read_segmentation(drafts()[Path(arguments.output)])
+            labels = replace(written, source=str(arguments.output))
+            reference = self._reference.result() if self._reference else None
+            settings = CompareSettings(pairing=self._pairing, same_patient=bool(arguments.same_patient))
+            rows, segments = _figures(labels, reference, settings)
+        elif job == "compare":
+            labels, reference = (
+                read_segmentation(path, like=image) for path in (arguments.first, arguments.second)
+            )
+            pairs = session.main_table.rows if session.main_table else ()
+            segments = [SegmentFigures(pair.name, pair.label, dice=_plain(pair.dice)) for pair in pairs]
+        elif job == "measure" and labels:
+            sizes = labels.volumes().rows
+            segments = [SegmentFigures(size.name, size.label, size.volume_ml) for size in sizes]
+        elif job == "register":
+            image = _chequered(session.images[1], read_volume(drafts()[Path(arguments.resampled)]))
+        elif job == "rtstruct":
+            image, structures = read_volume(arguments.series), session.structures
+            segments = [SegmentFigures(name, volume_ml=ml) for name, ml in session.exported_ml.items()]
+        if labels:
+            structures = structures_of(labels)
+            image = image or Volume(np.broadcast_to(np.uint8(0), labels.grid.shape), labels.grid)
+        if image:
+            seeds = vars(arguments).get("seeds", [])
+            picture = three_views(image, structures, structures_of(reference) if reference else [], seeds)
+            with whole_file(self._case.folder / f"{job}.jpg") as draft:
+                draft.write_bytes(picture)
+        colors = {item.name: to_hex(color_of(item, number)) for number, item in enumerate(structures, 1)}
+        rows = [{heading: _plain(value) for heading, value in row.items()} for row in rows]
+        return rows, [segment._replace(color=colors.get(segment.name)) for segment in segments]
 
 
-def _read_reference(path: Input, pairing: str) -> Segmentation:
-    if pairing == "merged":
-        return Segmentation.from_mask(read_mask(path), "Reference")
-    return read_segmentation(path)
+def _read_merged(path: Input, like: Volume | None = None) -> Segmentation:
+    return Segmentation.from_mask(read_mask(path, like=like), "Reference")
 
 
-def _volumes(labels: Segmentation) -> tuple[Table, list[SegmentFigures]]:
-    sizes = labels.volumes().rows
-    table = Table("Volumes", _VOLUME_HEADINGS, [(size.label, size.name, size.volume_ml) for size in sizes])
-    return table, [SegmentFigures(size.name, size.label, size.volume_ml) for size in sizes]
+def _rows(table: Table | None) -> list[Row]:
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows] if table else []
 
 
-def _against(
-    labels: Segmentation, reference: Segmentation, pairing: str
-) -> tuple[Table, list[SegmentFigures]]:
-    """The columns that a case without a reference has too come first, under the same headings."""
+def _figures(
+    labels: Segmentation, reference: Segmentation | None, settings: CompareSettings
+) -> tuple[list[Row], list[SegmentFigures]]:
+    """The columns that a case without a reference has too come first. So do our own segments, in order."""
+    own: list[tuple[int | None, str, Size]] = [
+        (item.label, item.name, item.size) for item in measure(labels).labels
+    ]
+    if settings.pairing == "merged" and len(own) > 1:
+        own.insert(0, (None, "All", measure(Segmentation.from_mask(labels.labels, "All")).labels[0].size))
     rows, segments = [], []
-    pairs = compare(labels, reference, CompareSettings(pairing=pairing)).rows
-    # Our segments come first, in order, and keep their own names in every case.
-    for pair, own in zip_longest(pairs, labels.segments[: len(pairs)]):
-        name = own.name if own else pair.name
+    for ours, pair in zip_longest(own, compare(labels, reference, settings).rows if reference else ()):
         # The values of a clustering's leftovers are the reference's, and would pass for those of classes.
-        label = pair.label if own or pairing != "overlap" else None
-        overlap = [getattr(pair, field) for field in _OVERLAP]
-        rows.append([label or "", name, pair.first_ml, pair.second_ml, *overlap])
-        segments.append(SegmentFigures(name, label, pair.first_ml, pair.second_ml, _plain(pair.dice)))
-    headings = [*_VOLUME_HEADINGS, "Reference (mL)", *(HEADINGS[field] for field in _OVERLAP)]
-    return Table("Comparison", headings, rows), segments
-
-
-def _structures_on(grid: Grid, structures: list[Structure]) -> Segmentation:
-    return as_segmentation(
-        [replace(item, mask=Volume(resample_labels(item.mask, grid), grid)) for item in structures]
-    )
-
-
-def _in_white(labels: Segmentation | None) -> Segmentation | None:
-    return labels and replace(labels, segments=[replace(item, color=_WHITE) for item in labels.segments])
+        label, name, size = ours or (None if settings.pairing == "overlap" else pair.label, pair.name, Size())
+        row = {"Label": label or "", "Name": name} | size_cells(size)
+        segment = SegmentFigures(name, label, size.volume_ml)
+        if pair:
+            row |= {heading: getattr(pair, field) for field, heading in _OVERLAP.items()}
+            segment = segment._replace(reference_ml=pair.second_ml, dice=_plain(pair.dice))
+        rows.append(row)
+        segments.append(segment)
+    return rows, segments
 
 
 def _chequered(fixed: Volume, moved: Volume) -> Volume:

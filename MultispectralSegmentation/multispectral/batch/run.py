@@ -1,6 +1,7 @@
 """Running one case. Every executor calls `run_case`."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ..io.guard import Input, Output
 from ..io.paths import existing, source_files
 from .cases import Case
 from .columns import with_paths
+from .places import readable
 from .records import FORMAT, Record, checksum, fingerprint, read_record, write_record
 from .session import Session, new_folders, run_command
 
@@ -34,39 +36,67 @@ def run_case(case: Case, progress: Progress = silent) -> tuple[Record, bool]:
         return Record(error=f"unexpected {type(error).__name__}: {error}"), False
 
 
-def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, bool]:
-    path = case.folder / f"{case.job}.json"
+def finished_record(case: Case) -> Record | None:
+    """For a case whose worker was lost: its record, if it had finished."""
+    with suppress(InputError, OSError):
+        if case.arguments and (earlier := read_record(_record_path(case))):
+            is_current = earlier.fingerprint == _fingerprint(_given(case, case.arguments))
+            return _as_it_stands(earlier, case, earlier.untouched(case.folder)) if is_current else None
+    return None
+
+
+def _record_path(case: Case) -> Path:
+    return case.folder / f"{case.job}.json"
+
+
+def _given(case: Case, arguments: Namespace) -> dict[str, Any]:
     given = {name: value for name, value in vars(arguments).items() if name not in _NOT_SETTINGS}
-    given |= {"truth": case.reference, "backdrop": case.backdrop}
-    current = fingerprint(
-        {name: with_paths(value, _identity) for name, value in given.items()}
-        | {"version": [__version__, FORMAT]}
-    )
-    earlier = read_record(path)
+    return given | {"truth": case.reference, "backdrop": case.backdrop}
+
+
+def _fingerprint(given: dict[str, Any]) -> str:
+    identities = {name: with_paths(value, _identity) for name, value in given.items()}
+    return fingerprint(identities | {"version": [__version__, FORMAT]})
+
+
+def _as_it_stands(record: Record, case: Case, untouched: set[Path]) -> Record | None:
+    """With a warning for each file that was edited since. None if one is missing."""
+    changed = [name for name in record.files if case.folder / name not in untouched]
+    if not all((case.folder / name).exists() for name in changed):
+        return None
+    edits = [f"{name} was changed later; these figures are from before." for name in changed]
+    return replace(record, warnings=record.warnings + edits)
+
+
+def _run(case: Case, arguments: Namespace, progress: Progress) -> tuple[Record, bool]:
+    path, given = _record_path(case), _given(case, arguments)
+    current, earlier = _fingerprint(given), read_record(path)
     untouched = earlier.untouched(case.folder) if earlier else set()
-    if earlier and earlier.fingerprint == current:
-        changed = [name for name in earlier.files if case.folder / name not in untouched]
-        if all((case.folder / name).exists() for name in changed):
-            edits = [f"{name} was changed later; these figures are from before." for name in changed]
-            return replace(earlier, warnings=earlier.warnings + edits), True
+    if earlier and earlier.fingerprint == current and (kept := _as_it_stands(earlier, case, untouched)):
+        return kept, True
 
     def run_and_record(_: Namespace, session: Session) -> None:
-        from .review import review
+        from .review import Review
 
+        session.in_cohort = True
+        review = Review(case, session)
         arguments.run(arguments, session)
-        figures, segments = review(case, session)
+        figures, segments = review.finish()
         write_record(
             path,
             job=case.job,
             settings=session.used_settings,
             arguments={
-                name: with_paths(value, _as_typed) for name, value in given.items() if value not in (None, [])
+                name: with_paths(value, lambda file: case.to_share(_as_typed(file)))
+                for name, value in given.items()
+                if value not in (None, [])
             },
             fingerprint=current,
             figures=figures,
             segments=segments,
-            warnings=session.warnings,
+            warnings=list(map(case.to_share, session.warnings)),
         )
+        progress(1, "Saving")  # the last chance to stop before the files appear
 
     for leftover in case.folder.rglob(f"{DRAFT_PREFIX}*"):  # of a run that was killed
         leftover.unlink()
@@ -88,4 +118,4 @@ def _identity(file: Input | Output) -> Any:
     if isinstance(file, Output):
         return Path(file).name
     path, choice = existing(file)
-    return [file.name, path.name, choice, [checksum(source) for source in source_files(path)]]
+    return [file.name, readable(path.name), choice, [checksum(source) for source in source_files(path)]]

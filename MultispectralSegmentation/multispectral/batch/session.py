@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -40,7 +41,8 @@ class Session:
     """Commands print nothing themselves: the report is shown once every file is in place.
 
     A cohort's report shows `main_table`, the first that was reported, the `labels` that were measured, and
-    the `structures` that were exported, with the `exported_ml` of each.
+    the `structures` that were exported, with the `exported_ml` of each. A run is `in_cohort` if nobody looks
+    at its result before the next job takes it.
     """
 
     arguments: Namespace
@@ -126,6 +128,7 @@ def prepare_process() -> None:
         os.environ.setdefault(variable, "1")
     # Real files are full of odd values that do no harm, and what does harm is refused with a message.
     filterwarnings("ignore", module="pydicom|PIL")
+    logging.disable()  # Dask logs a traceback for each call that finds its cluster gone
 
 
 def run_command(

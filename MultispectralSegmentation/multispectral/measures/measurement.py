@@ -32,8 +32,6 @@ _CHANGE_HEADINGS = {
     "axial_product_percent": "Product change (%)",
     "product_sum_percent": "Sum of products change (%)",
 }
-#: The columns of a cohort's table that describe a segment's size.
-SIZE_COLUMNS = tuple(_SIZE_HEADINGS.values())
 
 _Cells = dict[str, Any]
 
