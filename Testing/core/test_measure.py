@@ -11,7 +11,7 @@ from pydicom import Dataset
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from multispectral import Grid, InputError, MeasureSettings, Segment, Segmentation, Volume, measure
+from multispectral import Grid, InputError, MeasureSettings, Segment, Segmentation, Volume, compare, measure
 from multispectral.image.identity import Identity
 from multispectral.image.resampling import moved, resample_labels
 from multispectral.image.uptake import Uptake
@@ -274,6 +274,20 @@ def test_a_baseline_in_another_frame_of_reference_needs_a_transform():
         )
         for spacing, frame in ((1, "1.1"), (1.2, "1.2"))
     )
-    with pytest.raises(InputError, match="give the transform"):
+    with pytest.raises(InputError, match="apply the transform"):
         measure(after, baseline=before)
+    with pytest.raises(InputError, match="frames of reference"):
+        compare(after, before)
     assert measure(after, baseline=before, transform=np.eye(4)).changes[0].lesions[0].status == "paired"
+
+
+def test_a_baselines_segments_pair_by_name_and_not_by_a_number_that_they_happen_to_share():
+    grid = centred_grid(1, 10)
+    layer = np.digitize(coordinates(grid)[0], [-2, 2])
+
+    def named(*names):
+        return Segmentation([layer], grid, [Segment(n, name, (1, 0, 0)) for n, name in enumerate(names, 1)])
+
+    changes = measure(named("Cavity", "GTV"), baseline=named("Oedema", "gtv")).changes
+    statuses = [(item.name, item.whole.status) for item in changes]
+    assert statuses == [("Cavity", "new"), ("GTV", "paired"), ("Oedema", "gone")]

@@ -1,5 +1,7 @@
 """Straight distances in millimetres, between voxel centres as in Slicer's Margin effect."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from .grid import Grid, bounding_box, is_sheared
@@ -51,12 +53,15 @@ def distances_by_steps(source: np.ndarray, step_lengths: np.ndarray, mm: float) 
         slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), source.shape[axis]
         spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
         spread[box[axis]] = slab
+        shifts = defaultdict(list)  # both ways usually add the same
         for way, count, length in zip((-1, 1), steps[axis], step_lengths[axis], strict=True):
             for step in range(1, min(count, side) + 1):
-                start = box[axis].start + way * step
+                shifts[np.float32((step * length) ** 2)].append(box[axis].start + way * step)
+        for added, starts in shifts.items():
+            shifted = slab + added
+            for start in starts:
                 reached = spread[max(start, 0) : max(start + len(slab), 0)]
-                shifted = slab[max(-start, 0) :][: len(reached)] + np.float32((step * length) ** 2)
-                np.minimum(reached, shifted, out=reached)
+                np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
         squared = np.moveaxis(spread, 0, axis)
     return np.sqrt(squared, order="C")
 

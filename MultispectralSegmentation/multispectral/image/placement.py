@@ -38,7 +38,7 @@ def check_one_frame(first: Volume | Segmentation, second: Volume | Segmentation,
     ):
         raise DifferentPatients(
             f"{first} and {second} lie in different DICOM frames of reference. Register their images and "
-            "give the transform. If they are aligned already, say so with --same-patient, or "
+            "apply the transform. If they are aligned already, say so with --same-patient, or "
             '"Same patient" in Slicer.'
         )
 

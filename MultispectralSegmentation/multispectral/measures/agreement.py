@@ -16,6 +16,7 @@ from ..image.distance import nearest_distances
 from ..image.grid import Grid
 from ..image.identity import one_patient
 from ..image.morphology import surface
+from ..image.placement import check_one_frame
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segment, Segmentation
 from ..image.volume import Volume
@@ -67,6 +68,7 @@ def compare(
     """
     settings = settings or CompareSettings()
     one_patient([first, second], settings.same_patient)
+    check_one_frame(first, second, settings.same_patient)
     ours, theirs = (as_segments(labels, settings.pairing == "merged") for labels in (first, second))
     low, high = _covered_indices(theirs.grid, ours.grid)
     if (high <= 0).any() or (low >= ours.grid.shape).any():
@@ -94,22 +96,35 @@ def as_segments(labels: Segmentation | Volume, merge: bool = False) -> Segmentat
     return segmentation
 
 
-def pairs_by_label(first: Segmentation, second: Segmentation) -> list[_Pair]:
-    """Segments of one name, then of one value. The first's come first, and None is no partner."""
+def pairs_by_label(first: Segmentation, second: Segmentation, *, across_names: bool = True) -> list[_Pair]:
+    """Segments of one name, then of one value. The first's come first, and None is no partner.
+
+    Unless `across_names`, a value does not pair two segments that were each given a name.
+    """
+    values = [[segment.label for segment in labels.segments] for labels in (first, second)]
     if len(first.segments) == len(second.segments) == 1:
         only = first.segments[0], second.segments[0]
         # Masks are saved with 1 by some tools and with 255 by others, and a structure has any number.
-        if any(segment.name != f"Label {segment.label}" for segment in only) or (
-            {segment.label for segment in only} in ({1, 255}, {1, 65535})
-        ):
+        if any(map(_is_named, only)) or sorted(values) in ([[1], [255]], [[1], [65535]]):
             return [only]
+    # Segments in layers of their own, such as GTV and CTV, all have the value 1.
+    across_names &= all(len(set(own)) == len(own) for own in values)
+    tests: list[Callable[[Segment, Segment], bool]] = [
+        lambda ours, theirs: ours.name.casefold() == theirs.name.casefold(),
+        lambda ours, theirs: (
+            ours.label == theirs.label and (across_names or not (_is_named(ours) and _is_named(theirs)))
+        ),
+    ]
     partners: dict[int, int] = {}
-    keys: list[Callable[[Segment], object]] = [lambda item: item.name.casefold(), lambda item: item.label]
-    for key in keys:
+    for match in tests:
         for (index, ours), (other, theirs) in product(enumerate(first.segments), enumerate(second.segments)):
-            if key(ours) == key(theirs) and index not in partners and other not in partners.values():
+            if match(ours, theirs) and index not in partners and other not in partners.values():
                 partners[index] = other
     return _with_leftovers(first, second, partners)
+
+
+def _is_named(segment: Segment) -> bool:
+    return segment.name != f"Label {segment.label}"
 
 
 def _pairs_by_overlap(first: Segmentation, second: Segmentation) -> list[_Pair]:

@@ -86,10 +86,11 @@ def _shadow(
         own = straight[shell]
         # Dark unless an earlier neighbour says otherwise.
         dark, total = np.full((2, len(shell)), 1e-9, np.float32)
-        for stride, (back, forth) in zip(strides, step_lengths, strict=True):
+        for stride, (back, forth) in zip(strides, step_lengths.tolist(), strict=True):
             before, after = settled[shell - stride], settled[shell + stride]
             onwards = before < after
-            weight = np.maximum(own - np.minimum(before, after), 0) / np.where(onwards, forth, back) ** 2
+            step = forth if back == forth else np.where(onwards, forth, back)
+            weight = np.maximum(own - np.minimum(before, after), 0) / step**2
             dark += weight * shadow[shell + np.where(onwards, -stride, stride)]
             total += weight
         shadow[shell], settled[shell] = dark / total, own

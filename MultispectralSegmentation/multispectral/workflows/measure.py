@@ -77,7 +77,7 @@ def measure(
 
     share = 0.5 if earlier else 1
     measured = map_threads(figures_of, labels.segments, part(progress, 0, share), "Measuring")
-    paired = pairs_by_label(labels, earlier) if earlier else []
+    paired = pairs_by_label(labels, earlier, across_names=False) if earlier else []
     changes = map_threads(change_of, paired, part(progress, share, 1), "Pairing lesions")
     if not labels.segments and not changes:
         warnings.append(f"{labels} holds no label.")
