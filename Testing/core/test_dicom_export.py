@@ -1,6 +1,5 @@
 """RTSTRUCT and DICOM SEG, judged by geometry and by other people's readers."""
 
-import shutil
 import subprocess
 
 import highdicom
@@ -11,50 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, InputError, Volume, read_mask, read_volume
 from multispectral.image.resampling import resample_labels
 from multispectral.io.dicom.contours import trace
-from multispectral.radiotherapy import Structure, moved, write_ct_series, write_dicom_seg, write_rtstruct
-
-POSITIONS = {"supine": (0, 0, 0), "prone": (0, 0, 180), "feet first": (0, 180, 0), "oblique": (17, -9, 25)}
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
-def points_of(grid):
-    return grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1))
-
-
-def scan_grid(degrees=(0, 0, 0), spacing=(0.9, 1.1, 2.0), shape=(26, 50, 64)):
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() * spacing * [-1, -1, 1]
-    matrix[:3, 3] = -matrix[:3, :3] @ np.array(shape[::-1]) / 2 + 0.123456789
-    return Grid(shape, matrix)
-
-
-def ball(grid, centre, radius):
-    return np.linalg.norm(points_of(grid) - centre, axis=-1) <= radius
-
-
-def lopsided(grid):
-    """A hollow ball off the centre, with an island in it and another beside it."""
-    shell = ball(grid, (5, -3, 2), 15) & ~ball(grid, (6, -3, 2), 9)
-    return Volume(shell | ball(grid, (6, -3, 2), 4) | ball(grid, (-16, 9, -6), 4), grid)
-
-
-def make_series(folder, grid, seed=0, **attributes):
-    texture = ndimage.gaussian_filter(np.random.default_rng(seed).normal(0, 3000, grid.shape), 2)
-    paths = write_ct_series(Volume(texture, grid), folder)
-    for path in paths if attributes else ():
-        dataset = pydicom.dcmread(path)
-        with pydicom.config.disable_value_validation():
-            dataset.update(attributes)
-            dataset.save_as(path)
-    return paths
+from multispectral.radiotherapy import Structure, moved, write_dicom_seg, write_rtstruct
+from sample_files import POSITIONS, ball, hollow_ball, make_series, needs, scan_grid, sheared
 
 
 def area(corners):
@@ -100,7 +61,7 @@ def test_contours_lie_on_their_own_slices_and_keep_volume_and_place(tmp_path, po
 @needs("plastimatch")
 @pytest.mark.parametrize("position", POSITIONS)
 def test_plastimatch_reads_back_holes_and_islands(tmp_path, position):
-    mask = lopsided(scan_grid(POSITIONS[position]))
+    mask = hollow_ball(scan_grid(POSITIONS[position]))
     make_series(tmp_path / "ct", mask.grid)
     write_rtstruct([Structure("Ring", mask)], tmp_path / "ct", tmp_path / "ct" / "rs.dcm")
     command = ["plastimatch", "convert", "--input", "ct", "--output-prefix", "out", "--prefix-format", "nrrd"]
@@ -111,7 +72,7 @@ def test_plastimatch_reads_back_holes_and_islands(tmp_path, position):
 @needs("dciodvfy")
 @pytest.mark.parametrize("write", [write_rtstruct, write_dicom_seg])
 def test_dciodvfy_finds_no_error(tmp_path, write):
-    mask = lopsided(scan_grid(POSITIONS["oblique"]))
+    mask = hollow_ball(scan_grid(POSITIONS["oblique"]))
     paths = make_series(tmp_path / "ct", mask.grid)
     write([Structure("GTV", mask), Structure("Höhle", mask)], paths, tmp_path / "out.dcm")
     for path in (paths[0], tmp_path / "out.dcm"):
@@ -122,7 +83,7 @@ def test_dciodvfy_finds_no_error(tmp_path, write):
 
 @pytest.mark.parametrize("position", POSITIONS)
 def test_a_seg_keeps_nested_structures_in_place(tmp_path, position):
-    inner = lopsided(scan_grid(POSITIONS[position]))
+    inner = hollow_ball(scan_grid(POSITIONS[position]))
     outer = Volume(ndimage.binary_dilation(inner.array), inner.grid)
     make_series(tmp_path / "ct", inner.grid)
     write_dicom_seg([Structure("GTV", inner), Structure("CTV", outer)], tmp_path / "ct", tmp_path / "seg.dcm")
@@ -138,7 +99,7 @@ def test_a_seg_keeps_nested_structures_in_place(tmp_path, position):
 @pytest.mark.parametrize("write", [write_rtstruct, write_dicom_seg])
 @pytest.mark.parametrize("name", ["Lung-Left", "腫瘍"])
 def test_the_patient_study_and_frame_are_the_series_own(tmp_path, write, name):
-    mask = lopsided(scan_grid())
+    mask = hollow_ball(scan_grid())
     odd = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Phantöm^Ü", "StudyID": "9" * 20}
     image = pydicom.dcmread(make_series(tmp_path / "ct", mask.grid, **odd)[0])
     write([Structure(name, mask)], tmp_path / "ct", tmp_path / "out.dcm")
@@ -150,7 +111,7 @@ def test_the_patient_study_and_frame_are_the_series_own(tmp_path, write, name):
 
 
 def test_a_structure_set_refers_to_every_slice_and_is_unapproved(tmp_path):
-    mask = lopsided(scan_grid())
+    mask = hollow_ball(scan_grid())
     images = [pydicom.dcmread(path) for path in make_series(tmp_path / "ct", mask.grid)]
     write_rtstruct([Structure("PTV_6000", mask)], tmp_path / "ct", tmp_path / "rs.dcm")
     written = pydicom.dcmread(tmp_path / "rs.dcm")
@@ -170,8 +131,8 @@ def test_a_structure_set_refers_to_every_slice_and_is_unapproved(tmp_path):
 def test_both_formats_fit_unusual_series(tmp_path, kind):
     grid = scan_grid(POSITIONS["feet first"])
     if kind == "tilted gantry":
-        grid = Grid(grid.shape, grid.ijk_to_ras @ [[1, 0, 0, 0], [0, 1, 0.4, -5], [0, 0, 1, 0], [0, 0, 0, 1]])
-    mask, files = lopsided(grid), make_series(tmp_path / "ct", grid)
+        grid = sheared(grid)
+    mask, files = hollow_ball(grid), make_series(tmp_path / "ct", grid)
     if kind == "one file":
         images = [pydicom.dcmread(file) for file in files[::-1]]
         uids = [pydicom.uid.generate_uid() for _ in range(2)]
@@ -190,7 +151,7 @@ def test_both_formats_fit_unusual_series(tmp_path, kind):
 
 
 def test_a_series_other_than_the_planning_image_is_refused(tmp_path):
-    mask = lopsided(scan_grid())
+    mask = hollow_ball(scan_grid())
     structures, path = [Structure("GTV", mask)], tmp_path / "rs.dcm"
     make_series(tmp_path / "ours", mask.grid)
     make_series(tmp_path / "theirs", mask.grid, seed=1)
@@ -206,7 +167,7 @@ def test_a_series_other_than_the_planning_image_is_refused(tmp_path):
 
 
 def test_bad_structures_are_refused_and_nothing_is_written(tmp_path):
-    mask = lopsided(scan_grid())
+    mask = hollow_ball(scan_grid())
     make_series(tmp_path / "ct", mask.grid)
     far = np.eye(4)
     far[2, 3] = 300

@@ -1,4 +1,6 @@
+import gzip
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -14,15 +16,18 @@ from pydicom.uid import (
     RTStructureSetStorage,
 )
 
-from multispectral import InputError, Volume, read_volume
+from multispectral import Grid, InputError, Volume, read_volume
+from multispectral.io.dicom.attributes import item
 from multispectral.io.dicom.series import find_series
-from sample_files import AXIS_ORDERS, assert_same_place, lopsided, tilted, write_series
-
-
-def edit(path, **attributes):
-    dataset = pydicom.dcmread(path)
-    dataset.update(attributes)
-    dataset.save_as(path)
+from sample_files import (
+    AXIS_ORDERS,
+    assert_same_place,
+    edit,
+    lopsided,
+    tilted,
+    write_series,
+    write_uneven_series,
+)
 
 
 @pytest.mark.parametrize("order", AXIS_ORDERS[::5])
@@ -193,3 +198,182 @@ def test_deflated_slices_are_read(tmp_path):
         dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
         dataset.save_as(path)
     assert_same_place(read_volume(tmp_path), lopsided())
+
+
+def test_uneven_slices_are_interpolated_to_the_thinnest(tmp_path):
+    write_uneven_series(np.r_[0:15:5, 15:23:2, 26:42:5], tmp_path)
+    with pytest.warns(UserWarning, match="interpolated to a spacing of 2 mm"):
+        found = read_volume(tmp_path)
+    heights = found.grid.to_ras([(k, 0, 0) for k in range(found.grid.shape[0])])[:, 2]
+    assert {15, 17, 19, 21} <= set(heights.round(6))
+    np.testing.assert_allclose(found.array[:, 3, 3], 10 * heights.clip(0, 41), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("heights", "options"),
+    [
+        ([0, 2, 4, 6, 11, 16, 26, 31, 36], {}),
+        ([0, 2, 6, 8, 10, 15, 20, 25], {}),
+        ([0, 2, 4, 8, 12, 14], {}),
+        ([0, 2, 4, 8, 12, 16, 18], {"numbers": [1, 2, 3, 5, 7, 9, 10]}),
+        ([0, 2, 4, 6, 14.5, 19.5, 24.5], {"thicknesses": [2] * 4 + [5] * 3}),
+    ],
+)
+def test_missing_slices_are_not_taken_for_thick_ones(tmp_path, heights, options):
+    write_uneven_series(heights, tmp_path, **options)
+    with pytest.raises(InputError, match="slice missing"):
+        read_volume(tmp_path)
+
+
+def two_volumes(folder, mark):
+    """One series. `mark` changes a slice, given its volume's and its plane's number."""
+    volumes = [Volume(lopsided().array * gain, lopsided().grid) for gain in (1, 2)]
+    for number, volume in enumerate(volumes):
+        for plane, path in enumerate(write_series(volume, folder / "ba"[number], SeriesInstanceUID="1.7")):
+            dataset = pydicom.dcmread(path)
+            mark(dataset, number, plane)
+            dataset.save_as(path)
+    return volumes
+
+
+def b_value(group, creator, element, vr, values):
+    return lambda data, n, _: data.private_block(group, creator, create=True).add_new(element, vr, values[n])
+
+
+@pytest.mark.parametrize(
+    ("mark", "listed"),
+    [
+        (b_value(0x19, "SIEMENS MR HEADER", 0x0C, "IS", [50, 800]), "b = 800"),
+        (b_value(0x43, "GEMS_PARM_01", 0x39, "IS", [[0, 8], [1000000800, 8]]), "b = 800"),
+        (b_value(0x2001, "Philips Imaging DD 001", 0x03, "FL", [0, 800]), "b = 800"),
+        (lambda data, n, _: data.update({"ImageType": ["ORIGINAL", "PRIMARY", "MP"[n]]}), "PRIMARY P"),
+        (lambda data, n, _: data.update({"TemporalPositionIdentifier": 9 + n}), "time point 10"),
+        (lambda data, n, _: data.update({"InversionTime": 700 + 1800 * n}), "inversion at 2500"),
+        (lambda data, n, _: data.update({"AcquisitionNumber": n}), "acquisition 1"),
+        (lambda data, n, k: data.update({"InstanceNumber": 2 * k + n, "TriggerTime": k % 2}), "volume 2"),
+        (
+            lambda data, n, k: data.update({"AcquisitionTime": f"12{n}{k}00", "AcquisitionNumber": k}),
+            "volume 2",
+        ),
+    ],
+)
+def test_every_volume_of_a_series_can_be_chosen(tmp_path, mark, listed):
+    volumes = two_volumes(tmp_path, mark)
+    with pytest.raises(InputError, match=rf"#1\.2 .*{listed}"):
+        read_volume(tmp_path)
+    for number, volume in enumerate(volumes, 1):
+        assert_same_place(read_volume(f"{tmp_path}#1.{number}"), volume)
+
+
+def test_volumes_that_lost_a_slice_are_not_mixed(tmp_path):
+    two_volumes(tmp_path, lambda data, n, k: data.update({"InstanceNumber": 4 * n + k}))
+    next((tmp_path / "b").iterdir()).unlink()
+    with pytest.raises(InputError, match="duplicate"):
+        read_volume(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"], "SeriesNumber": 9, "SeriesInstanceUID": "1.9"},
+        {"ImageType": ["DERIVED", "SECONDARY", "MIP"]},
+        {"ImageType": ["DERIVED", "SECONDARY", "MIP"], "ImagePositionPatient": [0, 0, 99]},
+        {"SOPClassUID": pydicom.uid.SecondaryCaptureImageStorage, "PixelSpacing": None},
+        {"SOPInstanceUID": None, "StationName": "sent again"},
+    ],
+)
+def test_what_is_no_part_of_the_stack_is_passed_over(tmp_path, stray):
+    paths = write_series(lopsided(), tmp_path)
+    dataset = pydicom.dcmread(paths[1])
+    dataset.update(stray | {"SOPInstanceUID": stray.get("SOPInstanceUID", "1.2.9") or dataset.SOPInstanceUID})
+    dataset.save_as(tmp_path / "0.dcm", enforce_file_format=True)
+    for source in (tmp_path, f"{tmp_path}#1", paths[1]):
+        assert_same_place(read_volume(source), lopsided())
+
+
+@pytest.mark.parametrize("syntax", [None, RLELossless, pydicom.uid.JPEGLSLossless])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_monochrome1_only_affects_display(tmp_path, bits, syntax):
+    stored = np.resize(np.int16([-1000, 0, 40]), (2, 8, 8))
+    layout = {"PhotometricInterpretation": "MONOCHROME1", "BitsStored": bits, "HighBit": bits - 1}
+    for path in write_series(Volume.from_array(stored), tmp_path, slopes=[1, 0.5], **layout) * bool(syntax):
+        dataset = pydicom.dcmread(path)
+        dataset.compress(syntax)
+        dataset.save_as(path)
+    np.testing.assert_array_equal(read_volume(tmp_path).array, stored * [[[1]], [[0.5]]])
+
+
+def test_a_modality_table_is_applied(tmp_path):
+    table = Dataset()
+    table.add_new("LUTDescriptor", "US", [200, 0, 16])
+    table.add_new("LUTData", "OW", (np.arange(200, dtype="<u2") ** 2).tobytes())
+    write_series(lopsided(), tmp_path, ModalityLUTSequence=[table], PixelRepresentation=0)
+    np.testing.assert_array_equal(read_volume(tmp_path).array, lopsided().array ** 2)
+
+
+@pytest.mark.parametrize("kind", ["capture", "compressed", "float", "double", "mapped"])
+def test_frames_of_any_class_have_their_own_scale_or_floating_point_values(tmp_path, kind):
+    volume = Volume.from_array(lopsided().array.repeat(2, axis=1))
+    dataset = pydicom.dcmread(write_series(volume, tmp_path / "classic")[0])
+    dataset.NumberOfFrames, dataset.SOPClassUID = 4, pydicom.uid.ParametricMapStorage
+    groups = [item(PlanePositionSequence=[item(ImagePositionPatient=[0, 0, k])]) for k in range(4)]
+    dataset.PerFrameFunctionalGroupsSequence, dataset.PixelData = groups, volume.array.tobytes()
+    expected = volume.array / np.reshape([1, 2, 4, 8], (4, 1, 1))
+    for k, group in enumerate(groups):
+        if kind == "mapped":
+            group.RealWorldValueMappingSequence = [
+                item(RealWorldValueSlope=0.5**k, RealWorldValueIntercept=0)
+            ]
+        elif kind in ("capture", "compressed"):
+            dataset.SOPClassUID = pydicom.uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+            group.PixelValueTransformationSequence = [item(RescaleSlope=0.5**k, RescaleIntercept=0)]
+    if kind in ("float", "double"):
+        del dataset.PixelData, dataset.BitsStored, dataset.HighBit, dataset.PixelRepresentation
+        dataset.BitsAllocated = 32 if kind == "float" else 64
+        keyword = "FloatPixelData" if kind == "float" else "DoubleFloatPixelData"
+        setattr(dataset, keyword, expected.astype(f"<f{dataset.BitsAllocated // 8}").tobytes())
+    if kind == "compressed":
+        dataset.compress(RLELossless)
+    dataset.save_as(tmp_path / "frames.dcm", enforce_file_format=True)
+    assert_same_place(read_volume(tmp_path / "frames.dcm"), Volume(expected, volume.grid))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_mosaic_lies_where_nibabel_puts_it(tmp_path):
+    import nibabel.nicom.dicomwrappers as wrappers
+
+    with gzip.open(Path(wrappers.__file__).parent / "tests" / "data" / "siemens_dwi_0.dcm.gz") as file:
+        dataset = pydicom.dcmread(file)
+    dataset.PixelData = np.random.default_rng(0).integers(0, 4000, (dataset.Rows,) * 2, np.uint16).tobytes()
+    dataset.save_as(tmp_path / "mosaic.dcm")
+    theirs = wrappers.wrapper_from_data(dataset)
+    voxels = theirs.get_data()
+    grid = Grid.from_index_matrix(voxels.shape, np.diag([-1, -1, 1, 1]) @ theirs.affine)
+    assert_same_place(read_volume(tmp_path), Volume(voxels, grid))
+
+
+def test_a_spect_tomogram_is_placed_by_its_detector(tmp_path):
+    dataset = pydicom.dcmread(write_series(lopsided(), tmp_path / "classic")[0])
+    place = {name: dataset.pop(name).value for name in ("ImagePositionPatient", "ImageOrientationPatient")}
+    dataset.update(
+        item(DetectorInformationSequence=[item(**place)], SpacingBetweenSlices=2.5, NumberOfFrames=4)
+    )
+    dataset.ImageType, dataset.PixelData = ["ORIGINAL", "PRIMARY", "RECON TOMO"], lopsided().array.tobytes()
+    dataset.save_as(tmp_path / "spect.dcm")
+    assert_same_place(read_volume(tmp_path / "spect.dcm"), lopsided())
+
+
+@pytest.mark.parametrize(
+    ("folder", "header", "role"),
+    [
+        ("MR for planning CT", {}, None),
+        ("flair", {"SeriesDescription": "t2_tse"}, "t2"),
+        ("flair", {"SeriesDescription": "Brain"}, "flair"),
+        ("t1", {"Modality": "CT"}, "ct"),
+    ],
+)
+def test_the_header_outranks_the_folders_name(tmp_path, folder, header, role):
+    paths = write_series(lopsided(), tmp_path / folder, **header)
+    assert read_volume(tmp_path / folder).role == read_volume(paths[0]).role == role

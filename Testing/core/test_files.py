@@ -107,6 +107,7 @@ def test_a_flipped_bit_in_compressed_nifti_is_refused(tmp_path):
         read_volume(path)
 
 
+@pytest.mark.filterwarnings("ignore:.*other programs")
 @settings(quick, max_examples=200)
 @given(position=st.integers(0, 347), value=st.sampled_from([0, 1, 0x7F, 0x80, 0xFF]))
 def test_a_damaged_nifti_header_is_read_or_refused(tmp_path_factory, position, value):

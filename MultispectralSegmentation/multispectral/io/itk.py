@@ -56,7 +56,7 @@ def gunzipped(path: Path, start: int, size: int) -> np.ndarray:
     fields = f"type: uchar\ndimension: 2\nsizes: {size} 1\nencoding: gzip\nbyte skip: {start}\n"
     header = f"NRRD0004\n{fields}data file: ".encode() + os.fsencode(path.absolute()) + b"\n"
     with scratch_file("bytes.nhdr", header) as stand_in:
-        image = sitk.ReadImage(str(stand_in), imageIO=_FORMATS["nrrd"][0])
+        image = sitk.ReadImage(checked_name(stand_in), imageIO=_FORMATS["nrrd"][0])
     # An array that keeps the image alive, since a copy would take as long as the rest.
     layout = sitk.GetArrayViewFromImage(image).__array_interface__
     owner = SimpleNamespace(image=image, __array_interface__=layout | {"data": (layout["data"][0], False)})
@@ -114,9 +114,10 @@ def _explaining_failure(path: Path) -> Iterator[None]:
 
 def checked_name(path: Path) -> str:
     """SimpleITK ends the whole process on a name that is not text."""
-    if str(path).encode(errors="replace").decode() != str(path):
-        raise InputError(f"{path}: the path is not valid UTF-8. Rename the file or its folder.")
-    return str(path)
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeError as error:
+        raise InputError(f"{path}: the path is not valid UTF-8. Rename the file or its folder.") from error
 
 
 def _opened(path: Path, file_format: str, stand_in: Path | None = None) -> sitk.ImageFileReader:

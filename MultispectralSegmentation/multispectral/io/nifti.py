@@ -5,7 +5,9 @@ for `x.nii.gz`. So the files are read here, and placed by ITK's rules, which are
 """
 
 import gzip
+import html
 import math
+import re
 import sys
 import zlib
 from collections.abc import Sequence
@@ -57,6 +59,7 @@ _ITK_SHEAR_TOLERANCE = 1e-4
 _READ_BYTES = 2**20
 # Bytes from which its faster zlib makes up for the time that takes.
 _WORTH_CALLING_ITK, _WORTH_LOADING_ITK = 2**18, 2**26
+_LABEL = re.compile(r'<Label\b[^<>]*\bKey="(\d{1,10})"[^<>]*>(?:<!\[CDATA\[(.{,200}?)\]\]>|([^<]*))</Label>')
 MAX_SIDE = 2**15 - 1
 
 
@@ -67,6 +70,7 @@ def read_nifti(path: Path) -> Stored:
             header = _read_header(stream, path)
             sides = _sides(header, path)
             grid = checked_grid(sides[2::-1], _ijk_to_ras(header), path)
+            names = _label_names(stream, header)
             frames = _read_frames(stream, header, (math.prod(sides[3:]), *grid.shape), path)
         except EOFError as error:
             raise InputError(f"{path}: the file is truncated. Copy or download it again.") from error
@@ -75,7 +79,7 @@ def read_nifti(path: Path) -> Stored:
     if header["datatype"] not in (_RGB, _RGBA):
         frames = _scaled(frames, float(header["slope"]), float(header["intercept"]))
     _note_other_readings(header, grid, path)
-    return Stored(frames, grid, identity=Identity.from_text(header["description"].decode("latin-1")))
+    return Stored(frames, grid, {}, Identity.from_text(header["description"].decode("latin-1")), names)
 
 
 def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path, identity: Identity) -> None:
@@ -117,6 +121,15 @@ def _sides(header: np.void, path: Path) -> tuple[int, ...]:
         raise InputError(f"{path}: the NIfTI header is damaged.")
     check_voxels(sides[:rank], str(path))
     return (*sides[:rank], 1) if rank == 2 else tuple(sides[:rank])
+
+
+def _label_names(stream: BufferedIOBase, header: np.void) -> dict[int, str]:
+    """TotalSegmentator and Connectome Workbench list them in an extension of the header."""
+    extensions = stream.read(max(min(int(header["offset"]) - header.dtype.itemsize, _READ_BYTES), 0))
+    listed = _LABEL.findall(extensions.decode(errors="replace"))
+    return {
+        int(value): name for value, literal, escaped in listed if (name := literal or html.unescape(escaped))
+    }
 
 
 def _read_frames(stream: BufferedIOBase, header: np.void, shape: tuple[int, ...], path: Path) -> np.ndarray:

@@ -46,7 +46,7 @@ def _restated(header: TextHeader) -> list[str]:
         return []
     sizes = fields["sizes"].split()
     if len(steps) == 2:
-        normal = np.cross(*steps)
+        normal = np.cross(steps[0], steps[1])
         directions.append(_vector((normal / np.linalg.norm(normal)).tolist()))
         sizes.append("1")
     files = [str(file.absolute()) for file in header.data_files or [header.path]]

@@ -116,7 +116,8 @@ def _read_structures(
     from .dicom.drawn.reading import read_structures, structure_file
 
     file = structure_file(path)
-    return file and read_structures(file, choice, like.grid if like else None, as_one=as_one, room=room)
+    grid = like.grid if like else None
+    return read_structures(file, choice, grid, as_one=as_one, room=room) if file else None
 
 
 def _read_file(path: Path, labels: bool) -> Stored:
@@ -188,6 +189,8 @@ def _segmentation(stored: Stored, path: Path, choice: str) -> Segmentation:
         whole = Segmentation(layers, stored.grid, segments, str(path), stored.identity)
         return _keeping(whole, chosen_segments(segments, choice, path) if choice else segments)
     whole = Segmentation.from_labels(_only_frame(stored, path))
+    named = [replace(one, name=stored.label_names.get(one.label, one.name)) for one in whole.segments]
+    whole = replace(whole, segments=named)
     return _keeping(whole, chosen_segments(whole.segments, choice, path)) if choice else whole
 
 

@@ -29,6 +29,7 @@ class Stored:
     grid: Grid
     header: Mapping[str, str] = field(default_factory=dict)
     identity: Identity = UNKNOWN
+    label_names: Mapping[int, str] = field(default_factory=dict)
 
 
 def grid_from_lps(shape: tuple[int, ...], steps: np.ndarray, origin: np.ndarray, source: Path) -> Grid:

@@ -23,7 +23,7 @@ _EXTENSIONS = (".tfm", ".txt", ".h5", ".mat")
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
 _TEXT_EXTENSIONS = (".tfm", ".txt")
 # All three formats spell out the type of each transform that they hold.
-_TYPE_NAME = re.compile(rb"[A-Za-z0-9]_(?:double|float)_\d_\d")
+_TYPE_NAME = re.compile(rb"([A-Z][A-Za-z0-9]{,60})_(?:double|float)_\d_\d")
 _COMMENT = re.compile(rb"^#.*", re.MULTILINE)
 
 
@@ -99,12 +99,14 @@ def load_transform(path: PathLike) -> Transform:
         # ITK reads a text file that ends early as the identity.
         if file.suffix in _TEXT_EXTENSIONS and not _WHOLE_TEXT.search(content):
             raise EOFError
+        listed = _TYPE_NAME.findall(_COMMENT.sub(b"", content) if comments else content)
+        if len(listed) > 1 and b"CompositeTransform" not in listed:  # ITK would take the first alone
+            raise InputError(
+                f"{file}: this lists {len(listed)} transforms. Save them as one linear transform."
+            )
         transform = sitk.ReadTransform(checked_name(file))
     except (EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{file}: this is truncated, or not an ITK transform (.tfm, .h5, .mat).") from error
-    listed = len(_TYPE_NAME.findall(content)) - len(_TYPE_NAME.findall(b" ".join(comments)))
-    if listed > 1 and not isinstance(transform, sitk.CompositeTransform):
-        raise InputError(f"{file}: this lists {listed} transforms. Save them as one linear transform.")
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise InputError(f"{file}: only linear 3D transforms can be used. Resample the image with it first.")
     moving, fixed = (

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from ...base.errors import InputError
 from ...image.identity import Identity
@@ -38,6 +40,7 @@ DAMAGE = (
     AttributeError, BytesLengthException, EOFError, IndexError, InvalidDicomError, KeyError,
     NotImplementedError, OSError, TypeError, ValueError, struct.error, zlib.error,
 )  # fmt: skip
+_tag = cache(Tag)
 
 
 @contextmanager
@@ -50,18 +53,24 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the DICOM file is truncated or damaged.") from error
 
 
+def value_of(dataset: Dataset, name: str) -> Any:
+    """As `dataset.get`, which takes several times as long."""
+    tag = _tag(name)
+    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118
+
+
 def frame_value(header: Dataset, frame: int, name: str) -> Any:
     """Enhanced files keep an attribute with the frame or with all frames; classic ones at the top."""
     group = _FUNCTIONAL_GROUPS.get(name)
-    for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
-        if (
-            group
-            and groups in header
-            and header[groups].value
-            and (found := header[groups][index].get(group))
-        ):
-            return found[0].get(name)
-    return header.get(name)
+    for kind, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
+        if group and (groups := value_of(header, kind)) and (found := value_of(groups[index], group)):
+            return value_of(found[0], name)
+    return value_of(header, name)
+
+
+def is_per_frame(header: Dataset, name: str) -> bool:
+    groups = value_of(header, "PerFrameFunctionalGroupsSequence")
+    return bool(groups) and _tag(_FUNCTIONAL_GROUPS[name]) in groups[0]
 
 
 def frame_numbers(header: Dataset, frame: int, name: str, *shape: int) -> np.ndarray:
@@ -72,7 +81,7 @@ def frame_numbers(header: Dataset, frame: int, name: str, *shape: int) -> np.nda
 
 
 def frame_count(header: Dataset) -> int:
-    return int(header.get("NumberOfFrames") or 1)
+    return int(value_of(header, "NumberOfFrames") or 1)
 
 
 def private_value(header: Dataset, group: int, creator: str, element: int) -> Any:

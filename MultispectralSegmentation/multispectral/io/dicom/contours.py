@@ -8,8 +8,8 @@ import numpy as np
 _OUTWARD = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 _START = np.array([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)])
 _RIGHT, _LEFT = 1, 3
-# Some programs draw through the centres of pixels. Rounding must not decide which of those are inside.
-_OFF_CENTRE = np.array([2e-3, 2e-3])
+# Some programs draw through the centres of pixels. As in plastimatch, the top and right ones are inside.
+_OFF_CENTRE = np.array([-2e-4, 2e-3])
 _NESTED_SHARE = 0.9
 
 

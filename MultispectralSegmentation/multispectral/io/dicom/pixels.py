@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
@@ -13,7 +16,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, as_pixel_options
 from ...base.errors import InputError
 from ...base.threads import map_threads
 from ..stored import without_equal_colours
-from .attributes import frame_count, item, refusing_damage
+from .attributes import DAMAGE, frame_count, item, refusing_damage, value_of
 from .slices import Slice
 
 _UNCOMPRESSED = (None, uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
@@ -41,16 +44,13 @@ def _stored(slices: Sequence[Slice]) -> Iterator[np.ndarray]:
     first = slices[0]
     syntax = first.header.file_meta.get("TransferSyntaxUID")
     if syntax in _UNCOMPRESSED:
-        layout = _layout(first.header)
-        # Only floating-point pixels come without a word on their sign.
-        floats = {} if "PixelRepresentation" in first.header else {32: "Float", 64: "DoubleFloat"}
-        options = as_pixel_options(layout, pixel_keyword=f"{floats.get(layout.BitsAllocated, '')}PixelData")
+        options = _decoder_options(**_layout(first.header))
         data = np.fromfile(first.path, np.uint8, len(first.pixel_bytes), offset=first.pixel_bytes.start)
         decoder = get_decoder(uid.ExplicitVRLittleEndian)
         return (decoder.as_array(data.data, index=one.frame, **options)[0] for one in slices)
     dataset = pydicom.dcmread(first.path, force=True)
     if syntax.is_transfer_syntax and not syntax.is_compressed:
-        frames = dataset.pixel_array[None] if frame_count(dataset) == 1 else dataset.pixel_array
+        frames = _all_frames(dataset)
     else:
         frames = decompressed(dataset, first.path)
     return (frames[one.frame] for one in slices)
@@ -63,7 +63,7 @@ def decompressed(dataset: Dataset, path: Path) -> np.ndarray:
     """
     from ..itk import read_with_itk, scratch_file
 
-    bare = _layout(dataset)
+    bare = item(**_layout(dataset))
     bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
@@ -74,31 +74,44 @@ def decompressed(dataset: Dataset, path: Path) -> np.ndarray:
         try:
             colours = read_with_itk(path, "dicom", stand_in).frames
         except InputError as error:
+            with suppress(RuntimeError, *DAMAGE):  # pydicom is slower, but ITK fails on some valid RLE
+                return _all_frames(bare)
             name = bare.file_meta.TransferSyntaxUID.name
             raise InputError(f"{path}: its pixels, in {name}, are damaged or cannot be decoded.") from error
     return colours[0] if len(colours) == 1 else np.moveaxis(colours, 0, -1)
 
 
-def _layout(header: Dataset) -> Dataset:
-    samples, bits = header.get("SamplesPerPixel") or 1, header.get("BitsStored") or header.BitsAllocated
-    layout = item(
-        Rows=header.Rows,
-        Columns=header.Columns,
-        NumberOfFrames=frame_count(header),
-        SamplesPerPixel=samples,
-        PhotometricInterpretation=header.PhotometricInterpretation if samples > 1 else "MONOCHROME2",
-        BitsAllocated=header.BitsAllocated,
-        BitsStored=bits,
-        HighBit=bits - 1,
-        PixelRepresentation=header.get("PixelRepresentation") or 0,
+def _all_frames(dataset: Dataset) -> np.ndarray:
+    return dataset.pixel_array[None] if frame_count(dataset) == 1 else dataset.pixel_array
+
+
+def _layout(header: Dataset) -> dict[str, Any]:
+    value = partial(value_of, header)
+    samples, bits = value("SamplesPerPixel") or 1, value("BitsStored") or value("BitsAllocated")
+    layout = {name: value(name) for name in ("Rows", "Columns", "BitsAllocated", "PixelRepresentation")}
+    return layout | {
+        "NumberOfFrames": frame_count(header),
+        "SamplesPerPixel": samples,
+        "PhotometricInterpretation": header.PhotometricInterpretation if samples > 1 else "MONOCHROME2",
+        "PlanarConfiguration": value("PlanarConfiguration") or 0,
+        "BitsStored": bits,
+        "HighBit": bits - 1,
+    }
+
+
+@lru_cache
+def _decoder_options(**layout: Any) -> dict[str, Any]:
+    # Floating-point pixels come without a word on their sign.
+    floats = {32: "Float", 64: "DoubleFloat"} if layout["PixelRepresentation"] is None else {}
+    return as_pixel_options(
+        item(**layout),
+        pixel_keyword=f"{floats.get(layout['BitsAllocated'], '')}PixelData",
+        pixel_representation=layout["PixelRepresentation"] or 0,
     )
-    if samples > 1:
-        layout.PlanarConfiguration = header.get("PlanarConfiguration") or 0
-    return layout
 
 
 def _grey(stored: np.ndarray, one: Slice) -> np.ndarray:
-    if one.header.get("PhotometricInterpretation") == "PALETTE COLOR":
+    if one.value("PhotometricInterpretation") == "PALETTE COLOR":
         stored = apply_color_lut(stored, one.header)[..., :3]
     if stored.ndim == 2:
         return stored
@@ -109,9 +122,11 @@ def _grey(stored: np.ndarray, one: Slice) -> np.ndarray:
 
 
 def _scaled(stored: np.ndarray, one: Slice) -> np.ndarray:
-    if one.header.get("ModalityLUTSequence"):
+    if one.value("ModalityLUTSequence"):
         return apply_modality_lut(stored, one.header)
-    is_map = one.header.get("SOPClassUID") == uid.ParametricMapStorage and one.value("RealWorldValueSlope")
+    is_map = one.value("SOPClassUID") == uid.ParametricMapStorage and one.value("RealWorldValueSlope")
     scale = "RealWorldValue" if is_map else "Rescale"
     slope, intercept = float(one.value(f"{scale}Slope") or 1), float(one.value(f"{scale}Intercept") or 0)
-    return stored if (slope, intercept) == (1, 0) else stored * slope + intercept
+    if slope == 1 and intercept.is_integer() and stored.itemsize <= 2:  # exact in single precision
+        return stored + np.float32(intercept)
+    return stored * slope + intercept

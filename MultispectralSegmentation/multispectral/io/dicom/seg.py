@@ -78,7 +78,7 @@ def write_dicom_seg(
     if is_sheared(images.grid) or not images.is_even:
         cause = "was scanned with a tilted gantry" if images.is_even else "has unevenly spaced slices"
         export.warnings.append(
-            f"The series {cause}, so Slicer and dcmqi cannot load this SEG. Give them an RT Structure Set."
+            f"The series {cause}, so Slicer (dcmqi) cannot load this SEG in its place. Use an RTSTRUCT there."
         )
     return export
 

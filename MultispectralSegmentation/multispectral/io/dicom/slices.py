@@ -14,7 +14,7 @@ from pydicom.filereader import data_element_generator
 
 from ...base.errors import InputError
 from ..paths import looks_like_dicom
-from .attributes import frame_count, frame_numbers, frame_value, private_value, refusing_damage
+from .attributes import frame_count, frame_numbers, frame_value, private_value, refusing_damage, value_of
 
 _NOT_SCANS = {"RTDOSE", "SEG"}
 _CLASSIC_SCANS = (uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage)
@@ -93,7 +93,7 @@ def read_slices(path: Path) -> list[Slice]:
 
 
 def is_kind(header: Dataset, word: str) -> bool:
-    return word in (header.get("ImageType") or ())
+    return word in (value_of(header, "ImageType") or ())
 
 
 def check_readable(item: Slice) -> None:
@@ -120,7 +120,8 @@ def _is_placed(header: Dataset) -> bool:
     if header.get("Modality") in _NOT_SCANS:
         return False
     if _is_tomogram(header):
-        header.update({name: header.DetectorInformationSequence[0].get(name) for name in _GEOMETRY[:2]})
+        for name in _GEOMETRY[:2]:
+            setattr(header, name, header.DetectorInformationSequence[0].get(name))
     # Screenshots and reports have no place in the patient. A scan's slice with only part of one is damaged.
     needed = _GEOMETRY[:1] if storage in _CLASSIC_SCANS and not is_kind(header, "LOCALIZER") else _GEOMETRY
     return all(frame_value(header, 0, name) for name in needed)

@@ -57,7 +57,7 @@ def heights_on(drawing: Drawing, grid: Grid, levels: np.ndarray) -> np.ndarray:
 def slices_under(heights: np.ndarray, slices: np.ndarray, *, certain: bool = False) -> np.ndarray | None:
     """The heights of `slices`, continued past the drawing's ends, if it was drawn on them.
 
-    Unless that is `certain`, a drawing that always skips some was made on other, thicker slices.
+    Unless that is `certain`, a drawing whose planes all lie further apart was made on thicker slices.
     """
     if len(slices) < 2:
         return None
@@ -66,10 +66,11 @@ def slices_under(heights: np.ndarray, slices: np.ndarray, *, certain: bool = Fal
     after = slices[-1] + above * np.arange(1, max((heights[-1] - slices[-1]) // above, 0) + 3)
     slices = np.concatenate([before, slices, after])
     places = np.interp(heights, slices, range(len(slices)))
-    steps = np.diff(np.rint(places))
-    if np.abs(places - np.rint(places)).max() > _ON_SLICE or (steps == 0).any():
+    if np.abs(places - np.rint(places)).max() > _ON_SLICE or not np.diff(np.rint(places)).all():
         return None
-    return slices if certain or len(heights) < 3 or steps.min() == 1 else None
+    if certain or len(heights) < 3:
+        return slices
+    return slices if thinnest(heights, slices)[1] >= (1 - _ON_SLICE) * np.diff(heights).min() else None
 
 
 def implied_slices(heights: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ....base.limits import check_voxels
 from ....image.grid import Grid, first_corner
 from ....image.segmentation import Color, Segment, default_color
 from ....image.sparse import Patch
-from ..attributes import frame_count, frame_numbers, frame_value, text_of
+from ..attributes import frame_count, frame_numbers, frame_value, is_per_frame, text_of
 from ..pixels import decompressed
 from ..spacing import POSITION_TOLERANCE_VOXELS
 from ..stacks import SAME_ORIENTATION
@@ -44,7 +44,7 @@ class Frames:
 
     def plane(self, number: int, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         steps, pieces = np.rint(self._steps_on(grid)).astype(int), []
-        for frame in np.flatnonzero(self._numbers == number):
+        for frame in np.flatnonzero(self._numbers == number).tolist():
             inside = self._patches[frame].inside[0]
             start = np.rint(grid.to_index(self._starts[frame])[1:]).astype(int)
             corner = np.minimum(start, start + np.subtract(inside.shape, 1) @ steps)
@@ -127,7 +127,9 @@ class SegmentationFile:
         )
 
     def _numbers(self, name: str, *shape: int) -> np.ndarray:
-        return np.array([frame_numbers(self._dataset, frame, name, *shape) for frame in self._frames])
+        frames = self._frames if is_per_frame(self._dataset, name) else range(1)
+        numbers = [frame_numbers(self._dataset, frame, name, *shape) for frame in frames]
+        return np.broadcast_to(numbers, (len(self._frames), *shape))
 
     def _masks(self, labels: set[int]) -> Iterator[tuple[int, int, np.ndarray]]:
         if self._is_label_map:

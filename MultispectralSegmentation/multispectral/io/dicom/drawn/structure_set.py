@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from ....base.errors import InputError
 from ....image.grid import Grid
 from ....image.segmentation import Segment, default_color
-from ..attributes import text_of
+from ..attributes import text_of, value_of
 from ..contours import fill
 from .planes import distinct
 
 _TO_RAS = np.array([-1, -1, 1])
+_CONTOUR_DATA = Tag("ContourData")
 _XOR = "CLOSEDPLANAR_XOR"
 _CLOSED = ("CLOSED_PLANAR", _XOR)
 _FLAT_MM = 0.25
@@ -96,8 +98,9 @@ class StructureSet:
 
     def all_heights(self, normal: np.ndarray) -> np.ndarray:
         """Other structures tell where the slices of a small one lie."""
-        firsts = [_points(contour, 3)[0] for contours in self._contours.values() for contour in contours]
-        return distinct(np.array(firsts) @ normal)[0]
+        contours = [contour for contours in self._contours.values() for contour in contours]
+        heights = np.array([_points(contour, 9) for contour in contours]) @ normal
+        return distinct(heights[np.ptp(heights, axis=1) <= 2 * _FLAT_MM, 0])[0]
 
     def own_grid(self, drawings: Sequence[Outline], height: float, step: float, room_mm: float) -> Grid:
         """Fine pixels around the contours, on planes of which one lies at `height`."""
@@ -116,12 +119,12 @@ class StructureSet:
 
 
 def _is_closed(contour: Dataset) -> bool:
-    return contour.get("ContourGeometricType") in _CLOSED and _raw(contour).count(b"\\") >= 8
+    return value_of(contour, "ContourGeometricType") in _CLOSED and _raw(contour).count(b"\\") >= 8
 
 
 def _raw(contour: Dataset) -> bytes:
     """pydicom would make an object of every number, which takes twenty times as long."""
-    element = contour.get_item("ContourData")
+    element = contour.get_item(_CONTOUR_DATA)
     return (element.value if element else None) or b""
 
 
