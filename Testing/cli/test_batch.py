@@ -9,21 +9,25 @@ from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from PIL import Image
 
 import multispectral
 from multispectral import InputError, read_segmentation, write_volume
 from multispectral.batch.cases import read_cases
 from multispectral.batch.executors import local_processes
 from multispectral.batch.lock import only_batch_in
+from multispectral.batch.overlay import three_views
 from multispectral.cli import main
 from multispectral.cli.commands.batch import cohort_job
 from multispectral.phantom import make_phantom
 from sample_files import assert_same_place, three_tissues, write_series
+from sample_grids import centred_grid, where
 
 OPTIONS = ["--classes", "3", "--method", "kmeans", "--bias", "off"]
 SHEET = "case,t1,t2,reference\n" + "".join(
@@ -95,12 +99,12 @@ def test_processes_give_the_commands_voxels_and_survive_a_bad_case(capsys):
 
 def test_dask_gives_the_same_voxels():
     distributed = pytest.importorskip("distributed")
-    where = {
+    places = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=True, **where) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=True, **places) as cluster:
         assert batch(SHEET, "--scheduler", cluster.scheduler_address) == 0
         assert cluster.scheduler.task_prefixes["run_case"].state_counts["memory"] == 2
     assert_same_as_the_command("a")
@@ -425,3 +429,15 @@ def test_a_bad_row_fails_alone():
 def test_sheets_that_are_refused(sheet, cause):
     with pytest.raises(InputError, match=f"cases.csv.*{cause}"):
         parsed(sheet)
+
+
+def test_overlays_are_outlines_zoomed_on_the_lesion():
+    grid = centred_grid(2, 300)
+    lesion = where(grid, lambda x, y, z: np.linalg.norm([x - 90, y + 60, z - 70], axis=0) < 20)
+    blank = multispectral.Volume(np.zeros(grid.shape), grid)
+    picture = Image.open(BytesIO(three_views(blank, [multispectral.Structure("GTV", lesion)])))
+    pixels = np.asarray(picture).astype(int)
+    for view in np.split(pixels[..., 0] - pixels[..., 1] > 100, 3, axis=1):
+        radii = np.linalg.norm(np.argwhere(view) / view.shape - 0.5, axis=1)
+        # The view is 48 voxels wide, so the ring has a radius of 20 mm in 96.
+        assert [radii.min(), radii.max()] == pytest.approx([20 / 96] * 2, abs=0.035)

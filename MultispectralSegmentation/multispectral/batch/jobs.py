@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 class Outputs(NamedTuple):
     """Each case's files by parameter and, if the main one holds labels, how a reference is paired.
 
-    Diameters of `tissues` say little, and stay off the report's page.
+    The report's page shows `tissues` whole, and without their diameters.
     """
 
     names: Mapping[str, str]

@@ -59,11 +59,18 @@ def three_views(
     result: Sequence[Structure],
     reference: Sequence[Structure] = (),
     seeds: Sequence[Sequence[float]] = (),
+    tissues: bool = False,
 ) -> bytes:
-    """A JPEG of outlines in the planes through the largest lesion, or else a seed. A 2D image has one."""
+    """A JPEG of outlines in the planes through the largest lesion, or else a seed. A 2D image has one.
+
+    `tissues` are shown whole.
+    """
     grid = image.grid.canonical()
     views = [grid.shape.index(1)] if 1 in grid.shape else [0, 1, 2]
-    lesions = _lesions_to_show(result, reference, grid)
+    lesions = _largest_pieces([*result, *reference], grid)
+    if len(result) > 1 and not tissues:
+        # Painted classes of normal tissue fill the head, and a lesion among them is what matters.
+        lesions = [piece for piece in lesions if _width(piece.grid) < _LESION_SHARE * _width(grid)] or lesions
     if lesions:
         point, around = _busiest_point(lesions[0]), [lesion.grid for lesion in lesions]
         near = grid.crop(_view_box(grid, around))
@@ -128,19 +135,13 @@ def _masks(structures: Sequence[Structure], plane: Grid, axis: int) -> list[tupl
     return [(mask, colour) for mask, colour in masks if mask.any()]
 
 
-def _lesions_to_show(result: Sequence[Structure], reference: Sequence[Structure], grid: Grid) -> list[Volume]:
-    """The largest piece of each structure. The planes go through the first.
+def _largest_pieces(structures: Sequence[Structure], grid: Grid) -> list[Volume]:
+    found = (Lesions(item.mask) for item in structures if grid.box_around(item.mask.grid))
+    return [lesions.mask(1) for lesions in found if lesions.count]
 
-    Classes of normal tissue fill the head, and are passed over if a lesion is among the structures.
-    """
-    pieces = []
-    for item in (*result, *reference):
-        if grid.box_around(item.mask.grid) and (lesions := Lesions(item.mask)).count:
-            pieces.append(lesions.mask(1))
-    widths = [(piece.grid.spacing * piece.grid.shape).max() for piece in pieces]
-    widest_lesion = _LESION_SHARE * (grid.spacing * grid.shape).max()
-    small = [piece for piece, width in zip(pieces, widths, strict=True) if width < widest_lesion]
-    return small if small and len(result) > 1 else pieces
+
+def _width(grid: Grid) -> float:
+    return float((grid.spacing * grid.shape).max())
 
 
 def _view_box(grid: Grid, around: Sequence[Grid]) -> Box:

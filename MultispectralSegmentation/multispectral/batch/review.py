@@ -85,7 +85,8 @@ class Review:
             image = image or Volume(np.broadcast_to(np.uint8(0), labels.grid.shape), labels.grid)
         if image:
             seeds = vars(arguments).get("seeds", [])
-            picture = three_views(image, structures, structures_of(reference) if reference else [], seeds)
+            theirs = structures_of(reference) if reference else []
+            picture = three_views(image, structures, theirs, seeds, JOBS[job].tissues)
             with whole_file(self._case.folder / f"{job}.jpg") as draft:
                 draft.write_bytes(picture)
         colors = {item.name: to_hex(color_of(item, number)) for number, item in enumerate(structures, 1)}
