@@ -49,6 +49,7 @@ def test_every_label_is_inside(values):
 
 def test_an_atlas_of_many_labels_is_no_image():
     labels = np.kron(np.random.default_rng(0).integers(0, 256, (8, 8, 8)), np.ones((5, 5, 5), int))
+    labels = np.pad(labels, 3)
     assert np.array_equal(inside(labels), labels != 0)
 
 
@@ -59,7 +60,7 @@ def test_padding_is_outside(padding):
 
 def test_grey_images_are_refused_in_any_units(phantom):
     for image in (*phantom.images, phantom.ct):
-        for array in (image.array, image.array * phantom.brain.array):
+        for array in (image.array, (image.array - image.array.min()) * phantom.brain.array):
             scaled = (array - array.min()) / np.ptp(array)
             for stored in (array, scaled, (255 * scaled).astype(np.uint8), array - array.mean()):
                 with pytest.raises(InputError, match="grey image"):

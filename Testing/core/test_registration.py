@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, Volume, make_phantom
+from multispectral.alignment.samples import interpolated
 from multispectral.image.resampling import resample_image
 from multispectral.radiotherapy import moved, read_transform, register, resampled, write_transform
 
@@ -52,6 +55,68 @@ def test_a_given_transform_is_the_start_and_the_result_repeats(phantom):
     first, second = (register(moving, fixed, initial=initial) for _ in range(2))
     assert mean_error_mm(first.matrix @ turned, phantom) < 1
     assert np.array_equal(first.matrix, second.matrix)
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 180), (90, 0, 0), (-70, 95, 50)])
+def test_a_head_is_found_in_any_orientation(phantom, degrees):
+    turned = rigid(degrees, (-200, 30, 90))
+    result = register(moved(phantom.images[2], turned), phantom.ct)
+    assert mean_error_mm(result.matrix @ turned, phantom) < 0.5
+
+
+@pytest.mark.parametrize("box", [np.s_[22:32, :, :], np.s_[55:67, :, :], np.s_[:, 40:52, :]])
+def test_a_thin_slab_is_found_at_any_origin(phantom, box):
+    away = rigid((3, -4, 5), (100, -80, 200))
+    slab = moved(phantom.images[2].crop(box), away)
+    assert mean_error_mm(register(slab, phantom.images[0]).matrix @ away, phantom) < 0.5
+
+
+def test_a_start_that_leads_nowhere_is_left(phantom):
+    away = rigid((0, 120, 0), (60, 0, 40))
+    result = register(moved(phantom.images[0], away), phantom.ct, initial=np.eye(4))
+    assert mean_error_mm(result.matrix @ away, phantom) < 0.5
+
+
+def test_scale_units_gaps_and_the_order_of_voxels_do_not_matter(phantom):
+    mouse = np.diag([0.1, 0.1, 0.1, 1])
+    t2 = replace(
+        phantom.images[2], array=np.where(phantom.brain.array, phantom.images[2].array * 1e-6, np.nan)
+    )
+    moving, fixed = moved(t2, mouse @ MOTION).crop(np.s_[::-1, :, ::-1]), moved(phantom.images[0], mouse)
+    found = np.linalg.inv(mouse) @ register(moving, fixed).matrix @ mouse
+    assert mean_error_mm(found @ MOTION, phantom) < 0.5
+
+
+def test_another_head_a_mirror_image_and_another_organ_are_refused(phantom):
+    t1, t2 = phantom.images[0], phantom.images[2]
+    other_head = moved(t2, np.diag([1.08, 0.92, 1.05, 1]))
+    organ = Volume.from_array(ndimage.gaussian_filter(np.random.default_rng(0).random((20, 80, 80)), 2), 2)
+    for moving, why in (
+        (other_head, "anatomy"),
+        (organ, "anatomy"),
+        (replace(t1, array=t1.array[..., ::-1]), "mirror"),
+    ):
+        with pytest.raises(InputError, match=why):
+            register(moving, t1)
+    kept = register(other_head, t1, initial=np.eye(4), keep_doubtful=True)
+    assert "doubtful" in kept.warnings[0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([1, -1, 2, -3])] * 3))
+def test_any_view_is_interpolated_as_by_scipy(order, steps):
+    random = np.random.default_rng(0)
+    view = random.integers(0, 100, (9, 10, 11), np.int16).transpose(order)[
+        tuple(slice(None, None, s) for s in steps)
+    ]
+    indices = np.float32(random.uniform(0, 0.99, (3, 50)) * (np.array(view.shape) - 1)[:, None])
+    values, *slopes = interpolated(view, indices.copy(), slopes=True)
+    assert values == pytest.approx(ndimage.map_coordinates(view, indices, float, order=1), abs=1e-3)
+    for step, slope in zip(1e-5 * np.eye(3), slopes, strict=True):
+        ahead, here = (
+            ndimage.map_coordinates(view, indices + by[:, None], float, order=1) for by in (step, 0 * step)
+        )
+        assert slope == pytest.approx((ahead - here) / 1e-5, abs=1e-2)
 
 
 def test_alignment_can_be_cancelled_between_iterations(phantom):

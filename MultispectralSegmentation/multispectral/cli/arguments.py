@@ -33,7 +33,7 @@ def add_images(parser: ArgumentParser) -> None:
         type=named_input,
         metavar="IMAGE",
         help="[ROLE=]PATH of a NIfTI, NRRD, MetaImage, PNG or TIFF file, or a DICOM folder. "
-        f"Roles ({' '.join(ROLES)}) are otherwise taken from the file's name. "
+        f"Roles ({' '.join(ROLES)}) are otherwise taken from the header or the file's name. "
         "Results lie on the first image's grid",
     )
 
@@ -83,7 +83,10 @@ def add_settings(parser: ArgumentParser, settings: type[Settings], **metavars: s
             parser.add_argument(flag, action=action, default=None, help=help)  # type: ignore[arg-type]
         else:
             metavar = metavars.get(name, _metavar(accepts))
-            parser.add_argument(flag, type=partial(_checked, accepts), metavar=metavar, help=help)
+            repeated = "extend" if accepts.many else "store"
+            parser.add_argument(
+                flag, action=repeated, type=partial(_checked, accepts), metavar=metavar, help=help
+            )
 
 
 def _coordinate(text: str) -> float:

@@ -25,7 +25,7 @@ def add_labelling_arguments(parser: ArgumentParser) -> None:
         "--mask",
         type=Input,
         metavar="FILE",
-        help="label only where this is not 0, or in FILE#SEGMENT (default: all but air and padding)",
+        help="label only in this mask, or in FILE#SEGMENT (default: all but air and padding)",
     )
     add_output(
         parser,
@@ -48,7 +48,8 @@ def add_labelling_arguments(parser: ArgumentParser) -> None:
 
 def read_labelling_inputs(arguments: Namespace, session: Session) -> tuple[list[Volume], Volume | None]:
     """The images and the mask."""
-    return session.read_images(arguments.images), io.read_mask(arguments.mask) if arguments.mask else None
+    mask = arguments.mask and session.read_ahead(io.read_mask, arguments.mask, arguments.images[0])
+    return session.read_images(arguments.images), mask.result() if mask else None
 
 
 def write_classification(result: Classification, arguments: Namespace, session: Session) -> None:

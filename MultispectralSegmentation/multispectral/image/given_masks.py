@@ -38,11 +38,14 @@ def _inside(volume: Volume) -> np.ndarray:
     scale = next((full for full in _FULL_SCALES if top <= full * _OVERSHOOT), np.inf)
     if scale > 1 and top < scale / 2:
         scale = 0
-    if scale != 1 and (lowest := _lowest_label(lines, scale)):
+    filled = np.count_nonzero(marked) / marked.size
+    # Many values and no background are an image, however even its tissues.
+    has_background = filled < 0.9 or len(np.unique(values)) <= _FEW_VALUES
+    if scale != 1 and has_background and (lowest := _lowest_label(lines, scale)):
         return array >= lowest / 2 if top > 0 else marked
     is_padded = len(np.unique(values[values < 0])) == 1
     fits = 0 < scale < np.inf and (low > (1 - _OVERSHOOT) * scale or is_padded)
-    if not fits or _is_grey(lines / scale, np.count_nonzero(marked) / marked.size):
+    if not fits or _is_grey(lines / scale, filled):
         raise InputError(
             f"{volume}: this is a grey image, with values from {low:.4g} to {top:.4g}, not a mask. Give "
             "labels or a probability map, or threshold it first."

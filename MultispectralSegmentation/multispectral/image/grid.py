@@ -81,6 +81,14 @@ class Grid:
     def same_as(self, other: Grid) -> bool:
         return self.shape == other.shape and self.drift_from(other) < SAME_PLACE_VOXELS
 
+    def shares_voxels_with(self, other: Grid) -> bool:
+        """Whether the two differ only by cropping, flips and the order of their axes."""
+        to_other = self.index_map_to(other)
+        whole = np.rint(to_other)
+        drift = np.abs(to_other - whole) @ [*np.subtract(self.shape, 1), 1]
+        steps = np.abs(whole[:3, :3])
+        return bool(drift.max() < SAME_PLACE_VOXELS and (steps @ steps.T == np.eye(3)).all())
+
     def corners(self, margin: float = 0.0) -> np.ndarray:
         """RAS points `(8, 3)`: the corner voxels' centres or, with a `margin` of 0.5, their outer corners."""
         return self.to_ras(list(product(*((-margin, side - 1 + margin) for side in self.shape))))

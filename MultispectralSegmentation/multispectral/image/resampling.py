@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .given_masks import as_mask
-from .grid import SAME_PLACE_VOXELS, Grid
+from .grid import Grid
 from .identity import one_patient
 from .volume import Volume
 
@@ -47,11 +47,8 @@ def resample_mask(mask: Volume, grid: Grid) -> np.ndarray:
 
 def _resample(volume: Volume, grid: Grid, interpolate: bool) -> np.ndarray:
     to_source = grid.index_map_to(volume.grid)
-    whole = np.rint(to_source)
-    drift = np.abs(to_source - whole) @ [*np.subtract(grid.shape, 1), 1]
-    steps = np.abs(whole[:3, :3])
-    if drift.max() < SAME_PLACE_VOXELS and (steps.sum(axis=0) == 1).all() and (steps.sum(axis=1) == 1).all():
-        return _rearrange(volume.array, whole.astype(int), grid.shape, interpolate)
+    if grid.shares_voxels_with(volume.grid):
+        return _rearrange(volume.array, np.rint(to_source).astype(int), grid.shape, interpolate)
     return _resample_with_itk(volume.array, to_source, grid.shape, interpolate)
 
 

@@ -23,3 +23,10 @@ class ChannelSettings(PatientSettings):
         "auto aligns images of a head that lie over 2 mm off the first; off keeps them where they are",
         words=("auto", "off"),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegisterSettings(PatientSettings):
+    """The keywords of `register`."""
+
+    keep_doubtful: bool = option(False, "give the best fit with a warning, even if it cannot be trusted")

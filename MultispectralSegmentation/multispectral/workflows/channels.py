@@ -4,29 +4,85 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
+from weakref import WeakKeyDictionary, ref
 
+import numpy as np
+
+from ..alignment.channels import Placement, placements
 from ..base.limits import check_channels
+from ..base.progress import Progress, silent
+from ..base.threads import one_blas_thread
+from ..image.grid import Grid
 from ..image.identity import Identified, Identity, one_patient
+from ..image.resampling import moved
+from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..settings.inputs import ChannelSettings
+
+Drawing = TypeVar("Drawing", bound=Volume | Segmentation | None)
+
+# For each first image, the images that were last checked against it. Nothing here keeps one alive.
+_checked: WeakKeyDictionary[Volume, tuple[list[ref[Volume]], list[Placement]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Channels:
-    """The `images` to work on. The first has the `identity` that results carry."""
+    """The `images` to work on. The first has the `identity` that results carry.
+
+    An image that was aligned has the same voxels in another place, so that a job resamples it only once.
+    `motions` has the grid on which each such image lay, and its matrix.
+    """
 
     images: list[Volume]
     warnings: list[str]
+    motions: Sequence[tuple[Grid, np.ndarray]] = ()
 
     @property
     def identity(self) -> Identity:
         return self.images[0].identity
 
+    def along(self, drawing: Drawing) -> Drawing:
+        """A mask or segmentation, moved with the image on whose voxels it lies, unless that is the first."""
+        if drawing is None or drawing.grid.shares_voxels_with(self.images[0].grid):
+            return drawing
+        for grid, matrix in self.motions:
+            if drawing.grid.shares_voxels_with(grid):
+                place = Grid(drawing.grid.shape, matrix @ drawing.grid.ijk_to_ras)
+                return replace(drawing, grid=place, identity=self.identity)  # type: ignore[return-value]
+        return drawing
+
 
 def checked_channels(
-    images: Sequence[Volume], settings: ChannelSettings, *others: Identified | None
+    images: Sequence[Volume],
+    settings: ChannelSettings,
+    *others: Identified | None,
+    progress: Progress = silent,
 ) -> Channels:
     """`others` are the job's masks and segmentations, which must be of the same patient too."""
     check_channels(len(images))
     identity = one_patient([*images, *others], settings.same_patient)
-    return Channels([replace(images[0], identity=identity), *images[1:]], [])
+    placed, motions = [replace(images[0], identity=identity), *images[1:]], []
+    warnings: list[str] = []
+    if settings.align == "auto" and len(images) > 1:
+        for number, place in enumerate(_placements(images, progress)):
+            warnings += filter(None, [place.note])
+            if place.matrix is not None:
+                placed[number] = moved(images[number], place.matrix)
+                motions.append((images[number].grid, place.matrix))
+    return Channels(placed, warnings, motions)
+
+
+@one_blas_thread()
+def _placements(images: Sequence[Volume], progress: Progress) -> list[Placement]:
+    known, found = _checked.get(images[0], ([], []))
+    if [image() for image in known] != list(images):
+        found = placements(images, _is_head, progress)
+        _checked[images[0]] = list(map(ref, images)), found
+    return found
+
+
+def _is_head(image: Volume) -> bool:
+    from ..anatomy import is_head
+
+    return is_head(image)

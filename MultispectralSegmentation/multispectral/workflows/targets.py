@@ -43,7 +43,7 @@ def make_targets(
         check_one_frame(mask, image, settings.same_patient)
     warnings: list[str] = []
     if planning is not None and transform is None and _needs_aligning(image, planning, settings):
-        found = register(image, planning, progress=part(progress, 0, 0.4))
+        found = register(image, planning, same_patient=settings.same_patient, progress=part(progress, 0, 0.4))
         transform = Transform(found.matrix, image.identity, planning.identity)
         warnings += [
             f"{image} was aligned to {planning}, by {found.shift_mm:.1f} mm and "

@@ -15,7 +15,9 @@ from ..features.selection import Divergences, FeatureTables
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
+from ..settings.inputs import ChannelSettings
 from ..tissue.strokes.paint import NO_PAINT, Paint
+from .channels import checked_channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class TextureMaps:
 @one_blas_thread()
 def texture_maps(
     images: Sequence[Volume],
+    settings: ChannelSettings | None = None,
     *,
     training: Segmentation | None = None,
     mask: Volume | None = None,
@@ -41,7 +44,10 @@ def texture_maps(
 ) -> TextureMaps:
     """Every image's fractal dimension and Hurst exponent; with `training`, their KLD and the images' own."""
     progress(0, "Preparing the channels")
-    scan = Scan.from_images(images, mask)
+    channels = checked_channels(
+        images, settings or ChannelSettings(), mask, training, progress=part(progress, 0, 0.05)
+    )
+    scan, training = Scan.from_images(channels.images, channels.along(mask)), channels.along(training)
     paint = NO_PAINT if training is None else Paint.on(scan, training)
     if training is not None and len(paint.rows) < 2:
         raise InputError(" ".join([f"{training}: at least two classes must be painted.", *paint.warnings]))
@@ -58,4 +64,4 @@ def texture_maps(
         divergences = Divergences.between(moments[:, 0], moments[:, 1])
         classes = [segment.name for segment in paint.segments if segment.label in paint.rows]
         kld = divergences.tables(classes, [*scan.names, *names])
-    return TextureMaps(maps, kld, scan.warnings + paint.warnings)
+    return TextureMaps(maps, kld, channels.warnings + scan.warnings + paint.warnings)

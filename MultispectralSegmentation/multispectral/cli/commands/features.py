@@ -15,8 +15,9 @@ from ... import io
 from ...batch.session import Session
 from ...io.guard import Input
 from ...io.spreadsheet import write_csv
-from ..arguments import add_images, add_output
-from ..labelling import write_into
+from ...settings.inputs import ChannelSettings
+from ..arguments import add_images, add_output, add_settings
+from ..labelling import read_labelling_inputs, write_into
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,15 +28,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--mask",
         type=Input,
         metavar="FILE",
-        help="measure only where this is not 0, or in FILE#SEGMENT (default: all but air and padding)",
+        help="measure only in this mask, or in FILE#SEGMENT (default: all but air and padding)",
     )
+    add_settings(parser, ChannelSettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    settings, first = session.settings(ChannelSettings), arguments.images[0]
+    training = arguments.training and session.read_ahead(io.read_segmentation, arguments.training, first)
+    images, mask = read_labelling_inputs(arguments, session)
     result = multispectral.texture_maps(
-        session.read_images(arguments.images),
-        training=io.read_segmentation(arguments.training) if arguments.training else None,
-        mask=io.read_mask(arguments.mask) if arguments.mask else None,
+        images,
+        settings,
+        training=training.result() if training else None,
+        mask=mask,
         progress=session.progress,
     )
     folder = Path(arguments.output)

@@ -1,4 +1,4 @@
-"""Align MOVING to FIXED by a rigid motion, such as an MR to the planning CT. Check the result by eye.
+"""Align MOVING to FIXED by a rigid motion, such as an MR to the planning CT. A doubtful fit is refused.
 
 example:
   multispectral register t1c.nii.gz planning_ct/ -o mr_to_ct.tfm --resampled t1c_on_ct.nii.gz
@@ -12,7 +12,8 @@ from ... import radiotherapy
 from ...base.tables import Table
 from ...batch.session import Session
 from ...io.guard import Input
-from ..arguments import add_output, named_input
+from ...settings.inputs import RegisterSettings
+from ..arguments import add_output, add_settings, named_input
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,16 +22,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "TRANSFORM", "an ITK transform for Slicer", kind="file", extensions=(".tfm", ".txt"))
     add_output(parser, "FILE", "MOVING on the voxels of FIXED", option="--resampled")
     parser.add_argument("--initial", type=Input, metavar="TRANSFORM", help="a linear transform to start from")
+    add_settings(parser, RegisterSettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    settings = session.settings(RegisterSettings)
     initial = radiotherapy.read_transform(arguments.initial) if arguments.initial else None
     moving, fixed = session.read_images([arguments.moving, arguments.fixed], result_grid=1)
-    result = multispectral.register(moving, fixed, initial=initial, progress=session.progress)
-    radiotherapy.write_transform(result.matrix, arguments.output)
+    result = multispectral.register(
+        moving, fixed, initial=initial, progress=session.progress, **settings.to_dict()
+    )
+    radiotherapy.write_transform(result.matrix, arguments.output, moving.identity, fixed.identity)
     if arguments.resampled:
         multispectral.write_volume(radiotherapy.resampled(moving, result.matrix, fixed), arguments.resampled)
-    motion = Table(
-        "Motion", ("Rotation (degrees)", "Shift (mm)"), [(result.rotation_degrees, result.shift_mm)]
-    )
+    columns = ("Rotation (degrees)", "Shift (mm)", "Agreement")
+    motion = Table("Motion", columns, [(result.rotation_degrees, result.shift_mm, result.agreement)])
     session.report([motion], result.warnings)

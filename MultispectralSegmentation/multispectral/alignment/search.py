@@ -1,0 +1,189 @@
+"""The search for the pose at which two images agree best: many starts, of which fewer go on at each level."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..base.progress import Progress, silent
+from ..image.volume import Volume
+from .evidence import agreement
+from .information import Information, Sample
+from .poses import degrees
+from .starts import ShiftSearch, all_turns, quarter_turns, slight_turns
+from .subject import Subject
+
+_COARSE, _MIDDLE, _FINE, _LAST = range(4)
+_POINTS = (1000, 4000, 30_000, 100_000)
+_BINS = (12, 24, 48, 96)
+_FINEST_MM = 1.2
+_MOST_CELLS = 20_000_000
+# Unrelated images reach this much mutual information, in nats.
+_CHANCE_SCORE = 0.08
+# True poses have shown 0.55 or more, and two patients' heads 0.3 or less.
+_LEAST_AGREEMENT, _PLAIN_AGREEMENT = 0.4, 0.8
+# Short of plain agreement, the fit must rest on this patient's own detail, which a mirror image lacks.
+_TELLS_SIDES, _MIRRORED = 0.88, 1.08
+# A pose elsewhere that reaches this share of the best score leaves the choice to chance.
+_TIE = 0.97
+# More than a patient lies differently in two scanners.
+_UPRIGHT_DEGREES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`matrix` takes the moving image to the fixed one, which moves the patient by `distance_mm` on average.
+
+    `gain` is how much that raises the mutual information. `doubt` says why the fit may be wrong, if it may.
+    """
+
+    matrix: np.ndarray
+    distance_mm: float
+    gain: float
+    agreement: float
+    doubt: str
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a wider search is needless."""
+        return not self.doubt and self.agreement >= _PLAIN_AGREEMENT
+
+
+class Search:
+    """Lengths are shares of the patient's size, so that a mouse is aligned as well as a person."""
+
+    def __init__(self, moving: Subject, fixed: Subject, progress: Progress = silent) -> None:
+        # Samples are drawn in the smaller image, so that the larger one covers them wherever the search goes.
+        self._swapped = fixed.volume_ml < moving.volume_ml
+        self._probe, self._target = (fixed, moving) if self._swapped else (moving, fixed)
+        self._size = size = min(moving.size_mm, fixed.size_mm)
+        grid, large = self._probe.image.grid, self._target.image.grid
+        coarse = float(np.clip((grid.spacing * grid.shape).min() / 7, size / 56, size / 32))
+        fine = min(size / 160, _FINEST_MM)
+        fine = max(fine, (1000 * large.voxel_ml * np.prod(large.shape) / _MOST_CELLS) ** (1 / 3))
+        self._cells = [max(coarse, fine), max((coarse * fine) ** 0.5, fine), fine]
+        self._progress, self._done = progress, 0.0
+        self._probes, targets = self._probe.pyramid(self._cells), self._target.pyramid(self._cells)
+        self._coarse_target = targets[_COARSE]
+        self._tones = [Volume(self._target.tones(level.array), level.grid) for level in targets]
+        self._levels = [self._information(level) for level in (_COARSE, _MIDDLE, _FINE)]
+
+    def overlaps(self) -> bool:
+        """Whether the images share any of the patient where they lie now."""
+        return bool(np.isfinite(self._levels[_COARSE].point_scores(np.eye(4)[None])).any())
+
+    def nearby(self) -> Fit:
+        """From where the images lie."""
+        return self._fit(self._own)
+
+    def anywhere(self) -> Fit:
+        """At any shift and in any orientation. Unless the result is plain, with many more starts."""
+        turned, scores = self._shifts.best(all_turns(300), report=self._report)
+        starts = [self._shifts.best(quarter_turns())[0], turned[np.argsort(-scores)[:60]]]
+        slight = slight_turns()
+        upright = np.concatenate([self._shifts.best(slight[:1], 8)[0], self._shifts.best(slight[1:], 3)[0]])
+        # Upright poses get a heat of their own: at first sight a slab fits a round head in countless ways.
+        poses = [self._own, self._descend(upright, 10), self._descend(np.concatenate(starts), 12)]
+        fit = self._fit(np.concatenate(poses))
+        if fit.is_plain:
+            return fit
+        # The edge of a stripped brain is drawn to the scalp, now on this side and now on that.
+        centred = self._at_their_mean_place(turned)
+        line = self._size / 14 * np.concatenate([step * np.eye(3) for step in range(-5, 6) if step])
+        along = self._levels[_MIDDLE].cloud.shifted(self._at_their_mean_place(upright)[0], line)
+        poses.append(self._climb(_MIDDLE, np.concatenate([upright, along]), 14, 3)[0])
+        return self._fit(np.concatenate([*poses, self._descend(np.concatenate([turned, centred]), 40)]))
+
+    def _at_their_mean_place(self, poses: np.ndarray) -> np.ndarray:
+        places = poses @ [*self._levels[_COARSE].cloud.middle, 1]
+        centred = poses.copy()
+        centred[..., 3] += places.mean(axis=0) - places
+        return centred
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        """With and without the coarse level, which can lead a thin slab astray."""
+        start = np.eye(4)[None]
+        return np.concatenate([self._descend(start, 1), self._climb(_MIDDLE, start, 14, 1)[0]])
+
+    @cached_property
+    def _shifts(self) -> ShiftSearch:
+        probe, target = self._probes[_COARSE], self._coarse_target
+        return ShiftSearch(probe, self._probe.air, target, self._target.air, self._size / 22)
+
+    def _information(self, level: int) -> Information:
+        probe, target = (levels[min(level, _FINE)] for levels in (self._probes, self._tones))
+        return Information(Sample(self._probe, _POINTS[level], _BINS[level], probe), self._target, target)
+
+    def _descend(self, starts: np.ndarray, kept: int) -> np.ndarray:
+        return self._climb(_MIDDLE, self._climb(_COARSE, starts, 14, kept)[0], 14, 3)[0]
+
+    def _climb(self, level: int, poses: np.ndarray, rounds: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best distinct poses that these lead to, and their scores."""
+        information, cell = self._levels[level], self._cells[level]
+
+        def step(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            self._report()
+            return information.step(some)
+
+        poses, scores = information.cloud.climb(step, poses, rounds, 1.3 * cell)
+        kept: list[int] = []
+        for index in np.argsort(-scores, kind="stable"):
+            if len(kept) < most and (information.cloud.distances(poses[kept], poses[index]) > cell).all():
+                kept.append(index)
+        return poses[kept], scores[kept]
+
+    def _fit(self, poses: np.ndarray) -> Fit:
+        poses = self._climb(_MIDDLE, poses, 10, 4)[0]
+        # Scalp, skull and brain are layers, and a pose that is one layer off is a peak too.
+        hops = self._size / 20 * np.concatenate([np.eye(6), -np.eye(6)])
+        hopped = poses[0] @ self._levels[_MIDDLE].cloud.motions(hops)
+        poses, scores = self._climb(_MIDDLE, np.concatenate([poses, hopped]), 12, 4)
+        poses, scores = self._climb(_FINE, poses[scores >= 0.7 * scores[0]], 5, 4)
+        tied = poses[scores >= _TIE * scores[0]]
+        # Of poses that fit alike, as for a ball, the one that agrees with the scanners is meant.
+        tied = np.array([pose for pose in tied if degrees(pose) < _UPRIGHT_DEGREES] or tied)
+        information = self._levels[_FINE]
+        (pose,), (score,) = self._climb(_FINE, tied[:1], 12, 1)
+        voxel_mm = max(np.median(one.image.grid.spacing) for one in (self._probe, self._target))
+        share = agreement(information, pose, max(self._size / 64, 1.4 * voxel_mm)) * bool(
+            score > _CHANCE_SCORE
+        )
+        mirrored = self._mirrored_score(pose) / max(score, 1e-9) if share > _LEAST_AGREEMENT / 2 else 0
+        doubt = ""
+        if mirrored > _MIRRORED:
+            doubt = "one fits the other's mirror image better, as if its header had left and right swapped"
+        elif share < (_LEAST_AGREEMENT if mirrored < _TELLS_SIDES else _PLAIN_AGREEMENT):
+            doubt = f"at the best fit only {share:.0%} of the anatomy lies in place"
+        elif information.cloud.distances(tied, tied[0]).max() > self._size / 25:
+            doubt = "they fit equally well in several places"
+        else:
+            last = self._information(_LAST)
+            (pose,), _ = last.cloud.climb(last.step, pose[None], 15, self._cells[_FINE])
+        return Fit(
+            np.linalg.inv(pose) if self._swapped else pose,
+            self._probe.travel_mm(pose),
+            float(score - information.scores(np.eye(4)[None])[0]),
+            share,
+            doubt,
+        )
+
+    def _mirrored_score(self, pose: np.ndarray) -> float:
+        """A head is so nearly symmetric that its mirror image passes for it. A header flips a voxel axis."""
+        cloud = self._levels[_FINE].cloud
+        normals = np.linalg.inv(self._probe.image.grid.index_to_ras)[:3, :3]
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        mirrors = np.tile(np.eye(4), (3, 1, 1))
+        mirrors[:, :3, :3] -= 2 * normals[:, :, None] * normals[:, None]
+        mirrors[:, :3, 3] = cloud.middle - mirrors[:, :3, :3] @ cloud.middle
+        starts = pose @ mirrors
+        starts = np.concatenate([starts, self._climb(_COARSE, starts, 14, 3)[0]])
+        best = self._climb(_MIDDLE, starts, 14, 1)[0]
+        return float(self._climb(_FINE, best, 4, 1)[1][0])
+
+    def _report(self) -> None:
+        """The number of steps is not known beforehand, so the share only nears 1."""
+        self._done += (1 - self._done) / 300
+        self._progress(self._done, "Aligning")
