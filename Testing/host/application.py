@@ -61,6 +61,21 @@ class _QSlicerApplication(QtCore.QObject, pythonqt.StandIn):
         QtWidgets.QApplication.processEvents()
 
 
+class _DicomDatabase:
+    def __init__(self):
+        self.files = {}
+
+    def fileForInstance(self, uid):
+        return self.files.get(uid, "")
+
+    def instanceValue(self, uid, tag):
+        import pydicom
+
+        header = pydicom.dcmread(self.files[uid], stop_before_pixels=True) if uid in self.files else {}
+        element = header.get(int(tag.replace(",", ""), 16))
+        return "" if element is None else str(element.value)
+
+
 class Application:
     """`dialogs` lists the (function, text) of every message box, which are answered with `answer`."""
 
@@ -162,7 +177,7 @@ class Application:
         _module("qSlicerSegmentationsEditorEffectsPythonQt", qSlicerSegmentEditorScriptedEffect=adaptor)
         _module("SegmentEditorEffects", AbstractScriptedSegmentEditorEffect=editor.AbstractScriptedEffect)
         slicer.app = pythonqt.wrap(_QSlicerApplication(self))
-        slicer.dicomDatabase = None
+        slicer.dicomDatabase = _DicomDatabase()
         slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted
         slicer.i18n = _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
         slicer.packaging = _module("slicer.packaging", pip_ensure=mock.Mock())

@@ -27,14 +27,15 @@ class Mouse:
         self._widget.sliceView().renderWindow().SetSize(*_SIZE)
         self._widget.sliceLogic().ResizeSliceNode(*_SIZE)
         self._exits = ExitStack()
-        self._style = slicer.vtkMRMLSliceViewInteractorStyle()
-        self._style.SetSliceLogic(self._widget.sliceLogic())
-        self._style.SetDisplayableManagers(self._exits.enter_context(start().views.displaying(self._name)))
-        self._style.SetInteractor(self._interactor)
+        managers = self._exits.enter_context(start().views.displaying(self._name))
+        self._markups = managers.GetDisplayableManagerByClassName("vtkMRMLMarkupsDisplayableManager")
+        for event in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
+            self._exits.callback(
+                self._interactor.RemoveObserver, self._interactor.AddObserver(event, self._pass_on)
+            )
         return self
 
     def __exit__(self, *error):
-        self._style.SetInteractor(None)
         self._exits.close()
 
     def hover(self, point):
@@ -61,6 +62,19 @@ class Mouse:
         self._interactor.SetKeyEventInformation(0, 0, key, 1, key)
         self._interactor.InvokeEvent("KeyPressEvent")
         user.raise_slot_errors()
+
+    def _pass_on(self, interactor, name):
+        """What no earlier observer has taken goes to the markups, as Slicer's interactor style has it."""
+        pixel, event = interactor.GetEventPosition(), slicer.vtkMRMLInteractionEventData()
+        event.SetType(getattr(vtk.vtkCommand, name))
+        event.SetViewNode(self._view)
+        event.SetRenderer(self._widget.sliceView()._renderer)
+        event.SetDisplayPosition(pixel)
+        event.SetWorldPosition(self._view.GetXYToRAS().MultiplyPoint([*pixel, 0, 1])[:3], True)
+        event.SetMouseMovedSinceButtonDown(False)
+        event.SetModifiers(0)
+        if self._markups.CanProcessInteractionEvent(event, vtk.reference(0.0)):
+            self._markups.ProcessInteractionEvent(event)
 
     def _send(self, event, point, control=False, shift=False):
         to_pixels = vtk.vtkMatrix4x4()

@@ -60,6 +60,15 @@ def file_under_patient(nodes, patient, study="1", frame=""):
         hierarchy.SetItemAttribute(item, "DICOM.PatientName", "No name")
 
 
+def put_in_database(node, files):
+    """Make a volume one that the DICOM module loaded from these files."""
+    import pydicom
+
+    headers = {pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID: str(file) for file in files}
+    node.SetAttribute("DICOM.instanceUIDs", " ".join(headers))
+    slicer.dicomDatabase.files.update(headers)
+
+
 def labels_of(node, reference, ids=None):
     """Slicer's own reading of segments on a volume's grid: the nth ID has the value n."""
     names = vtk.vtkStringArray()
@@ -70,6 +79,11 @@ def labels_of(node, reference, ids=None):
         node, reference, names, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, merged
     )
     return np.array(merged.GetPointData().GetScalars()).reshape(merged.GetDimensions()[::-1])
+
+
+def ball(grid, centre, radius):
+    points = grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1))
+    return np.linalg.norm(points - centre, axis=-1) < radius
 
 
 def paint(node, segment_id, mask, reference):

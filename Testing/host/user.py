@@ -76,8 +76,8 @@ def wait_until(condition):
 
 
 def wait(panel):
-    """Until the panel's job has finished."""
-    wait_until(lambda: not panel.jobs.running)
+    """Until the panel's job, and any that follows from it, has finished."""
+    wait_until(lambda: getattr(panel, "settled", not panel.jobs.running))
 
 
 def raise_slot_errors():

@@ -81,11 +81,12 @@ def test_applying_again_renews_the_saved_nodes(classified):
 
 
 def test_seed_tumor_detect_has_its_clicks_and_outlines(planned):
-    user.wait_until(lambda: not planned.outline.busy)
+    user.wait(planned)
     assert [role for _, role in planned.store.channels()] == ROLES
-    assert planned.outline.clicks.settings() == DetectSettings(
-        seeds=[(-30, -44, 18)], exclusions=[(-30, -20, 18)], window=60
-    )
+    marks = planned.logic.lesions.draft.record.marks
+    assert (marks.clicks(True), marks.clicks(False)) == ([[-30, -44, 18]], [[-30, -20, 18]])
+    assert planned.store.settings(DetectSettings) == DetectSettings(window=60)
+    assert planned.outline.acceptButton.enabled
     assert "11.20 mL" in planned.outline.figures.text and "29.9 mm" in planned.outline.figures.text
     kept, _draft = scenes.segment_names(planned.store.node("Lesions"))
     assert kept == "Tumour"

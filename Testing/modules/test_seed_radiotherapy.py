@@ -12,25 +12,27 @@ import vtk
 from PySide6.QtTest import QTest
 
 import multispectral
-from host import scenes, user
+from host import editor, scenes, user
 from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
 from multispectral.phantom import CORE, Tissue
 from multispectral.settings.targets import TargetSettings
 from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
 from MultispectralSlicer.samples import addSegmentation
-from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.frame import Frame, movedPoints
+from MultispectralSlicer.scene.segments import readSegmentation
 from SeedTumorDetectLib.logic.sample import loadSample
 
 
 @pytest.fixture
 def case(app, tmp_path):
-    """The phantom, with its tumour core chosen as the GTV and a file to export to."""
+    """The phantom, with its tumour core chosen as the GTV, no anatomy to find, and a file to export to."""
     panel = app.open("SeedTumorDetect")
     sample = loadSample(panel.store, spacing=3.0)
     ct, t1 = panel.store.node("Planning"), sample.channels[0].node
     drawn = addSegmentation(Segmentation.from_mask(sample.phantom.mask(*CORE), "Core"), "Drawn", Frame(t1))
     user.choose(panel.targets.parts.choices[0].widget, "Core (Drawn)")
+    user.click(panel.targets.anatomyCheck)
     panel.export.file.currentPath = tmp_path / "out.dcm"
     path = tmp_path / "out.dcm"
     return SimpleNamespace(panel=panel, sample=sample, phantom=sample.phantom, ct=ct, drawn=drawn, path=path)
@@ -52,8 +54,9 @@ def voxels(case, name):
 
 
 def table(case):
+    user.wait(case.panel)
     shown = case.panel.targets.table
-    return {shown.item(row, 0).text(): shown.item(row, 2).text() for row in range(shown.rowCount)}
+    return {shown.item(row, 0).text(): shown.item(row, 3).text() for row in range(shown.rowCount)}
 
 
 def states(case):
@@ -61,8 +64,7 @@ def states(case):
 
 
 def paint(case, name, centre):
-    points = case.phantom.ct.grid.to_ras(np.moveaxis(np.indices(case.phantom.ct.grid.shape), 0, -1))
-    stroke = np.linalg.norm(points - centre, axis=-1) < 5
+    stroke = scenes.ball(case.phantom.ct.grid, centre, 5)
     scenes.paint(case.panel.store.node("Targets"), name, stroke, case.ct)
     return stroke
 
@@ -71,6 +73,10 @@ def exported_bounds(path):
     contours = pydicom.dcmread(path).ROIContourSequence[0].ContourSequence
     corners = np.concatenate([contour.ContourData for contour in contours]).reshape(-1, 3) * [-1, -1, 1]
     return [*corners.min(axis=0), *corners.max(axis=0)]
+
+
+def exported_names(path):
+    return [roi.ROIName for roi in pydicom.dcmread(path).StructureSetROISequence]
 
 
 def core_bounds(case):
@@ -90,6 +96,8 @@ def test_the_panel_gives_the_cores_targets_with_tags_and_a_table(case):
     section, phantom = case.panel.targets, case.phantom
     user.choose(section.parts.choices[1].widget, "Cyst (Head phantom truth)")
     user.choose(section.preset.widget, "NRG/RTOG, 14 Gy boost")
+    user.click(section.anatomyCheck)
+    user.choose(section.barriers.choices[0].widget, "Falx (Head phantom barriers)")
     user.enter(section.barriers.allowances[0], 3)
     user.choose(section.inside.widget, "Brain (Head phantom mask)")
     make(case)
@@ -177,6 +185,7 @@ def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case):
     ],
 )
 def test_each_change_marks_the_steps_after_it(case, change, expected):
+    user.choose(case.panel.targets.barriers.choices[0].widget, "Falx (Head phantom barriers)")
     make(case)
     change(case)
     case.panel.enter()
@@ -224,7 +233,7 @@ def test_two_phases_keep_their_own_steps_and_are_exported_together(case):
     assert "TG-263" in case.panel.jobs.message.text and section.suffix.text == "4600"
     user.choose(case.panel.export.others.choices[0].widget, "Brain (Head phantom mask)")
     press(case, case.panel.export.exportButton)
-    names = [roi.ROIName for roi in pydicom.dcmread(case.path).StructureSetROISequence]
+    names = exported_names(case.path)
     assert names == ["GTV_4600", "CTV_4600", "PTV_4600", "GTV_6000", "CTV_6000", "PTV_6000", "Brain"]
 
 
@@ -233,22 +242,18 @@ def test_editing_opens_segment_editor_with_overlap_allowed(app, case):
     editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
     assert editor.GetOverwriteMode() == editor.OverwriteNone
     user.click(case.panel.targets.editButton)
-    app.editor.setSegmentationNode.assert_called_with(case.panel.store.node("Targets"))
+    assert app.editor.segmentationNode() is case.panel.store.node("Targets")
 
 
-def test_export_takes_the_series_from_the_database_and_undoes_the_cts_transform(case, monkeypatch):
-    files = {
-        pydicom.dcmread(file).SOPInstanceUID: str(file)
-        for file in Path(case.panel.export.series.currentPath).iterdir()
-    }
+def test_export_takes_the_series_from_the_database_and_undoes_the_cts_transform(case):
+    files = list(Path(case.panel.export.series.currentPath).iterdir())
     case.panel.export.series.currentPath = ""
     motion = scenes.add_linear_transform((20, 5, -8), 12)
     for node in (case.ct, case.drawn):
         node.SetAndObserveTransformNodeID(motion.GetID())
     make(case)
     assert "not from the DICOM database" in case.panel.export.reason.text
-    case.ct.SetAttribute("DICOM.instanceUIDs", " ".join(files))
-    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance=files.get))
+    scenes.put_in_database(case.ct, files)
     case.panel.enter()
     press(case, case.panel.export.exportButton)
     assert exported_bounds(case.path) == core_bounds(case)
@@ -306,7 +311,7 @@ def test_a_script_chains_every_step_from_a_displaced_mr(app, tmp_path):
     logic.detect(mr, multispectral.DetectSettings(seeds=[np.add(phantom.seed, shift[:3, 3])], target="core"))
     lesion = logic.accept("Tumour")
     assert lesion.node in logic.align(mr[1], ct, others=mr).moved
-    logic.makeTargets(ct, [(lesion.node, "Tumour")])
+    logic.makeTargets(ct, [(lesion.node, "Tumour")], anatomy=False)
     logic.export(tmp_path / "rs.dcm", tmp_path / "ct")
     points = phantom.ct.grid.to_ras(np.argwhere(phantom.mask(*CORE).array))
     assert exported_bounds(tmp_path / "rs.dcm") == pytest.approx(
@@ -344,35 +349,6 @@ def test_one_sequence_can_be_aligned_again_without_the_others(case, shifting):
     assert [to_world(node)[0, 3] for node in (*nodes, case.drawn)] == [10, 10, 10, 20, 10]
 
 
-def test_aligning_keeps_the_draft_and_its_own_message(case, shifting):
-    section = case.panel.outline
-    user.click(section.windowCheck)
-    user.click(section.seedButton)
-    with Mouse() as mouse:
-        mouse.click((32, 18, 18))
-    user.wait_until(lambda: not section.busy)
-    press(case, case.panel.align.alignButton)
-    user.wait_until(lambda: not section.busy)
-    assert "A doubt." in case.panel.jobs.message.text
-    assert tuple(section.clicks.window.GetCenterWorld()) == pytest.approx((42, 18, 18))
-
-
-def test_a_running_step_is_not_dropped_for_another(case, shifting, monkeypatch):
-    register, release = multispectral.register, threading.Event()
-    monkeypatch.setattr(multispectral, "register", lambda *images, **options: release.wait(60) and register())
-    section = case.panel.outline
-    user.click(case.panel.align.alignButton)
-    assert not case.panel.targets.updateButton.enabled and "Wait" in case.panel.targets.reason.text
-    user.click(section.seedButton)
-    with Mouse() as mouse:
-        mouse.click((32, 18, 18))
-    QTest.qWait(2 * section.live.timer.interval)
-    release.set()
-    user.wait_until(lambda: not section.busy and not case.panel.jobs.running)
-    assert to_world(case.sample.channels[0].node)[0, 3] == 10
-    assert case.panel.logic.lesions.draft() is not None
-
-
 @pytest.mark.parametrize("harden", [False, True])
 def test_a_segment_that_its_scan_has_left_behind_is_pointed_out(case, harden):
     motion = scenes.add_linear_transform((4, 0, 0), 2)
@@ -391,13 +367,6 @@ def test_a_labelmap_of_the_other_module_is_aligned_with_its_scan(case, shifting)
     assert [to_world(node)[0, 3] for node in (result.segmentation, result.labelmap, case.ct)] == [10, 10, 0]
 
 
-def test_the_phantom_replaces_a_patients_choices_only_if_the_user_agrees(app, case):
-    app.answer, before = False, scenes.scene_state()
-    user.click(case.panel.sampleButton)
-    assert len(app.dialogs) == 1 and scenes.scene_state() == before
-    assert case.panel.store.node("Planning") is case.ct
-
-
 @pytest.mark.parametrize(("grid", "shift"), [("moving", 10), ("fixed", 0)])
 def test_another_tools_file_follows_the_scan_whose_grid_it_has(case, shifting, tmp_path, grid, shift):
     other = multispectral.make_phantom(4.0)
@@ -414,3 +383,152 @@ def test_an_alignment_is_dropped_if_the_volume_was_moved_during_it(case, shiftin
     moving.SetAndObserveTransformNodeID(scenes.add_linear_transform((3, 0, 0)).GetID())
     user.wait(case.panel)
     assert "meanwhile" in case.panel.jobs.message.text and to_world(moving)[0, 3] == 3
+
+
+def click(case, point):
+    with Mouse() as mouse:
+        mouse.click(point)
+
+
+def test_aligning_keeps_the_draft_its_marks_and_its_own_message(case, shifting):
+    click(case, (32, 18, 18))
+    user.wait(case.panel)
+    press(case, case.panel.align.alignButton)
+    lesions = case.panel.logic.lesions
+    assert "A doubt." in case.panel.jobs.message.text and case.panel.outline.acceptButton.enabled
+    assert lesions.outliner.gesturesInWorld(lesions.draft.segment)[0].centre == pytest.approx((42, 18, 18))
+
+
+def test_a_running_step_is_not_dropped_for_another(case, shifting, monkeypatch):
+    register, release = multispectral.register, threading.Event()
+    monkeypatch.setattr(multispectral, "register", lambda *images, **options: release.wait(60) and register())
+    user.click(case.panel.align.alignButton)
+    assert not case.panel.targets.updateButton.enabled and "Wait" in case.panel.targets.reason.text
+    click(case, (32, 18, 18))
+    QTest.qWait(30)
+    release.set()
+    user.wait(case.panel)
+    assert to_world(case.sample.channels[0].node)[0, 3] == 10
+    assert case.panel.logic.lesions.draft.segment is not None
+
+
+@pytest.mark.parametrize("typed", ["second", "UP.DCM", ""])
+def test_the_file_that_is_shown_is_the_one_that_is_written(case, tmp_path, typed):
+    make(case)
+    for name in ("first.dcm", typed):
+        user.enter(case.panel.export.file, name and tmp_path / name)
+    with user.answering("QFileDialog", "getSaveFileName", tmp_path / "asked.dcm"):
+        press(case, case.panel.export.exportButton)
+    assert [path.name for path in tmp_path.iterdir()] == [typed or "asked.dcm"]
+
+
+def test_the_targets_can_go_into_a_copy_of_the_clinics_structure_set(case, tmp_path):
+    export, theirs = case.panel.export, tmp_path / "clinic.dcm"
+    eye = radiotherapy.Structure("Cyst", case.phantom.mask(Tissue.CYST))
+    radiotherapy.write_rtstruct([eye], export.series.currentPath, theirs)
+    before = theirs.read_bytes()
+    make(case)
+    user.enter(export.structureSet, theirs)
+    press(case, export.exportButton)
+    assert exported_names(case.path) == ["Cyst", "GTV", "CTV", "PTV"] and theirs.read_bytes() == before
+    user.choose(export.format.widget, "DICOM Segmentation")
+    assert not export.structureSet.visible
+
+
+def test_the_found_anatomy_limits_the_ctv_and_an_edit_of_it_makes_the_targets_out_of_date(app, case):
+    section, phantom = case.panel.targets, case.phantom
+    user.click(section.anatomyCheck)
+    make(case)
+    node = case.panel.store.node("Anatomy")
+    anatomy = readSegmentation(node, Frame(case.ct))
+    expected = radiotherapy.plan_targets(phantom.ct, [phantom.mask(*CORE)], anatomy=anatomy)
+    assert np.array_equal(voxels(case, "CTV"), expected.ctv.mask.array)
+    assert (
+        voxels(case, "CTV").sum()
+        < radiotherapy.plan_targets(phantom.ct, [phantom.mask(*CORE)]).ctv.mask.array.sum()
+    )
+    user.click(section.anatomyButton)
+    for name, expected_states in (("Brainstem", "UUU"), ("Falx", "UOO")):
+        app.editor.setCurrentSegmentID(name)
+        editor.brush(app.editor, wall := scenes.ball(phantom.ct.grid, (32, -12, 18), 6))
+        case.panel.enter()
+        assert "".join(states(case)) == expected_states
+    stem = scenes.labels_of(node, case.ct, ["Brainstem"]) > 0
+    assert float(section.table.item(2, 2).text()) == pytest.approx(
+        0.027 * np.sum(stem & voxels(case, "PTV")), abs=0.06
+    )
+    assert voxels(case, "CTV")[wall].any()
+    make(case)
+    assert not (voxels(case, "CTV") & ~voxels(case, "GTV"))[wall].any()
+    app.reopen_scene()
+    assert states(case) == ["U", "U", "U"]
+
+
+def test_bone_is_not_offered_on_an_mr(case):
+    section = case.panel.targets
+    user.choose(section.planning.widget, case.sample.channels[0].node)
+    assert not any(
+        section.margins.fields[name].widget.visible for name in ("bone", "bone_hu", "bone_allowed_mm")
+    )
+    make(case)
+    assert "Bone" not in case.panel.jobs.message.text and states(case) == ["U", "U", "U"]
+
+
+def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, tmp_path, monkeypatch):
+    phantom, shift = multispectral.make_phantom(3.0), np.eye(4)
+    shift[:3, 3] = 9, -12, 120
+    mr = [scenes.add_volume(radiotherapy.moved(image, shift)) for image in phantom.images]
+    scenes.file_under_patient(mr, "A", "MR", frame="1.1")
+    scenes.file_under_patient([ct := scenes.add_volume(phantom.ct, "CT")], "A", "CT", frame="1.2")
+    scenes.put_in_database(ct, radiotherapy.write_ct_series(phantom.ct, tmp_path / "ct"))
+    slicer.util.setSliceViewerLayers(background=mr[1])
+    panel = app.open("SeedTumorDetect")
+
+    def act(action, control, *arguments):
+        assert control is None or control.visible  # no section needs opening
+        action(*filter(None, [control]), *arguments)
+        user.wait(panel)
+
+    act(user.choose, panel.outline.target.widget, "The core, without oedema")
+    with Mouse() as mouse:
+        act(mouse.click, None, np.add((32, 18, 18), shift[:3, 3]))
+    act(user.click, panel.outline.acceptButton)
+    act(user.click, panel.targets.updateButton)
+    assert "was aligned to CT" in panel.jobs.message.text
+    with user.answering("QFileDialog", "getSaveFileName", tmp_path / "rs.dcm"):  # the sixth
+        act(user.click, panel.export.exportButton)
+    assert exported_names(tmp_path / "rs.dcm") == ["GTV", "CTV", "PTV", "Brain", "Brainstem"]
+    points = phantom.ct.grid.to_ras(np.argwhere(phantom.mask(*CORE).array))
+    assert exported_bounds(tmp_path / "rs.dcm") == pytest.approx(
+        [*points.min(axis=0), *points.max(axis=0)], abs=4.6
+    )
+
+
+def test_a_refused_alignment_is_shown_and_makes_no_targets(case, monkeypatch):
+    def refuse(*images, **options):
+        raise InputError("They cannot be aligned with confidence.")
+
+    monkeypatch.setattr(multispectral, "register", refuse)
+    scenes.file_under_patient([channel.node for channel in case.sample.channels], "A", frame="1.1")
+    scenes.file_under_patient([case.ct], "A", frame="1.2")
+    case.panel.enter()
+    make(case)
+    assert "with confidence" in case.panel.jobs.message.text and not table(case)
+    user.click(case.panel.targets.alignCheck)
+    make(case)
+    assert states(case) == ["U", "U", "U"]
+
+
+@pytest.mark.parametrize("mm", [0.01, 4])
+@pytest.mark.parametrize("warped", ["moving", "fixed"])
+def test_a_scan_under_a_warp_is_aligned_from_afar(app, mm, warped):
+    phantom, shift = multispectral.make_phantom(3.0), np.eye(4)
+    shift[2, 3] = 100
+    moving, fixed = (
+        scenes.add_volume(radiotherapy.moved(phantom.images[0], shift)),
+        scenes.add_volume(phantom.ct),
+    )
+    warp = scenes.add_warp(lambda points: scenes.bend(0.01)(points) + np.array([0, mm, 0]))
+    {"moving": moving, "fixed": fixed}[warped].SetAndObserveTransformNodeID(warp.GetID())
+    app.open("SeedTumorDetect").logic.align(moving, fixed)
+    assert movedPoints([(32, 18, 118)], moving, fixed)[0] == pytest.approx((32, 18, 18), abs=1)

@@ -1,6 +1,7 @@
 """The coordinates in which a job runs, and the way between them and nodes under transforms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,9 +14,10 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from multispectral.base.errors import InputError
 from multispectral.base.limits import check_voxels
 from multispectral.image.grid import Grid
+from multispectral.image.identity import Identity
 from multispectral.image.volume import Volume
 
-from .scans import fileBeside
+from .scans import fileBeside, identityOf
 
 Placed: TypeAlias = "slicer.vtkMRMLTransformableNode | None"
 """A node, for its own coordinates, or None for the world's."""
@@ -111,6 +113,11 @@ def parentOf(node: Placed) -> "slicer.vtkMRMLTransformNode | None":
     """
     parent = node and node.GetParentTransformNode()
     return parentOf(parent) if parent and _isNegligible(parent) else parent
+
+
+def placedIdentity(node: "slicer.vtkMRMLTransformableNode") -> Identity:
+    """A node under a transform has left its frame of reference."""
+    return replace(identityOf(node), frame="") if parentOf(node) else identityOf(node)
 
 
 def nodeGrid(node: "slicer.vtkMRMLScalarVolumeNode") -> Grid:
@@ -227,4 +234,4 @@ def _warp(volume: Volume, transform: vtk.vtkAbstractTransform, grid: Grid, inter
     reslice.SetInterpolationMode(vtk.VTK_RESLICE_LINEAR if interpolate else vtk.VTK_RESLICE_NEAREST)
     reslice.SetBackgroundLevel(np.nan if interpolate else 0)
     reslice.Update()
-    return imageArray(reslice.GetOutput()).copy()
+    return imageArray(reslice.GetOutput()).astype(np.float32 if interpolate else volume.array.dtype)

@@ -45,15 +45,14 @@ def scanOf(node: "slicer.vtkMRMLNode") -> Any:
 
 
 def identityOf(node: "slicer.vtkMRMLNode") -> Identity:
-    """A node under a transform has left its frame of reference, and has none."""
+    """With the frame of reference of its own coordinates."""
     hierarchy, patient = _hierarchy(), _ancestor(node, "Patient")
     if not patient:
         return UNKNOWN
     series = hierarchy.GetItemByDataNode(scanOf(node))
     frame = series and (hierarchy.GetItemAttribute(series, _FRAME) or hierarchy.GetItemUID(series, _FRAME))
-    moved = node.IsA("vtkMRMLTransformableNode") and node.GetParentTransformNode()
     who = Identity.from_text(hierarchy.GetItemAttribute(patient, _SAME_PATIENT_AS)) or _recorded(patient)
-    return replace(who, frame="" if moved else Identity.from_dicom(frame_uid=frame).frame)
+    return replace(who, frame=Identity.from_dicom(frame_uid=frame).frame)
 
 
 def checkOnePatient(nodes: Iterable["slicer.vtkMRMLNode | None"]) -> None:
@@ -102,14 +101,14 @@ def roleOf(node: "slicer.vtkMRMLScalarVolumeNode") -> str | None:
     """The DICOM header outranks the name."""
     item = _hierarchy().GetItemByDataNode(node)
     modality = _hierarchy().GetItemAttribute(item, "DICOM.Modality") if item else ""
-    instances, database = (node.GetAttribute("DICOM.instanceUIDs") or "").split(), dicomDatabase()
-    agent = database.instanceValue(instances[0], _CONTRAST_AGENT) if instances and database else ""
+    agent = "".join(slicer.dicomDatabase.instanceValue(uid, _CONTRAST_AGENT) for uid in _instances(node)[:1])
     return choose_role(node.GetName(), modality=modality, contrast_agent=agent)
 
 
-def dicomDatabase() -> Any:
-    """None where the application was built or started without one."""
-    return getattr(slicer, "dicomDatabase", None)
+def databaseFiles(node: "slicer.vtkMRMLScalarVolumeNode", first: int | None = None) -> list[str]:
+    """The files that Slicer's DICOM module loaded the volume from; none unless the database has them all."""
+    files = [slicer.dicomDatabase.fileForInstance(uid) for uid in _instances(node)[:first]]
+    return files if all(files) else []
 
 
 def fileBeside(node: "slicer.vtkMRMLNode", scan: "slicer.vtkMRMLNode") -> None:
@@ -127,6 +126,12 @@ def images() -> list["slicer.vtkMRMLScalarVolumeNode"]:
         if node.GetImageData() and not node.GetHideFromEditors()
         if not node.IsA("vtkMRMLLabelMapVolumeNode") and not madeFrom(node)
     ]
+
+
+def _instances(node: "slicer.vtkMRMLScalarVolumeNode") -> list[str]:
+    """None where the application was started without a DICOM database."""
+    uids = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
+    return list(dict.fromkeys(uids)) if getattr(slicer, "dicomDatabase", None) else []
 
 
 def _hierarchy() -> "slicer.vtkMRMLSubjectHierarchyNode":

@@ -14,8 +14,8 @@ from multispectral.image.resampling import resample_labels
 from multispectral.image.segmentation import Segment, Segmentation
 from multispectral.image.volume import Volume
 
-from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, worldCorners
-from .scans import drawnOn, identityOf
+from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, placedIdentity, worldCorners
+from .scans import drawnOn
 from .store import SegmentChoice
 
 LABELMAP = "Binary labelmap"
@@ -36,7 +36,7 @@ def readSegment(node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: F
     layer = _readLayer(segment.GetRepresentation(LABELMAP), node, frame)
     source = f"{node.GetName()}, {segment.GetName()}"
     inside = layer.array == segment.GetLabelValue()
-    return Volume(inside, layer.grid, segment.GetName(), source=source, identity=identityOf(node))
+    return Volume(inside, layer.grid, segment.GetName(), source=source, identity=placedIdentity(node))
 
 
 def readSegmentation(
@@ -57,7 +57,9 @@ def readSegmentation(
             segments[id] = Segment(labels[id], segment.GetName(), segment.GetColor(), position)
         layers.append(resample_labels(Volume(values, stored.grid), frame.grid))
     layers = layers or [np.zeros(frame.grid.shape, np.uint8)]
-    return Segmentation(layers, frame.grid, [segments[id] for id in labels], node.GetName(), identityOf(node))
+    return Segmentation(
+        layers, frame.grid, [segments[id] for id in labels], node.GetName(), placedIdentity(node)
+    )
 
 
 def writeSegments(

@@ -10,12 +10,17 @@ from slicer.i18n import tr as _
 from multispectral.base.errors import InputError
 from multispectral.image.volume import Volume
 
-from .frame import Frame, fillImage, imageArray, nodeGrid
-from .scans import MADE_FROM, identityOf
+from .frame import Frame, fillImage, imageArray, movedVolume, nodeGrid, placedIdentity
+from .scans import MADE_FROM
 
 
-def readVolume(node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame, role: str | None = None) -> Volume:
-    """A copy of the voxels, so that a background job is safe from changes to the scene."""
+def readVolume(
+    node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame | None, role: str | None = None
+) -> Volume:
+    """A copy of the voxels, so that a background job is safe from changes to the scene.
+
+    Without a frame, all of it lies in world coordinates, however far from any other volume.
+    """
     grid = nodeGrid(node)
     voxels = imageArray(node.GetImageData())
     if voxels.ndim > 3:
@@ -24,8 +29,11 @@ def readVolume(node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame, role: str |
             problem = _("{name} has several values in each voxel. Split it with Vector to Scalar Volume.")
             raise InputError(problem.format(name=node.GetName()))
         voxels = voxels[..., 0]
-    placed = frame.fromNode(Volume(voxels.copy(), grid), node, not node.IsA("vtkMRMLLabelMapVolumeNode"))
-    return replace(placed, name=node.GetName(), role=role, source=node.GetName(), identity=identityOf(node))
+    own, smooth = Volume(voxels.copy(), grid), not node.IsA("vtkMRMLLabelMapVolumeNode")
+    placed = frame.fromNode(own, node, smooth) if frame else movedVolume(own, node, None, smooth)
+    return replace(
+        placed, name=node.GetName(), role=role, source=node.GetName(), identity=placedIdentity(node)
+    )
 
 
 def writeVolume(volume: Volume, node: "slicer.vtkMRMLScalarVolumeNode", frame: Frame | None = None) -> None:

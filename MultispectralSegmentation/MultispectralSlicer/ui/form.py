@@ -1,7 +1,7 @@
 """Controls for a job's settings, built from the dataclass that declares them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -55,11 +55,11 @@ class SettingsForm:
         for name, field in self.fields.items():
             layout.addRow(self._labels[name], field.widget)
 
-    def refresh(self, shown: bool = True) -> None:
+    def refresh(self, shown: bool = True, hidden: Sequence[str] = ()) -> None:
         settings = self._store.settings(self._kind)
         for name, field in self.fields.items():
             used = not field.option.methods or getattr(settings, "method", None) in field.option.methods
-            field.widget.visible = self._labels[name].visible = shown and used
+            field.widget.visible = self._labels[name].visible = shown and used and name not in hidden
             field.show(getattr(settings, name))
 
     def _setter(self, name: str) -> Callable[[Any], None]:

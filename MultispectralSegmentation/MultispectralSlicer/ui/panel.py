@@ -72,7 +72,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         super().setup()
         self.logic = self.logicClass()
         self.store = self.storeClass(self.logic.getParameterNode)
-        self.jobs = JobRunner(self._update)
+        self.jobs = JobRunner(self.update)
         self._parts: list[Refreshable] = []
         self._shadowing = _shadowingProblem()
         self._updating = True
@@ -81,22 +81,22 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.layout.addWidget(self.problemLabel)
         self.layout.addWidget(self.body)
         self._scan = self.store.scan
-        self.samePatient = self.follow(SamePatient(self.store.nodes, self._update))
+        self.samePatient = self.follow(SamePatient(self.store.nodes, self.update))
         self.body.layout().addWidget(self.samePatient.widget)
         self.build(self.body.layout())
         self.layout.addStretch(1)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._update)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self.update)
         self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            self._watchSegments(node, self.addObserver)
+            self._watchSegments(node)
         self._updating = False
-        self._update()
+        self.update()
 
     def enter(self) -> None:
-        self._update()
+        self.update()
 
     def cleanup(self) -> None:
         self._closed = True
@@ -104,14 +104,15 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.sceneClosing()
         self.jobs.close()
 
-    def _update(self, *event: Any) -> None:
+    def update(self, *event: Any) -> None:
+        """Refresh, unless that is under way or the scene is busy."""
         if self._updating or self._closed or slicer.mrmlScene.IsBatchProcessing():
             return
         self._updating = True
         try:
             parameters = self.store.parameterNode()
-            if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update):
-                self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self._update)
+            if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update):
+                self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update)
             if self._scan != self.store.scan:
                 self._scan = self.store.scan
                 self.scanChanged()
@@ -133,7 +134,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _onSegmentsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
         if node.GetSaveWithScene():  # no picker lists a preview's segments
-            self._update()
+            self.update()
         self._onVoxelsChanged(node, event)
 
     def _onVoxelsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
@@ -143,22 +144,30 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _onNodeAdded(self, scene: Any, event: str, node: "slicer.vtkMRMLNode") -> None:
         if node.IsA("vtkMRMLSegmentationNode"):
-            self._watchSegments(node, self.addObserver)
+            self._watchSegments(node)
         if node.IsA("vtkMRMLStorableNode"):
-            self._update()
+            self.update()
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _onNodeRemoved(self, scene: Any, event: str, node: "slicer.vtkMRMLNode") -> None:
-        if node.IsA("vtkMRMLSegmentationNode"):
-            self._watchSegments(node, self.removeObserver)
+        self._stopObserving(node)
         self.jobs.cancelIfItUses(node)
-        self._update()
+        self.update()
 
-    def _watchSegments(self, node: "slicer.vtkMRMLSegmentationNode", change: Any) -> None:
+    def _stopObserving(self, node: "slicer.vtkMRMLNode") -> None:
+        """The mixin lets go of a node, and so of its voxels, only when all of its observers are removed."""
+        observations = self.Observations
+        if any(subject is node for subject, *_rest in observations):
+            self.removeObservers()
+            for subject, event, method, *_rest in observations:
+                if subject is not node:
+                    self.addObserver(subject, event, method)
+
+    def _watchSegments(self, node: "slicer.vtkMRMLSegmentationNode") -> None:
         kind = slicer.vtkSegmentation
         for event in (kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified):
-            change(node, event, self._onSegmentsChanged)
-        change(node, kind.SourceRepresentationModified, self._onVoxelsChanged)
+            self.addObserver(node, event, self._onSegmentsChanged)
+        self.addObserver(node, kind.SourceRepresentationModified, self._onVoxelsChanged)
 
 
 def _shadowingProblem() -> str:

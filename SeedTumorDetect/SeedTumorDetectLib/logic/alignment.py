@@ -1,6 +1,7 @@
 """Aligning one volume to another by a transform node, on top of any transforms that the user already has."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,8 +11,14 @@ from slicer.i18n import tr as _
 import multispectral
 from multispectral.base.errors import InputError
 from MultispectralSlicer.scene.changes import transformsAbove, volumeState
-from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.scans import drawnOn, madeFrom
+from MultispectralSlicer.scene.frame import Frame, parentOf
+from MultispectralSlicer.scene.scans import (
+    checkOnePatient,
+    drawnOn,
+    identityOf,
+    madeFrom,
+    roleOf,
+)
 from MultispectralSlicer.scene.segments import liesOn
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import addNode, readVolume
@@ -44,12 +51,16 @@ def alignTask(
     """
     if moving is fixed:
         raise InputError(_("Choose two different volumes to align."))
-    if not _isLinear(fixed):
-        problem = _("{name} is under a deformable transform. Harden that, or align the other way round.")
-        raise InputError(problem.format(name=fixed.GetName()))
-    frame, still = Frame(fixed), [fixed, *filter(_isLinear, staying)]
-    images = readVolume(moving, frame), readVolume(fixed, frame)
-    placedByUser = any(not node.GetAttribute(_OURS) for node in _ownChain(moving, still)[1:])
+    checkOnePatient([moving, fixed, *others])
+    if any(node in transformsAbove(fixed) and not node.IsLinear() for node in transformsAbove(moving)):
+        problem = _("{name} is under the same deformable transform as {other}. Harden it first.")
+        raise InputError(problem.format(name=moving.GetName(), other=fixed.GetName()))
+    still = [fixed, *filter(_isLinear, staying)]
+    images = readVolume(moving, None, roleOf(moving)), readVolume(fixed, None, roleOf(fixed))
+    own = _ownChain(moving, still)
+    placedByUser = any(
+        parentOf(below) == node and not node.GetAttribute(_OURS) for below, node in pairwise(own)
+    )
     initial = np.eye(4) if placedByUser else None
     started = volumeState(moving), volumeState(fixed)
 
@@ -63,6 +74,18 @@ def alignTask(
         finish,
         [moving, fixed, *others],
     )
+
+
+def needsAligning(scan: "slicer.vtkMRMLNode", planning: "slicer.vtkMRMLScalarVolumeNode") -> bool:
+    """Not if a transform, the scanner's frame of reference or a shared grid has put the two in one place."""
+    if scan is planning or not scan.IsA("vtkMRMLScalarVolumeNode") or scan.GetImageData() is None:
+        return False
+    if parentOf(scan) is not parentOf(planning):
+        return False
+    frames = [identityOf(node).frame for node in (scan, planning)]
+    if all(frames):
+        return frames[0] != frames[1]
+    return not Frame(scan).grid.canonical().same_as(Frame(planning).grid.canonical())
 
 
 def _isLinear(node: "slicer.vtkMRMLTransformableNode") -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import slicer
@@ -10,23 +11,19 @@ from slicer.i18n import tr as _
 
 from multispectral import radiotherapy
 from multispectral.base.errors import InputError
+from multispectral.image.identity import UNKNOWN, Identity
 from MultispectralSlicer.scene.frame import Frame, nodeGrid
+from MultispectralSlicer.scene.scans import checkOnePatient, databaseFiles, identityOf
 from MultispectralSlicer.scene.segments import readSegment
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import readVolume
 
+from ..outlining.patches import trimmed
+
 if TYPE_CHECKING:
     from multispectral.image.structures import Structure
     from multispectral.io.dicom.export import Export
-
-
-def databaseFiles(planning: "slicer.vtkMRMLScalarVolumeNode") -> list[str]:
-    """The files that Slicer's DICOM module loaded the volume from; none unless the database has them all."""
-    uids = (planning.GetAttribute("DICOM.instanceUIDs") or "").split()
-    database = getattr(slicer, "dicomDatabase", None)
-    files = [database.fileForInstance(uid) for uid in dict.fromkeys(uids)] if database else []
-    return files if all(files) else []
 
 
 def exportTask(
@@ -35,19 +32,27 @@ def exportTask(
     path: "str | os.PathLike[str]",
     series: "str | os.PathLike[str] | None",
     format: str,
+    into: "str | os.PathLike[str] | None" = None,
 ) -> "Task[Export]":
     """`series` is a folder; without it the DICOM database supplies the files."""
     if format not in ("rtstruct", "seg"):
         raise InputError(_("The format must be rtstruct or seg, not {format}.").format(format=format))
+    if into and format == "seg":
+        raise InputError(_("Only an RT Structure Set can be added to an existing one."))
+    checkOnePatient([planning, *(segment.node for segment in segments)])
     source = series or databaseFiles(planning)
     if not source:
         problem = _("{name} is not in the DICOM database. Choose the folder that holds its series.")
         raise InputError(problem.format(name=planning.GetName()))
     frame = Frame(planning)
     # The series knows nothing of a transform above the volume, so all goes into the volume's own space.
-    image = replace(readVolume(planning, frame), grid=nodeGrid(planning))
+    image = replace(readVolume(planning, frame), grid=nodeGrid(planning), identity=UNKNOWN)
     structures = [_structure(segment, frame) for segment in segments]
-    write = radiotherapy.write_dicom_seg if format == "seg" else radiotherapy.write_rtstruct
+    write = (
+        radiotherapy.write_dicom_seg
+        if format == "seg"
+        else partial(radiotherapy.write_rtstruct, into=into or None)
+    )
     return Task(
         lambda progress: write(structures, source, path, planning=image, progress=progress),
         lambda export: export,
@@ -56,8 +61,11 @@ def exportTask(
 
 
 def _structure(choice: SegmentChoice, frame: Frame) -> "Structure":
+    """The series must hold the planning image's voxels, which says more of its patient than a label does."""
     mask = readSegment(*choice, frame)
-    color = choice.segment.GetColor()
-    return radiotherapy.Structure(
-        mask.name, replace(frame.toNode(mask, frame.reference), source=mask.source), color
+    own = identityOf(choice.node).frame
+    identity = Identity(frame=own if own == identityOf(frame.reference).frame else "")
+    placed = replace(
+        frame.toNode(trimmed(mask) or mask, frame.reference), source=mask.source, identity=identity
     )
+    return radiotherapy.Structure(mask.name, placed, choice.segment.GetColor())

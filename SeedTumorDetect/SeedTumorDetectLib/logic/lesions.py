@@ -1,164 +1,176 @@
-"""From clicks to a draft segment, and from the draft to a lesion that is kept."""
+"""From marks to the draft, and knowing when the draft is no longer what they give."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-import multispectral
 from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
-from multispectral.image.segmentation import Segment, default_color
+from multispectral.image.resampling import resample_labels
+from multispectral.image.segmentation import whole_numbers
 from multispectral.image.volume import Volume
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.scene.changes import segmentState
-from MultispectralSlicer.scene.edits import edited, fingerprint
-from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.inputs import PreparedInputs
-from MultispectralSlicer.scene.segments import (
-    croppedMask,
-    drawnOn,
-    removeSegments,
-    sceneSegments,
-    segmentIds,
-    writeSegment,
-)
+from MultispectralSlicer.scene.changes import volumeState
+from MultispectralSlicer.scene.frame import Frame, imageArray, movedPoints, nodeGrid
 from MultispectralSlicer.scene.store import Channel, SegmentChoice, Store
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
 
-if TYPE_CHECKING:
-    from multispectral.workflows.detect import Detection
-
-_DRAFT_COLOR = (1.0, 0.9, 0.2)
-_FILL_OPACITY = 0.1
-_OURS = "SeedTumorDetect.Lesions"
+from ..outlining.gestures import BOX, CLICK, Gesture
+from ..outlining.marks import OUTSIDE, Marks
+from ..outlining.offers import applicable
+from ..outlining.outliner import Outline, Outliner
+from ..outlining.patches import trimmed
+from ..outlining.records import Record, presentLabels, saveRecord
+from ..outlining.sizes import Sizes
+from .draft import Draft
+from .signatures import nearlyEqual
 
 
 class Lesion(NamedTuple):
-    """`segment` is None if no lesion stands out at the clicks; `warnings` then says so."""
+    """`segment` is None if no lesion stands out at the clicks; `warnings` then says so.
+
+    `parts` has all of the draft's segments, which are three for the target "parts".
+    """
 
     segment: SegmentChoice | None
     volumeMl: float
     diameterMm: float
     warnings: list[str]
+    parts: Sequence[SegmentChoice] = ()
 
 
 class Lesions:
-    """At most one segment is a draft, which each new outline replaces unless the user has edited it."""
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._detector = PreparedInputs(lambda inputs: multispectral.LesionDetector(inputs.images))
-        self._figures = Cache()
+        self.outliner, self.sizes, self._samples = Outliner(), Sizes(), Cache()
+        self.draft = Draft(store, self.outliner)
 
-    def draft(self) -> Lesion | None:
-        """Its figures follow edits by hand."""
-        segment = self._store.segment("Draft")
-        if segment is None:
-            return None
-        lesion = Lesion(segment, *self._store.value("DraftFigures"))
-        state = segmentState(segment), lesion
-        return self._figures.get(
-            "draft", state, lambda: _measured(lesion) if self._painted(segment) else lesion
-        )
+    @property
+    def settings(self) -> DetectSettings:
+        return applicable(self._store.settings(DetectSettings), self._store.channels())
+
+    def stepTask(self, gesture: Gesture | None) -> Task[list[str]]:
+        """With the stored volumes and settings. Without a gesture, the draft's marks are answered again."""
+        asked = self._stepInputs()
+
+        def write(outline: Outline) -> list[str]:
+            if outline.labels is not None:
+                self._write(outline, asked, isStep=gesture is not None)
+            elif gesture is None:
+                self.draft.discard()
+            return outline.warnings
+
+        return self.outliner.task(self._store.channels(), self.settings, self.draft.segment, gesture, write)
 
     def outlineTask(
         self,
         channels: Sequence[Channel],
         settings: DetectSettings,
-        marks: "slicer.vtkMRMLLabelMapVolumeNode | None" = None,
+        strokes: "slicer.vtkMRMLLabelMapVolumeNode | None" = None,
     ) -> Task[Lesion]:
-        """The points of `settings` are in world coordinates."""
-        inputs, detector = self._detector.get(channels)
-        frame = inputs.frame
-        seeds, exclusions, box = (
-            frame.fromWorld(points).tolist() for points in (settings.seeds, settings.exclusions, settings.box)
-        )
-        settings = replace(settings, seeds=seeds, exclusions=exclusions, box=box)
-        painted = None if marks is None else readVolume(marks, frame)
-        return Task(
-            lambda progress: detector.detect(settings, progress, marks=painted),
-            lambda detection: self._show(detection, frame),
-            inputs.nodes,
-        )
+        """A new draft from the world points of `settings`. An edited one stays as a lesion."""
 
-    def accept(self, name: str = "") -> SegmentChoice:
-        draft = self._store.segment("Draft")
+        def write(outline: Outline) -> Lesion:
+            if self.draft.edited:
+                self.draft.accept()
+            self.draft.discard()
+            if outline.labels is None:
+                return Lesion(None, 0.0, 0.0, outline.warnings)
+            self._write(outline, None, isStep=True)
+            size = self.sizes.of(parts := self.draft.segments)
+            return Lesion(parts[0], size.volume_ml, size.diameter_mm, outline.warnings, parts)
+
+        return self.outliner.freshTask(channels, settings, partial(_scriptMarks, settings, strokes), write)
+
+    def inputs(self) -> Any:
+        """What the draft's marks would now be answered from, in a form that outlasts saving the scene."""
+        draft = self.draft.segment
         if draft is None:
-            raise InputError(_("There is no outline to accept. Click in a lesion first."))
-        self._keep(draft, name)
-        return draft
+            return None
+        channels = [channel for channel in self._store.channels() if channel.node.GetImageData()]
+        return [self._stepInputs(), [self._seenFrom(draft.node, channel.node) for channel in channels]]
 
-    def discard(self) -> None:
-        """An outline that was edited by hand is kept all the same."""
-        draft = self._store.segment("Draft")
-        if draft is not None and self._edited(draft):
-            self._keep(draft, "")
-        elif draft is not None:
-            removeSegments(draft.node, [draft.segmentId])
-        self._store.setSegment("Draft", None)
+    @property
+    def outOfDate(self) -> bool:
+        """A script's draft never is, as the panel's choices are not what it was made from."""
+        madeFrom = self._store.value("DraftInputs")
+        return bool(madeFrom and self.draft.record) and not nearlyEqual(madeFrom, self.inputs())
+
+    def adoptClicks(self) -> list[Gesture]:
+        """Scenes of version 1 keep the clicks in a point list. Returns those that have no outline yet."""
+        node, draft = self._store.node("Clicks"), self.draft.segment
+        if node is None:
+            return []
+        clicks = [
+            Gesture.at(CLICK, node.GetNthControlPointLabel(n) != "-", node.GetNthControlPointPositionWorld(n))
+            for n in range(node.GetNumberOfControlPoints())
+            if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
+        ]
+        slicer.mrmlScene.RemoveNode(node)
+        if draft is None:
+            return clicks
+        present = presentLabels(draft.node, [draft.segmentId])
+        # What the brush changed was not noted then, so all of an edited draft is kept.
+        kept = Marks().afterEdits(None, present, parts=False) if self.draft.edited else Marks()
+        own = tuple(click.moved(partial(movedPoints, source=None, target=draft.node)) for click in clicks)
+        record = Record(replace(kept, gestures=own), present, [draft.segmentId], self.settings.target)
+        saveRecord(draft.node, replace(record, inputs=self.inputs()))
+        self._store.setValue("DraftInputs", self.inputs())
+        return []
 
     def forget(self) -> None:
-        """Free the copies of the volumes."""
-        self._detector.clear()
-        self._figures.clear()
+        for holder in (self.outliner, self.draft):
+            holder.forget()
+        self.sizes.clear()
+        self._samples.clear()
 
-    def _edited(self, draft: SegmentChoice) -> bool:
-        return draft.name != _("Draft") or self._painted(draft)
+    def _stepInputs(self) -> Any:
+        settings = self.settings
+        changed = [
+            [name, value]
+            for name in settings.options()
+            if (value := getattr(settings, name)) != getattr(DetectSettings, name)
+        ]
+        channels = [
+            [node.GetImageData() and self._sample(node), role] for node, role in self._store.channels()
+        ]
+        return [changed, channels, self._store.value("WriteMaps", False)]
 
-    def _painted(self, draft: SegmentChoice) -> bool:
-        return edited(draft, self._store.value("DraftFingerprint"))
+    def _seenFrom(
+        self, lesions: "slicer.vtkMRMLSegmentationNode", node: "slicer.vtkMRMLScalarVolumeNode"
+    ) -> Any:
+        """Where the volume lies against the draft: its corners, and points between them for a warp."""
+        grid = nodeGrid(node).canonical()
+        inner = grid.to_ras(np.outer([0.3, 0.45, 0.6], grid.shape))
+        return movedPoints([*grid.corners(), *inner], node, lesions).round(4).tolist()
 
-    def _show(self, detection: "Detection", frame: Frame) -> Lesion:
-        figures = (float(detection.volume_ml), float(detection.diameter_mm), detection.warnings)
-        if not detection.found:
-            self.discard()
-            return Lesion(None, 0.0, 0.0, detection.warnings)
-        node = self._output(frame)
-        draft = old = self._store.segment("Draft")
-        if draft is None or draft.node is not node or self._edited(draft):
-            draft = SegmentChoice(node, node.GetSegmentation().GenerateUniqueSegmentID())
-        with self._store.batch():
-            writeSegment(detection.mask, Segment(1, _("Draft"), _DRAFT_COLOR), *draft, frame)
-            if draft != old:
-                self.discard()
-            self._store.setNode("Lesions", node)
-            self._store.setValue("DraftFigures", figures)
-            self._store.setValue("DraftFingerprint", fingerprint(draft))
-            self._store.setSegment("Draft", draft)
+    def _sample(self, node: "slicer.vtkMRMLScalarVolumeNode") -> int:
+        """A checksum of every few voxels."""
+
+        def read() -> int:
+            voxels, grid = imageArray(node.GetImageData()), nodeGrid(node)
+            grey = Volume(voxels if voxels.ndim == 3 else voxels[..., 0], grid)
+            return zlib.crc32(resample_labels(grey, grid.canonical())[::2, ::3, ::3].tobytes())
+
+        return self._samples.get(node.GetID(), volumeState(node), read)
+
+    def _write(self, outline: Outline, asked: Any, isStep: bool) -> None:
+        def inputs(node: "slicer.vtkMRMLSegmentationNode") -> Any:
+            return asked and [
+                asked,
+                [self._seenFrom(node, channel.node) for channel in self._store.channels()],
+            ]
+
+        self.draft.write(outline, inputs, isStep)
         if self._store.value("WriteMaps", False):
-            self._writeMaps(detection.maps, frame)
-        if len(detection.segmentation.segments) > 1:
-            self._writeMaps({"parts": detection.segmentation.labels}, frame)
-        return Lesion(draft, *figures)
-
-    def _output(self, frame: Frame) -> "slicer.vtkMRMLSegmentationNode":
-        """Lesions of another scan need a node of their own, to move with that scan and keep its grid."""
-        node = self._store.node("Lesions")
-        if node is not None:
-            draft = self._store.segment("Draft")
-            replaced = draft if draft and not self._edited(draft) else None
-            empty = all((node, id) == replaced for id in segmentIds(node))
-            if empty or drawnOn(node) is frame.reference or not node.GetAttribute(_OURS):
-                return node
-        node = addOutlineNode(_("Lesions"))
-        node.SetAttribute(_OURS, "1")
-        return node
-
-    def _keep(self, draft: SegmentChoice, name: str) -> None:
-        taken = {choice.name for choice, _text in sceneSegments()}
-        numbered = _("Lesion {number}")
-        number = next(n for n in count(1) if numbered.format(number=n) not in taken)
-        segment = draft.segment
-        self._store.setSegment("Draft", None)
-        if name or segment.GetName() == _("Draft"):
-            segment.SetName(name or numbered.format(number=number))
-        if segment.GetColor() == _DRAFT_COLOR:
-            segment.SetColor(default_color(number))
+            self._writeMaps(outline.maps, outline.frame)
 
     def _writeMaps(self, maps: Mapping[str, Volume], frame: Frame) -> None:
         for key, volume in maps.items():
@@ -167,20 +179,17 @@ class Lesions:
             self._store.setNode(f"Map.{key}", node)
 
 
-def _measured(lesion: Lesion) -> Lesion:
-    from multispectral.measures.diameters import longest_diameter
-
-    mask = lesion.segment and croppedMask(*lesion.segment)
-    if mask is None:
-        return lesion._replace(volumeMl=0.0, diameterMm=0.0)
-    volumeMl = float(mask.array.sum() * mask.grid.voxel_ml)
-    return lesion._replace(volumeMl=volumeMl, diameterMm=longest_diameter(mask.array, mask.grid))
-
-
-def addOutlineNode(name: str) -> "slicer.vtkMRMLSegmentationNode":
-    """A segmentation that is drawn as outlines, so that the image can be judged through it."""
-    node = addNode("vtkMRMLSegmentationNode", name)
-    node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetOpacity2DFill(_FILL_OPACITY)
-    node.GetDisplayNode().SetSliceIntersectionThickness(2)
-    return node
+def _scriptMarks(
+    settings: DetectSettings, strokes: "slicer.vtkMRMLLabelMapVolumeNode | None", frame: Frame
+) -> Marks:
+    gestures = [
+        *(Gesture.at(CLICK, True, point) for point in settings.seeds),
+        *(Gesture.at(CLICK, False, point) for point in settings.exclusions),
+        *([Gesture.at(BOX, True, settings.box)] if settings.box else []),
+    ]
+    painted = strokes and trimmed(readVolume(strokes, frame))
+    if painted is not None:
+        painted = replace(painted, array=whole_numbers(painted))
+        if painted.array.max() > OUTSIDE:
+            raise InputError(_("{name}: marks are 1 for inside and 2 for outside.").format(name=painted))
+    return Marks(tuple(gesture.moved(frame.fromWorld) for gesture in gestures), painted)

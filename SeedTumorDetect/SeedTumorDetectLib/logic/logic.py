@@ -11,18 +11,23 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, silent
 from multispectral.settings.detect import DetectSettings
+from multispectral.settings.measure import MeasureSettings
 from multispectral.settings.targets import TargetSettings
-from MultispectralSlicer.scene.store import AnySegment, SegmentChoice, Store, Volumes, asChannels, asSegment
+from MultispectralSlicer.scene.store import AnySegment, SegmentChoice, Volumes, asChannels, asSegment
 from MultispectralSlicer.scene.tasks import Task
 
 from .alignment import Alignment, alignTask
+from .choices import Choices
+from .defaults import setPlanning
 from .exporting import exportTask
 from .lesions import Lesion, Lesions
+from .measuring import measureTask
 from .plans import ListedSegment, Plan, allPlans, selectPlan, setSegmentList
 from .targets import Targets, TargetSegments
 
 if TYPE_CHECKING:
     from multispectral.io.dicom.export import Export
+    from multispectral.measures.measurement import Measurement
 
 
 class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
@@ -30,7 +35,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
-        self.store = Store(self.getParameterNode)
+        self.store = Choices(self.getParameterNode)
         self.lesions = Lesions(self.store)
         self.targets = Targets(self.store)
 
@@ -46,8 +51,21 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         return self.lesions.outlineTask(asChannels(volumes), settings, marks).run(progress)
 
     def accept(self, name: str = "") -> SegmentChoice:
-        """Keep the draft, so that the next outline is another segment."""
-        return self.lesions.accept(name)
+        """Keep the draft, so that the next outline is another segment. Of parts, it returns the first."""
+        return self.lesions.draft.accept(name)[0]
+
+    def measure(
+        self,
+        segmentation: "slicer.vtkMRMLSegmentationNode",
+        volumes: Volumes,
+        settings: MeasureSettings | None = None,
+        *,
+        baseline: "slicer.vtkMRMLSegmentationNode | None" = None,
+        progress: Progress = silent,
+    ) -> "Measurement":
+        """The core's figures of each segment and each lesion in it, also as table nodes."""
+        settings = settings or MeasureSettings(lesions=True)
+        return measureTask(self.store, segmentation, asChannels(volumes), settings, baseline).run(progress)
 
     def align(
         self,
@@ -68,20 +86,31 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         barriers: Sequence[tuple[AnySegment, float]] = (),
         inside: AnySegment | None = None,
         suffix: str = "",
+        anatomy: bool = True,
+        align: bool = True,
         progress: Progress = silent,
     ) -> TargetSegments:
-        """Store these steps in the scene and run them. Each barrier comes with its allowance in mm."""
+        """Store these steps in the scene and run them. Each barrier comes with its allowance in mm.
+
+        With `anatomy`, a head's parts are found and limit the CTV. With `align`, a scan that nothing has put
+        in the planning image's place is aligned to it first.
+        """
         parts = [ListedSegment(asSegment(item)) for item in gtv]
         walls = [ListedSegment(asSegment(item), allowedMm) for item, allowedMm in barriers]
         limit = inside and asSegment(inside)
         plan = Plan(self.store)
         with self.store.batch():
             selectPlan(self.store, suffix)
-            self.store.setNode("Planning", planning)
+            setPlanning(self.store, planning)
+            self.store.setValue("AlignFirst", align)
+            plan.setValue("UseAnatomy", anatomy)
             setSegmentList(plan, "Parts", parts)
             setSegmentList(plan, "Barriers", walls)
             plan.setSegment("Inside", limit)
             plan.setSettings(settings or TargetSettings())
+        for scan in self.targets.unaligned(plan) if align else ():
+            if scan in self.targets.unaligned(plan):  # unless it went along with an earlier one
+                self.targets.alignTask(scan).run(progress)
         return self.targets.updateTask(plan).run(progress)
 
     def outOfDate(self) -> list[str]:
@@ -100,13 +129,17 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         *,
         format: str = "rtstruct",
         others: Sequence[AnySegment] = (),
+        into: "str | os.PathLike[str] | None" = None,
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> "Export":
-        """Write all targets, and `others`, on the series in the folder `series` or in the DICOM database."""
+        """Write all targets, and `others`, on the series in the folder `series` or in the DICOM database.
+
+        With `into`, the file is a copy of that structure set, with ours added.
+        """
         if os.path.exists(path) and not overwrite:
             raise InputError(_("{path} exists. Pass overwrite=True to replace it.").format(path=path))
-        return self.exportTask(path, series, format, [asSegment(item) for item in others]).run(progress)
+        return self.exportTask(path, series, format, [asSegment(item) for item in others], into).run(progress)
 
     def exportObstacle(self, others: Sequence[SegmentChoice]) -> str:
         """Why nothing can be exported now, or ""."""
@@ -122,10 +155,11 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         series: "str | os.PathLike[str] | None",
         format: str,
         others: Sequence[SegmentChoice],
+        into: "str | os.PathLike[str] | None" = None,
     ) -> "Task[Export]":
         self.targets.signatures.clear()  # a script can change voxels without telling Slicer
         if obstacle := self.exportObstacle(others):
             raise InputError(obstacle)
         self.targets.checkNesting()
         segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
-        return exportTask(self.targets.planning, list(segments), path, series, format)
+        return exportTask(self.targets.planning, list(segments), path, series, format, into)

@@ -57,6 +57,11 @@ class Plan(Store):
         return f"Plan{self.number}.{key}"
 
 
+def usesAnatomy(plan: Plan) -> bool:
+    """Targets that version 1 made without it stay as they are."""
+    return plan.value("UseAnatomy", plan.value("CTV") is None)
+
+
 def allPlans(store: Store) -> list[Plan]:
     return [Plan(store, number) for number in range(len(_suffixes(store)))]
 
@@ -75,6 +80,7 @@ def selectPlan(store: Store, suffix: str) -> None:
             plan = Plan(store, len(suffixes))
             plan.setSettings(before.settings(TargetSettings))
             plan.setValue("Preset", before.value("Preset"))
+            plan.setValue("UseAnatomy", usesAnatomy(before))
             plan.setSegment("Inside", before.segment("Inside"))
             for key in ("Parts", "Barriers"):
                 setSegmentList(plan, key, segmentList(before, key))

@@ -1,4 +1,4 @@
-"""The head phantom, with what radiotherapy needs besides: a planning CT, its DICOM series and the falx."""
+"""The head phantom, with what radiotherapy needs besides: a planning CT and its DICOM series."""
 
 import tempfile
 
@@ -8,10 +8,10 @@ from multispectral import radiotherapy
 from multispectral.image.segmentation import Segmentation
 from MultispectralSlicer.samples import Sample, addSegmentation, loadHeadPhantom
 from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.store import SegmentChoice, Store
+from MultispectralSlicer.scene.store import Store
 from MultispectralSlicer.scene.volumes import addNode, writeVolume
 
-from .plans import ListedSegment, Plan, setSegmentList
+from .defaults import setPlanning
 
 _SOFT_TISSUE_WINDOW_AND_LEVEL = (120, 40)
 
@@ -24,14 +24,14 @@ def loadSample(store: Store, spacing: float = 1.5) -> Sample:
     ct.GetDisplayNode().SetAutoWindowLevel(False)
     ct.GetDisplayNode().SetWindowLevel(*_SOFT_TISSUE_WINDOW_AND_LEVEL)
     falx = Segmentation.from_mask(sample.phantom.falx, "Falx", (0.8, 0.5, 0.9))
-    barriers = addSegmentation(falx, "Head phantom barriers", Frame(ct))
+    # For trying a barrier of one's own. The targets use the anatomy that they find.
+    addSegmentation(falx, "Head phantom barriers", Frame(ct)).SetDisplayVisibility(False)
     folder = tempfile.mkdtemp(prefix="HeadPhantomCT", dir=slicer.app.temporaryPath)
     radiotherapy.write_ct_series(sample.phantom.ct, folder)
     with store.batch():
         store.setChannels(sample.channels)
-        store.setNode("Planning", ct)
+        setPlanning(store, ct)
         store.setValue("SeriesFolder", folder)
-        setSegmentList(Plan(store), "Barriers", [ListedSegment(SegmentChoice(barriers, "Falx"))])
     contrast = next(node for node, role in sample.channels if role == "t1c")
     slicer.util.setSliceViewerLayers(background=contrast)
     slicer.vtkMRMLSliceNode.JumpAllSlices(

@@ -10,25 +10,37 @@ from slicer.i18n import tr as _
 from multispectral import radiotherapy
 from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
+from multispectral.base.progress import Progress, part
 from multispectral.base.tables import Table
 from multispectral.image.resampling import resample_labels
 from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.changes import segmentState, volumeState
 from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
-from MultispectralSlicer.scene.segments import drawnOn, leftBehind, readSegment, removeSegments, writeSegments
+from MultispectralSlicer.scene.scans import checkOnePatient, drawnOn, roleOf, scanOf
+from MultispectralSlicer.scene.segments import (
+    croppedMask,
+    leftBehind,
+    readSegment,
+    removeSegments,
+    writeSegments,
+)
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tables import writeTable
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.undo import UndoHistory
 from MultispectralSlicer.scene.volumes import addNode, readVolume
 
-from .lesions import addOutlineNode
-from .plans import KINDS, Plan, allPlans, segmentList
+from .alignment import Alignment, alignTask, needsAligning
+from .anatomy import brainstem, findAnatomy, limitingSegments, readAnatomy, writeAnatomy
+from .outputs import addOutlineNode
+from .plans import KINDS, Plan, allPlans, segmentList, usesAnatomy
 from .signatures import Signature, nearlyEqual, readSignature
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.targets import Targets as Computed
+
+_AIR_HU = -900
 
 
 class TargetState(NamedTuple):
@@ -62,6 +74,12 @@ class Targets:
         node = self._store.node("Planning")
         return node if node and node.GetImageData() else None
 
+    @property
+    def showsBone(self) -> bool:
+        """Whether the planning image is a CT, by its role or else by the Hounsfield value of air."""
+        node = self.planning
+        return bool(node) and (roleOf(node) == "ct" or node.GetImageData().GetScalarRange()[0] <= _AIR_HU)
+
     def states(self, plan: Plan) -> dict[str, TargetState]:
         """Of those of the three that exist. A step is out of date if an earlier one is, or is gone."""
         states: dict[str, TargetState] = {}
@@ -90,11 +108,42 @@ class Targets:
             return _("Accept a lesion, or choose a segment for the GTV.")
         return ""
 
+    def brainstemMl(self, target: SegmentChoice) -> float | None:
+        """How much of a target lies in the brainstem, if that has been found."""
+        stem = brainstem(self._store)
+        if stem is None:
+            return None
+
+        def overlap() -> float:
+            from multispectral.radiotherapy.head_limits import overlap_ml
+
+            frame, organ = Frame(self.planning), croppedMask(*stem)
+            if organ is None:
+                return 0.0
+            return overlap_ml(
+                readSegment(*target, frame), frame.fromNode(organ, stem.node, interpolate=False)
+            )
+
+        key = "brainstem", target.node.GetID(), target.segmentId
+        return self.signatures.get(key, (segmentState(target), segmentState(stem)), overlap)
+
+    def unaligned(self, plan: Plan) -> list["slicer.vtkMRMLScalarVolumeNode"]:
+        """The scans of the plan's segments that nothing has yet put in the planning image's place."""
+        scans = dict.fromkeys(scanOf(choice.node) for choice in _chosen(plan)) if self.planning else ()
+        return [scan for scan in scans if needsAligning(scan, self.planning)]
+
+    def alignTask(self, scan: "slicer.vtkMRMLScalarVolumeNode") -> Task[Alignment]:
+        """The chosen volumes go along, if it is one of them."""
+        volumes = [channel.node for channel in self._store.channels()]
+        others = [node for node in volumes if node is not scan and needsAligning(node, self.planning)]
+        return alignTask(scan, self.planning, others if scan in volumes else ())
+
     def updateTask(self, plan: Plan) -> Task[TargetSegments]:
         """Run the steps again. A target that was edited by hand stays, unless it is out of date."""
         if obstacle := self.obstacle(plan):
             raise InputError(obstacle)
         plan, states = Plan(self._store, plan.number), self.states(plan)
+        checkOnePatient([self.planning, *(choice.node for choice in _chosen(plan))])
         frame = Frame(self.planning)
         kept = {kind: state.segment for kind, state in states.items() if state.edited and not state.outOfDate}
         parts = [item.segment for item in segmentList(plan, "Parts")]
@@ -109,22 +158,43 @@ class Targets:
             "ptv": drawn.get("PTV"),
             "suffix": plan.suffix,
         }
-        image, masks = readVolume(frame.reference, frame), [readSegment(*part, frame) for part in parts]
-        settings, compute = plan.settings(TargetSettings), radiotherapy.plan_targets
-        used = [*parts, *(item.segment for item in barriers), *([inside] if inside else [])]
+        image = readVolume(frame.reference, frame, "ct" if roleOf(frame.reference) == "ct" else None)
+        masks = [readSegment(*choice, frame) for choice in parts]
+        # The patients were checked above, and without aligning the user vouches for the frames of reference.
+        settings = replace(
+            plan.settings(TargetSettings), same_patient=not self._store.value("AlignFirst", True)
+        )
+        settings = replace(settings, bone=settings.bone and self.showsBone)
+        anatomy = readAnatomy(self._store, frame) if usesAnatomy(plan) else None
+        seeking = usesAnatomy(plan) and anatomy is None
+        scans = {scanOf(choice.node) for choice in parts} - {frame.reference} if seeking else ()
+        seen = [
+            readVolume(node, frame, roleOf(node)) for node in scans if node.IsA("vtkMRMLScalarVolumeNode")
+        ]
+        used = [*parts, *_chosen(plan)]
         started, misplaced = self._snapshot(plan), _misplaced(used)
+
+        def compute(progress: Progress) -> "Computed":
+            found = findAnatomy([image, *seen], part(progress, 0, 0.5)) if seeking else anatomy
+            step = part(progress, 0.5 * seeking, 1)
+            return radiotherapy.plan_targets(image, masks, settings, anatomy=found, progress=step, **limits)
 
         def finish(computed: "Computed") -> TargetSegments:
             if not nearlyEqual(started, self._snapshot(plan)):
                 raise InputError(_("The segments or settings changed meanwhile. Make the targets again."))
-            targets = self._write(computed, plan, states, frame)
-            return targets._replace(warnings=misplaced + targets.warnings)
+            notes = []
+            with self._store.batch():
+                plan.setValue("UseAnatomy", usesAnatomy(plan))
+                if seeking and computed.anatomy is not None:
+                    writeAnatomy(self._store, computed.anatomy, frame)
+                elif seeking:
+                    notes.append(
+                        _("No head was found in {name}, so no anatomy limits the CTV.").format(name=image)
+                    )
+                targets = self._write(computed, plan, states, frame)
+            return targets._replace(warnings=misplaced + notes + targets.warnings)
 
-        return Task(
-            lambda progress: compute(image, masks, settings, progress=progress, **limits),
-            finish,
-            [frame.reference, *(choice.node for choice in used)],
-        )
+        return Task(compute, finish, [frame.reference, *(choice.node for choice in used)])
 
     def checkNesting(self) -> None:
         """Refuse a CTV or PTV that has been edited so that it no longer holds the target within it."""
@@ -159,12 +229,14 @@ class Targets:
         intensities = planning.GetImageData().GetScalarRange()
         bone = [settings.bone_hu, settings.bone_allowed_mm, intensities] if settings.bone else None
         barriers = [[signature(segment), mm] for segment, mm in segmentList(plan, "Barriers")]
+        anatomy = [signature(choice) for choice in limitingSegments(self._store) if usesAnatomy(plan)]
         return [
             signature(plan.target("GTV")),
             settings.ctv_mm,
             bone,
             barriers,
             signature(plan.segment("Inside")),
+            *([anatomy, settings.ventricles_mm] if any(anatomy) else []),
         ]
 
     def _snapshot(self, plan: Plan) -> list[Any]:
@@ -217,8 +289,11 @@ class Targets:
 
     def _writeTable(self) -> None:
         node = self._store.node("TargetTable") or addNode("vtkMRMLTableNode", _("Target volumes"))
-        rows = [(state.name, state.volumeMl) for state in self.allStates()]
-        writeTable(Table("Targets", (_("Name"), _("Volume (mL)")), rows), node)
+        rows = [(state.name, state.volumeMl, self.brainstemMl(state.segment)) for state in self.allStates()]
+        columns = (_("Name"), _("Volume (mL)"), _("In the brainstem (mL)"))[
+            : 3 if brainstem(self._store) else 2
+        ]
+        writeTable(Table("Targets", columns, [row[: len(columns)] for row in rows]), node)
         self._store.setNode("TargetTable", node)
 
 
@@ -230,6 +305,11 @@ def allowOverlap() -> None:
         editor.SetSingletonTag("SegmentEditor")
         slicer.mrmlScene.AddNode(editor)
     editor.SetOverwriteMode(editor.OverwriteNone)
+
+
+def _chosen(plan: Plan) -> list[SegmentChoice]:
+    listed = (item.segment for key in ("Parts", "Barriers") for item in segmentList(plan, key))
+    return [*listed, *filter(None, [plan.segment("Inside")])]
 
 
 def _misplaced(segments: list[SegmentChoice]) -> list[str]:

@@ -1,8 +1,5 @@
 """The section that aligns the MR to the planning CT."""
 
-from dataclasses import replace
-from typing import Any
-
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -13,16 +10,15 @@ from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
 from ..logic.alignment import Alignment, alignTask
-from .outlineSection import OutlineSection
+from ..logic.defaults import setPlanning
 from .sections import Section
 
 _VOLUME = "vtkMRMLScalarVolumeNode"
 
 
 class AlignSection(Section):
-    def __init__(self, panel: Panel, layout: "qt.QLayout", outline: OutlineSection) -> None:
-        self._outline = outline
-        super().__init__(panel, layout, _("Align"), collapsed=True)
+    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
+        super().__init__(panel, layout, _("Align two scans"), collapsed=True)
         self.moving = NodePicker(
             self.store,
             "Moving",
@@ -43,7 +39,7 @@ class AlignSection(Section):
         self.form.addRow(self.together)
         self.alignButton = button(
             _("Align"),
-            _("Find the rigid motion by mutual information, from any transform already applied."),
+            _("Find the rigid motion between them, from any transform already applied."),
             lambda: self.start(self._task, self._aligned),
         )
         self.form.addRow(self.alignButton)
@@ -69,28 +65,23 @@ class AlignSection(Section):
         (moving, fixed), channels = self._pair(), [channel.node for channel in self.store.channels()]
         together = self._movesAllChannels() and self.store.value("MoveTogether", True)
         others = [node for node in channels if together and node is not moving]
-        if channels and channels[0] in (moving, *others) and self.store.node("Clicks"):
-            others.append(self.store.node("Clicks"))
         if self.store.node("Planning") is None and fixed not in channels:
-            self.store.setNode("Planning", fixed)
+            setPlanning(self.store, fixed)
         staying = [node for node in channels if moving in channels and node not in (moving, *others)]
-        task = alignTask(moving, fixed, others, staying)
-
-        def finish(registration: Any) -> Alignment:
-            # Volumes, clicks and draft move together, which calls for no new outline.
-            with self._outline.live.ignoringChanges():
-                alignment = task.finish(registration)
-                self._outline.clicks.showWindow()
-            return alignment
-
-        return replace(task, finish=finish)
+        return alignTask(moving, fixed, others, staying)
 
     def _aligned(self, alignment: Alignment) -> None:
-        moving, fixed = self._pair()
-        slicer.util.setSliceViewerLayers(background=fixed, foreground=moving, foregroundOpacity=0.5, fit=True)
-        text = _(
-            "Turned by {degrees:.1f} degrees and shifted by {mm:.1f} mm. Check the overlay.\nMoved: {names}."
-        )
-        names = ", ".join(node.GetName() for node in alignment.moved)
-        outcome = text.format(degrees=alignment.rotationDegrees, mm=alignment.shiftMm, names=names)
-        self.jobs.report(alignment.warnings, outcome)
+        self.jobs.report(alignment.warnings, showAlignment(alignment, *self._pair()))
+
+
+def showAlignment(
+    alignment: Alignment, moving: "slicer.vtkMRMLScalarVolumeNode", fixed: "slicer.vtkMRMLScalarVolumeNode"
+) -> str:
+    """Lay one over the other, and say what was done."""
+    slicer.util.setSliceViewerLayers(background=fixed, foreground=moving, foregroundOpacity=0.5, fit=True)
+    text = _(
+        "{moving} was aligned to {fixed}: turned by {found.rotationDegrees:.1f} degrees and shifted by "
+        "{found.shiftMm:.1f} mm. Check the overlay.\nMoved: {names}."
+    )
+    names = ", ".join(node.GetName() for node in alignment.moved)
+    return text.format(moving=moving.GetName(), fixed=fixed.GetName(), found=alignment, names=names)

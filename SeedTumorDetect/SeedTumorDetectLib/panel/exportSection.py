@@ -8,6 +8,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from MultispectralSlicer.scene.scans import databaseFiles
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.ui.controls import Choice, button, pathEdit
 from MultispectralSlicer.ui.panel import Panel
@@ -32,17 +33,27 @@ class ExportSection(Section):
         self.series = self._pathEdit(
             "SeriesFolder",
             ctk.ctkPathLineEdit.Dirs,
-            _("The planning image's original files. Not needed if the DICOM module loaded it."),
+            _("The folder with the planning image's original DICOM files."),
         )
-        self.form.addRow(_("Series folder:"), self.series)
+        self._seriesLabel = qt.QLabel(_("DICOM folder:"))
+        self.form.addRow(self._seriesLabel, self.series)
         self.format = Choice(
             [("rtstruct", _("RT Structure Set")), ("seg", _("DICOM Segmentation"))],
             _("Planning systems read structure sets."),
             lambda format: self.store.setValue("ExportFormat", format),
         )
         self.form.addRow(_("Format:"), self.format.widget)
+        self.structureSet = self._pathEdit(
+            "StructureSet",
+            ctk.ctkPathLineEdit.Files,
+            _("Optional: an existing structure set. The new file is a copy of it, with these added."),
+        )
+        self._structureSetLabel = qt.QLabel(_("Add to a copy of:"))
+        self.form.addRow(self._structureSetLabel, self.structureSet)
         writable = ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Writable
-        self.file = self._pathEdit("ExportFile", writable, _("The one file to write. It holds no images."))
+        self.file = self._pathEdit(
+            "ExportFile", writable, _("The one file to write. Export asks for it if this is empty.")
+        )
         self.file.nameFilters = [_("DICOM files") + " (*.dcm)"]
         self.form.addRow(_("File:"), self.file)
         self.exportButton = button(
@@ -52,11 +63,16 @@ class ExportSection(Section):
         self.addStatus()
 
     def refresh(self) -> None:
-        for edit, key in ((self.series, "SeriesFolder"), (self.file, "ExportFile")):
+        edits = {"SeriesFolder": self.series, "StructureSet": self.structureSet, "ExportFile": self.file}
+        for key, edit in edits.items():
             if edit.currentPath != self.store.value(key, ""):
                 edit.currentPath = self.store.value(key, "")
         self.format.show(self.store.value("ExportFormat"))
-        self.enable(self.exportButton, self.logic.exportObstacle(self._others()) or self._missingPath())
+        self.structureSet.visible = self._structureSetLabel.visible = self.format.value() == "rtstruct"
+        self.series.visible = self._seriesLabel.visible = (
+            bool(self._path("SeriesFolder")) or not self._inDatabase()
+        )
+        self.enable(self.exportButton, self.logic.exportObstacle(self._others()) or self._missingSeries())
 
     def _pathEdit(self, key: str, filters: int, toolTip: str) -> "ctk.ctkPathLineEdit":
         return pathEdit(filters, toolTip, lambda path: self.store.setValue(key, path))
@@ -69,23 +85,40 @@ class ExportSection(Section):
         return [item.segment for item in segmentList(self.store, "Others")]
 
     def _unusable(self) -> list[SegmentChoice | None]:
-        return [self.store.segment("Draft"), *(state.segment for state in self.logic.targets.allStates())]
+        return [
+            *self.logic.lesions.draft.segments,
+            *(state.segment for state in self.logic.targets.allStates()),
+        ]
 
-    def _missingPath(self) -> str:
-        fromDatabase = self.store.node("Planning").GetAttribute("DICOM.instanceUIDs")
-        if not self._path("SeriesFolder") and not fromDatabase:
-            return _("Choose the series folder, as the planning image is not from the DICOM database.")
-        return "" if self._path("ExportFile") else _("Choose the file to write.")
+    def _inDatabase(self) -> bool:
+        planning = self.store.node("Planning")
+        return bool(planning and databaseFiles(planning, first=1))
+
+    def _missingSeries(self) -> str:
+        if self._path("SeriesFolder") or self._inDatabase():
+            return ""
+        return _("Choose the planning image's DICOM folder, as it is not from the DICOM database.")
+
+    def _chosenFile(self) -> str:
+        """Empty if the user backs out. The file dialog asks about replacing by itself."""
+        if not self._path("ExportFile"):
+            filters = ";;".join(self.file.nameFilters)
+            self.file.currentPath = qt.QFileDialog.getSaveFileName(
+                self.file, _("Export"), "structures.dcm", filters
+            )
+            return self._path("ExportFile")
+        path = os.path.abspath(self._path("ExportFile"))
+        question = _("Replace {path}?").format(path=path)
+        return path if not os.path.isfile(path) or slicer.util.confirmOkCancelDisplay(question) else ""
 
     def _export(self) -> None:
-        path, series = os.path.abspath(self._path("ExportFile")), self._path("SeriesFolder")
-        if os.path.isfile(path) and not slicer.util.confirmOkCancelDisplay(
-            _("Replace {path}?").format(path=path)
-        ):
+        path, series, format = self._chosenFile(), self._path("SeriesFolder"), self.format.value()
+        into = self._path("StructureSet") if format == "rtstruct" else None
+        if not path:
             return
 
         def written(export: "Export") -> None:
             names = ", ".join(export.volumes_ml)
             self.jobs.report(export.warnings, _("Wrote {names} to {path}.").format(names=names, path=path))
 
-        self.start(lambda: self.logic.exportTask(path, series, self.format.value(), self._others()), written)
+        self.start(lambda: self.logic.exportTask(path, series, format, self._others(), into), written)

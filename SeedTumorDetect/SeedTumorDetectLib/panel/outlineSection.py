@@ -1,225 +1,199 @@
-"""The panel's first section: volumes, clicks and the outline that follows them."""
+"""The panel's first section: volumes, marks and the outline that follows them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.ui.controls import (
-    Choice,
-    button,
-    checkBox,
-    label,
-    row,
-    showNumber,
-    showText,
-    spinBox,
-)
-from MultispectralSlicer.ui.liveJob import LiveJob
+from MultispectralSlicer.scene.sequences import withSequences
+from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.ui.controls import Choice, button, label, openSegmentEditor, row, showText
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker
 
-from ..logic.lesions import Lesion
-from ..logic.plans import ListedSegment, Plan, segmentList, setSegmentList
-from .clicks import EXCLUSION, SEED, Clicks
+from ..logic.defaults import offerAsGtv
+from ..logic.viewed import ViewedScan
+from ..marking.queue import MarkQueue
+from ..marking.tools import EVENTS, MarkTools, instructions
+from ..marking.views import ViewWatch
+from ..outlining.gestures import Gesture
+from ..outlining.offers import targetsOffered
+from ..outlining.sizes import sizeText
 from .sections import Section
-
-# A dragged point sends a change for every pixel. The outline follows once it has rested this long.
-_DELAY_MS = 100
-_FIRST_WINDOW_MM = 80
 
 
 class OutlineSection(Section):
-    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
+    """While the module is showing, the slice views' left button is its own, unless the user lets go of it."""
+
+    def __init__(self, panel: Panel, layout: "qt.QLayout", accepted: Callable[[], None]) -> None:
         super().__init__(panel, layout, _("Outline a lesion"), collapsed=False)
-        self.clicks = Clicks(self.store)
-        self._kind = SEED
-        self._clicksTried = 0
-        self._watched: list[slicer.vtkMRMLMarkupsNode | None] = [None, None]
-        self.live = LiveJob(self.jobs, self, self._inputs, self._outline, _DELAY_MS)
+        self._lesions, self._draft, self._accepted = self.logic.lesions, self.logic.lesions.draft, accepted
+        self.viewed = ViewedScan(self.store)
+        self.queue: MarkQueue[Gesture | None] = MarkQueue(self.jobs, self, self._stepTask, self._storeQueue)
+        self._views = ViewWatch(self._listen)
+        self._tried: Any = None
         self._buildInputs()
         self._buildButtons()
-        logic = slicer.app.applicationLogic()
-        interaction, selection = logic.GetInteractionNode(), logic.GetSelectionNode()
-        panel.addObserver(interaction, interaction.InteractionModeChangedEvent, self._showPlacing)
-        panel.addObserver(selection, selection.ActivePlaceNodeIDChangedEvent, self._showPlacing)
-        panel.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartImportEvent, self._onImport)
-
-    @property
-    def busy(self) -> bool:
-        return self.live.busy
 
     def refresh(self) -> None:
-        self._watch()
-        self.live.requestIfChanged()
-        self._showPlacing()
-        settings, draft = self.clicks.settings(), self.logic.lesions.draft()
-        self.seedButton.enabled = bool(self.store.channels())
-        showText(self.reason, "" if self.store.channels() else _("Select at least one volume."))
-        self.excludeButton.enabled = self.seedButton.enabled and bool(settings.seeds)
-        self.undoButton.enabled = bool(self.clicks.indices())
-        self.acceptButton.enabled = draft is not None and not self.busy
-        self.discardButton.enabled = draft is not None or self.undoButton.enabled
+        self.queue.advance()
+        channels, draft = self.store.channels(), self._draft.segments
+        waiting = [step for step in self.queue.steps if step]
+        if self._views.on:
+            self.tools.showMarks([*self._lesions.outliner.gesturesInWorld(self._draft.segment), *waiting])
+        settings = self._lesions.settings
+        self.target.setItems(offered := targetsOffered(settings, channels))
         self.target.show(settings.target)
-        self.target.widget.enabled = settings.method in DetectSettings.options()["target"].methods
-        self.windowCheck.checked = self.windowSize.enabled = settings.window is not None
-        if settings.window is not None:
-            showNumber(self.windowSize, settings.window)
-        self.figures.text = _("No outline yet.") if draft is None else _figures(draft)
+        self.target.widget.visible = self._targetLabel.visible = len(offered) > 1
+        self.tools.widget.enabled = bool(channels)
+        hint = instructions() if channels else _("Load a scan, or select a volume.")
+        showText(self.reason, "" if draft and channels else hint)
+        stale = self._lesions.outOfDate
+        figures = (
+            _("The outline is out of date.") if stale else draft and sizeText(self._lesions.sizes.of(draft))
+        )
+        showText(self.figures, figures or "")
+        self.undoButton.enabled = bool(waiting) or self._draft.canUndo
+        self.redoButton.enabled = not waiting and self._draft.canRedo
+        self.brushButton.enabled = bool(draft and channels)
+        self.show3DButton.checked = self.store.value("Show3D", False)
+        self.acceptButton.enabled = bool(draft) and not (
+            self.queue.steps or self.store.value("Waiting") or stale
+        )
+        self.discardButton.enabled = bool(draft or waiting)
+
+    def setListening(self, on: bool) -> None:
+        self._views.set(on)
+        if not on:
+            self.tools.rest()
+
+    def catchUp(self) -> None:
+        """Take up what a saved scene left unfinished, and answer the marks again if their inputs changed."""
+        if not self.queue.steps:
+            stored = [Gesture(*step) for step in self.store.value("Waiting", [])]
+            for gesture in (*stored, *self._lesions.adoptClicks()):
+                self.queue.add(gesture)
+        if not self.queue.steps and self._isDue():
+            self._tried = self._lesions.inputs()
+            self.queue.add(None)
+        elif not self._lesions.outOfDate:
+            self._tried = None
 
     def stop(self) -> None:
-        self.live.cancel()
-        self.clicks.stopPlacing()
-        self.live.forgetInputs()
-        self._clicksTried = 0
+        self.queue.clear()
+        self.tools.rest()
+        self._tried = None
 
     def _buildInputs(self) -> None:
-        self.channels = self.panel.follow(ChannelPicker(self.store))
+        self.channels = self.panel.follow(ChannelPicker(self.store, withSequences))
         self.form.addRow(_("Volumes:"), self.channels.widget)
         self.target = Choice(
-            [("whole", _("The whole lesion, with oedema")), ("core", _("The core, without oedema"))],
+            [],
             _("The core is the enhancing tumour and the necrosis that it encloses."),
             lambda target: self.store.changeSettings(DetectSettings, target=target),
         )
-        self.form.addRow(_("Outline:"), self.target.widget)
-        toolTip = _(
-            "Look only within a cube of this side, in mm, around the first click. Drag it to resize it."
-        )
-        self.windowCheck = checkBox(_("Limit to"), toolTip, self._setWindow)
-        bounds = DetectSettings.options()["window"].bounds
-        self.windowSize = spinBox(bounds, toolTip, lambda: self._setWindow(True), decimals=1)
-        self.windowSize.singleStep, self.windowSize.suffix = 5, _(" mm")
-        showNumber(self.windowSize, _FIRST_WINDOW_MM)
-        window = row(self.windowCheck, self.windowSize)
-        window.layout().setStretch(1, 1)
-        self.form.addRow(_("Window:"), window)
+        self._targetLabel = qt.QLabel(_("Outline:"))
+        self.form.addRow(self._targetLabel, self.target.widget)
 
     def _buildButtons(self) -> None:
-        self.seedButton = button(
-            _("Click in the lesion"),
-            _("Then click in a slice view. More clicks add what was missed. Press again to stop."),
-            lambda: self._togglePlacing(SEED),
+        self.undoButton = button(_("Undo"), _("Take back the last mark or edit. (Z)"), self._undo)
+        self.redoButton = button(_("Redo"), _("Bring it back. (Y)"), lambda: self._step(self._draft.redo))
+        keys = {"z": self.undoButton.click, "y": self.redoButton.click}
+        self.tools = MarkTools(self._onMarked, keys, optional=True)
+        self.brushButton = button(
+            _("Brush"), _("Paint or erase in Segment Editor. The next mark keeps your edits."), self._brush
         )
-        self.excludeButton = button(
-            _("Exclude"),
-            _("Then click on what is no part of the lesion."),
-            lambda: self._togglePlacing(EXCLUSION),
-        )
-        self.seedButton.checkable = self.excludeButton.checkable = True
-        self.undoButton = button(
-            _("Undo click"),
-            _("Remove the last click."),
-            lambda: self.clicks.remove(self.clicks.indices()[-1:]),
-        )
-        self.form.addRow(row(self.seedButton, self.excludeButton, self.undoButton))
+        self.show3DButton = button(_("Show 3D"), _("Show the lesions in the 3D view."), self._show3D)
+        self.show3DButton.checkable = True
+        self.form.addRow(self.tools.widget)
+        self.form.addRow(row(self.undoButton, self.redoButton, self.brushButton, self.show3DButton))
         self.addStatus()
         self.figures = label()
         self.form.addRow(self.figures)
         self.acceptButton = button(
             _("Accept"),
-            _("Keep the outline as a segment, and clear the clicks for the next lesion."),
+            _("Keep the outline as a segment. The next mark starts another lesion."),
             self._accept,
         )
-        self.discardButton = button(_("Discard"), _("Remove the outline and the clicks."), self._discard)
+        self.discardButton = button(_("Discard"), _("Remove the outline and its marks."), self._discard)
         self.form.addRow(row(self.acceptButton, self.discardButton))
 
-    def _watch(self) -> None:
-        markups = slicer.vtkMRMLMarkupsNode
-        moves = (markups.PointModifiedEvent, markups.PointRemovedEvent, markups.TransformModifiedEvent)
-        nodes = [self.clicks.node, self.clicks.window]
-        for change, (points, window) in (
-            (self.panel.removeObserver, self._watched),
-            (self.panel.addObserver, nodes),
-        ):
-            if nodes != self._watched and points:
-                change(points, markups.PointPositionDefinedEvent, self._onClick)
-                for event in moves:
-                    change(points, event, self._onMove)
-            if nodes != self._watched and window:
-                change(window, vtk.vtkCommand.ModifiedEvent, self._onWindow)
-        self._watched = nodes
+    def _listen(self, widget: "slicer.qMRMLSliceWidget") -> None:
+        interactor, view = widget.sliceView().interactor(), widget.mrmlSliceNode()
 
-    def _inputs(self) -> Any:
-        settings = self.clicks.settings()
-        channels = [(node.GetID(), role) for node, role in self.store.channels()]
-        return (settings, channels, self.store.value("WriteMaps", False)) if settings.seeds else ()
+        def handle(event: int) -> bool:
+            if not self.panel.body.enabled or (self.tools.begins(interactor, event) and _mouseIsTaken()):
+                return False
+            return self.tools.handle(interactor, event, view)
 
-    def _dropFailedClicks(self) -> None:
-        """Clicks that gave no outline, such as one in air, would spoil the next."""
-        indices = self.clicks.indices()
-        newSeed = len(indices) > self._clicksTried and self._kind == SEED
-        if newSeed and not self.jobs.running and self.logic.lesions.draft() is None:
-            self.clicks.remove(indices[: self._clicksTried])
-        self._clicksTried = len(self.clicks.indices())
+        for event in EVENTS:
+            self._views.observe(interactor, event, partial(handle, event))
 
-    def _outline(self) -> None:
-        with self.live.ignoringChanges():
-            self._dropFailedClicks()
-        self.clicks.showWindow()
-        settings, channels = self.clicks.settings(), self.store.channels()
-        if settings.seeds and channels:
-            self.start(lambda: self.logic.lesions.outlineTask(channels, settings))
-        elif not settings.seeds:
-            self.live.cancel()
-            self.logic.lesions.discard()
-        self.refresh()
+    def _onMarked(self, gesture: Gesture, view: "slicer.vtkMRMLSliceNode") -> None:
+        self.viewed.followMark(view)
+        if self.store.channels():
+            self.queue.add(gesture)
 
-    def _onImport(self, caller: Any, event: str) -> None:
-        self.live.forgetInputs()
+    def _isDue(self) -> bool:
+        """Inputs that were refused are not tried again."""
+        return (
+            self._lesions.outOfDate and bool(self.store.channels()) and self._lesions.inputs() != self._tried
+        )
 
-    def _onClick(self, caller: Any, event: str) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.clicks.labelNew(self._kind)
-            self._onMove(caller, event)
+    def _stepTask(self, gesture: Gesture | None) -> Task[list[str]] | None:
+        self.takeMessages()
+        return self._lesions.stepTask(gesture) if gesture or self._lesions.outOfDate else None
 
-    def _onMove(self, caller: Any, event: str) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing() and self.live.inputsChanged:
-            self.refresh()
+    def _storeQueue(self) -> None:
+        """So that a scene that is saved during a correction still gets it."""
+        self.store.setValue("Waiting", [step for step in self.queue.steps if step])
+        self.panel.update()
 
-    def _onWindow(self, caller: Any, event: str) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.clicks.takeWindowSize()
-            self.clicks.showWindow()
-
-    def _setWindow(self, wanted: bool) -> None:
-        self.store.changeSettings(DetectSettings, window=self.windowSize.value if wanted else None)
-        self.clicks.showWindow()
-
-    def _togglePlacing(self, kind: str) -> None:
-        if self.clicks.placing and kind == self._kind:
-            self.clicks.stopPlacing()
+    def _undo(self) -> None:
+        if any(self.queue.steps):
+            self.queue.dropLast()
         else:
-            self._kind = kind
-            self.clicks.startPlacing()
-        self._showPlacing()
-
-    def _showPlacing(self, *event: Any) -> None:
-        placing = not slicer.mrmlScene.IsBatchProcessing() and self.clicks.placing
-        self.seedButton.checked = placing and self._kind == SEED
-        self.excludeButton.checked = placing and self._kind == EXCLUSION
-
-    def _accept(self) -> None:
-        lesion = self.logic.lesions.draft()
-        segment = self.logic.accept()
-        plan = Plan(self.store)
-        if not segmentList(plan, "Parts") and plan.target("GTV") is None:
-            setSegmentList(plan, "Parts", [ListedSegment(segment)])
-        self._discard()
-        self.jobs.say(f"{segment.name}: {_figures(lesion)}")
+            self._step(self._draft.undo)
 
     def _discard(self) -> None:
-        self.clicks.stopPlacing()
-        self.clicks.remove(self.clicks.indices())
-        self.clicks.showWindow()
-        self.live.cancel()
-        self._clicksTried = 0
-        self.attempt(self.logic.lesions.discard)
-        self.refresh()
+        self._step(self._draft.discard)
+
+    def _step(self, action: Callable[[], None]) -> None:
+        self.stop()
+        self.attempt(action)
+        self._storeQueue()
+
+    def _accept(self) -> None:
+        figures, segments = self.figures.text, self.attempt(self._draft.accept)
+        if segments:
+            offerAsGtv(self.store, segments)
+            self.tools.removeButton.checked = False
+            self.jobs.say(f"{segments[0].name.split(':')[0]}: {figures}")
+            self._accepted()
+
+    def _brush(self) -> None:
+        node, segmentId = self._draft.segment
+        editor = openSegmentEditor(node, *(channel.node for channel in self.store.channels()))
+        editor.setCurrentSegmentID(segmentId)
+        editor.setActiveEffectByName("Paint")
+
+    def _show3D(self) -> None:
+        shown, node = self.show3DButton.checked, self.store.node("Lesions")
+        self.store.setValue("Show3D", shown)
+        if node is not None and shown:
+            node.CreateClosedSurfaceRepresentation()
+            slicer.util.resetThreeDViews()
+        elif node is not None:
+            node.RemoveClosedSurfaceRepresentation()
 
 
-def _figures(lesion: Lesion) -> str:
-    text = _("{volume:.2f} mL, longest diameter {diameter:.1f} mm")
-    return text.format(volume=lesion.volumeMl, diameter=lesion.diameterMm)
+def _mouseIsTaken() -> bool:
+    """By another of Slicer's mouse modes, such as window/level, or by a markup under the pointer."""
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    displays = slicer.util.getNodesByClass("vtkMRMLMarkupsDisplayNode")
+    hovered = any(node.GetVisibility() and node.HasActiveComponent() for node in displays)
+    return hovered or interaction.GetCurrentInteractionMode() != interaction.ViewTransform

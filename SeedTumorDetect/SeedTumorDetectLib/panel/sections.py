@@ -27,6 +27,9 @@ class Section:
         self.reason = label()
         self._status = row()
 
+    def unfold(self) -> None:
+        self.form.parentWidget().collapsed = False
+
     def addStatus(self) -> None:
         self.form.addRow(self.reason)
         self.form.addRow(self._status)
@@ -86,7 +89,7 @@ class SegmentListPicker:
         choice = Choice([], self._toolTip, lambda segment: self._setSegment(index, segment))
         toolTip = _("How far the CTV may go on, in mm, after it has entered this barrier.")
         box = spinBox((0, MAX_MARGIN_MM), toolTip, lambda mm: self._setAllowance(index, mm), decimals=1)
-        box.prefix, box.suffix = _("enter by "), _(" mm")
+        box.prefix, box.suffix = _("CTV may go in "), _(" mm")
         self.choices.append(choice)
         self.allowances.append(box)
         made = row(choice.widget, box)

@@ -1,5 +1,8 @@
 """The section that makes GTV, CTV and PTV."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import qt
 from slicer.i18n import tr as _
 
@@ -9,6 +12,8 @@ from MultispectralSlicer.ui.controls import (
     PROBLEM_COLOR,
     Choice,
     button,
+    checkBox,
+    column,
     fitRows,
     label,
     openSegmentEditor,
@@ -19,28 +24,34 @@ from MultispectralSlicer.ui.form import SettingsForm
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 
-from ..logic.plans import KINDS, Plan, selectPlan
-from ..logic.targets import TargetState, allowOverlap
+from ..logic.alignment import Alignment
+from ..logic.defaults import setPlanning
+from ..logic.plans import KINDS, Plan, segmentList, selectPlan, usesAnatomy
+from ..logic.targets import TargetSegments, TargetState, allowOverlap
+from ..outlining.records import keyOf, recordOf
+from .alignSection import showAlignment
 from .sections import Section, SegmentListPicker
 
 
 class TargetSection(Section):
-    def __init__(self, panel: Panel, layout: "qt.QLayout") -> None:
+    def __init__(self, panel: Panel, layout: "qt.QLayout", made: Callable[[], None]) -> None:
         super().__init__(panel, layout, _("GTV, CTV and PTV"), collapsed=True)
-        self.plan = Plan(self.store)
+        self.plan, self._made = Plan(self.store), made
         self._buildInputs()
         self._buildMargins()
         self.updateButton = button(
             _("Make targets"),
             _("Run the steps. Targets that you edited stay, unless what they were made from has changed."),
-            lambda: self.start(lambda: self.logic.targets.updateTask(self.plan)),
+            self._make,
         )
         self.undoButton = button(_("Undo"), _("Bring back the targets as they were before."), self._undo)
-        self.editButton = button(_("Edit"), _("Open the targets in Segment Editor."), self._edit)
+        self.editButton = button(
+            _("Edit"), _("Open the targets in Segment Editor."), partial(self._edit, "Targets")
+        )
         self.form.addRow(row(self.updateButton, self.undoButton, self.editButton))
         self.addStatus()
-        self.table = qt.QTableWidget(0, 3)
-        self.table.setHorizontalHeaderLabels([_("Name"), _("Volume (mL)"), _("State")])
+        self.table = qt.QTableWidget(0, 4)
+        self.table.setHorizontalHeaderLabels([_("Name"), _("mL"), _("In brainstem"), _("State")])
         self.table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self.table.horizontalHeader().stretchLastSection = True
         self.table.verticalHeader().visible = False
@@ -54,6 +65,15 @@ class TargetSection(Section):
             preset = None
         self.preset.show(key if preset else None)
         showText(self.advice, _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset else "")
+        showText(self.mismatch, self._withOedema() if preset and "FLAIR" not in preset.gtv else "")
+        self.alignCheck.visible = bool(targets.unaligned(self.plan))
+        self.alignCheck.checked = self.store.value("AlignFirst", True)
+        self.anatomyCheck.checked = usesAnatomy(self.plan)
+        self.anatomyButton.visible = self.store.node("Anatomy") is not None
+        bone = targets.showsBone
+        applies = {"ventricles_mm": usesAnatomy(self.plan), "bone": bone}
+        applies |= dict.fromkeys(("bone_hu", "bone_allowed_mm"), bone and settings.bone)
+        self.margins.refresh(hidden=[name for name, used in applies.items() if not used])
         if not self.suffix.modified:
             self.suffix.text = self.plan.suffix
         self.enable(self.updateButton, targets.obstacle(self.plan))
@@ -70,63 +90,105 @@ class TargetSection(Section):
             "vtkMRMLScalarVolumeNode",
             _("Select a volume"),
             _("Usually the planning CT. The targets lie on its voxels, and are exported on its series."),
+            partial(setPlanning, self.store),
         )
         self.form.addRow(_("Planning image:"), self.panel.follow(self.planning).widget)
+        self.alignCheck = checkBox(
+            _("Align the lesion's scan to it first"),
+            _("Untick this only if the two already lie in the same place."),
+            partial(self.store.setValue, "AlignFirst"),
+        )
+        self.form.addRow(self.alignCheck)
         self.preset = Choice(
             [(None, _("Own margins")), *((key, preset.title) for key, preset in PRESETS.items())],
             _("Sets the margins below, which you can still change."),
             self._setPreset,
         )
-        self.advice = label()
+        self.advice, self.mismatch = label(), label()
+        self.mismatch.styleSheet = f"color: {PROBLEM_COLOR}"
         self.form.addRow(_("Guideline:"), self.preset.widget)
-        self.form.addRow(self.advice)
+        self.form.addRow(column(self.advice, self.mismatch))
         self.parts = SegmentListPicker(
             self.plan, "Parts", _("The GTV is the union of these, such as lesion and cavity."), self._unusable
         )
         self.barriers = SegmentListPicker(
             self.plan,
             "Barriers",
-            _("The CTV goes around these, such as falx, tentorium and ventricles."),
+            _("Segments of your own that the CTV goes around."),
             self._unusable,
             suggested_allowance_mm,
         )
         self.inside = SegmentPicker(
             self.plan, "Inside", _("Anywhere"), _("The CTV never leaves this segment.")
         )
-        for text, part in (
-            (_("GTV:"), self.parts),
-            (_("Barriers:"), self.barriers),
-            (_("CTV within:"), self.inside),
-        ):
-            self.form.addRow(text, self.panel.follow(part).widget)
+        self.anatomyCheck = checkBox(
+            _("Stop at skull, falx and tentorium"),
+            _("In a head, find them and the ventricles as segments that you can edit."),
+            partial(self.plan.setValue, "UseAnatomy"),
+        )
+        self.anatomyButton = button(
+            _("Edit anatomy"), _("Open what was found in Segment Editor."), partial(self._edit, "Anatomy")
+        )
+        self.form.addRow(_("GTV:"), self.panel.follow(self.parts).widget)
+        self.form.addRow(row(self.anatomyCheck, self.anatomyButton))
+        self.form.addRow(_("Other barriers:"), self.panel.follow(self.barriers).widget)
+        self.form.addRow(_("Keep CTV inside:"), self.panel.follow(self.inside).widget)
 
     def _buildMargins(self) -> None:
         labels = {
             "ctv_mm": _("CTV margin (mm):"),
             "ptv_mm": _("PTV margin (mm):"),
-            "bone": _("Bone is a barrier:"),
-            "bone_hu": _("Bone from (HU):"),
-            "bone_allowed_mm": _("Enter bone by (mm):"),
+            "ventricles_mm": _("CTV into ventricles (mm):"),
+            "bone": _("Stop at bone:"),
+            "bone_hu": _("Bone threshold (HU):"),
+            "bone_allowed_mm": _("CTV into bone (mm):"),
         }
-        self.margins = self.panel.follow(SettingsForm(self.plan, TargetSettings, labels, self.attempt))
-        self.margins.addTo(self.form)
+        self.margins = SettingsForm(self.plan, TargetSettings, labels, self.attempt)
+        self.form.addRow(self.margins.widget)
         self.suffix = qt.QLineEdit()
-        self.suffix.placeholderText = _("None, or such as High, 6000 or 2")
+        self.suffix.placeholderText = _("Optional: High, 6000 or 2")
         self.suffix.toolTip = _(
             "Gives TG-263 names such as PTV_High, PTV_6000 (cGy) or PTV2 (second lesion). "
-            "Each ending is a set of targets with its own steps."
+            "Each is a set of targets with its own steps."
         )
         self.suffix.connect("editingFinished()", self._setSuffix)
-        self.form.addRow(_("Names end in:"), self.suffix)
+        self.form.addRow(_("Dose level or phase:"), self.suffix)
 
     def _unusable(self) -> list[SegmentChoice | None]:
         """The draft is replaced by every click, and targets cannot be made from themselves."""
-        return [self.store.segment("Draft"), *map(self.plan.target, KINDS)]
+        return [*self.logic.lesions.draft.segments, *map(self.plan.target, KINDS)]
+
+    def _withOedema(self) -> str:
+        """A note on a GTV that was outlined with its oedema, for a guideline that leaves that out."""
+        if {"flair", "t2"} & {channel.role for channel in self.store.channels()}:
+            for choice in (item.segment for item in segmentList(self.plan, "Parts")):
+                record = keyOf(choice) and recordOf(choice)
+                if record and record.target == "whole":
+                    return _("{name} was outlined with its oedema.").format(name=choice.name)
+        return ""
+
+    def _make(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> None:
+        """Each scan that needs it is aligned first, and a refusal of that stops all."""
+        targets = self.logic.targets
+        scan = next(iter(targets.unaligned(self.plan)), None) if self.alignCheck.checked else None
+
+        def aligned(found: Alignment) -> None:
+            self._make([*notes, showAlignment(found, scan, targets.planning)], [*warnings, *found.warnings])
+
+        def made(segments: TargetSegments) -> None:
+            self.jobs.report([*warnings, *segments.warnings], "\n".join(notes))
+            self._made()
+
+        if scan is not None:
+            self.start(partial(targets.alignTask, scan), aligned)
+        else:
+            self.start(partial(targets.updateTask, self.plan), made)
 
     def _setPreset(self, key: str | None) -> None:
         if key is not None:
             self.plan.changeSettings(TargetSettings, ctv_mm=PRESETS[key].ctv_mm, ptv_mm=PRESETS[key].ptv_mm)
         self.plan.setValue("Preset", key or "own")
+        self.plan.setValue("UseAnatomy", key is not None)
 
     def _setSuffix(self) -> None:
         if self.suffix.modified:
@@ -138,19 +200,24 @@ class TargetSection(Section):
         self.attempt(self.logic.targets.history.undo)
         self.refresh()
 
-    def _edit(self) -> None:
-        openSegmentEditor(self.store.node("Targets"), self.store.node("Planning"))
+    def _edit(self, key: str) -> None:
+        volumes = [self.store.node("Planning"), *(channel.node for channel in self.store.channels())]
+        openSegmentEditor(self.store.node(key), *filter(None, volumes))
         allowOverlap()
 
     def _showStates(self, states: list[TargetState]) -> None:
         self.table.visible = bool(states)
         self.table.rowCount = len(states)
         for line, state in enumerate(states):
-            for column, cell in enumerate((state.name, f"{state.volumeMl:.1f}", _stateText(state))):
+            stemMl = self.logic.targets.brainstemMl(state.segment)
+            self.table.setColumnHidden(2, stemMl is None)
+            cells = (state.name, f"{state.volumeMl:.1f}", f"{stemMl or 0:.1f}", _stateText(state))
+            for place, cell in enumerate(cells):
                 item = qt.QTableWidgetItem(cell)
                 if state.outOfDate:
                     item.setForeground(qt.QBrush(qt.QColor(PROBLEM_COLOR)))
-                self.table.setItem(line, column, item)
+                self.table.setItem(line, place, item)
+        self.table.resizeColumnsToContents()
         fitRows(self.table, len(states))
 
 

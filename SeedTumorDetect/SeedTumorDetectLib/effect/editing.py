@@ -1,0 +1,82 @@
+"""Outlines into the editor's segments, by the editor's own calls, so that its masking and Undo hold."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import slicer
+
+from multispectral.image.volume import Volume
+from multispectral.settings.detect import DetectSettings
+from MultispectralSlicer.scene.frame import imageArray
+from MultispectralSlicer.scene.segments import croppedMask, labelmapGrid, ownGrid, tagAsComputed
+from MultispectralSlicer.scene.store import Channel, SegmentChoice
+from MultispectralSlicer.scene.tasks import Task
+
+from ..outlining.gestures import Gesture
+from ..outlining.outliner import Outline, Outliner
+from ..outlining.patches import labelsOn
+from ..outlining.records import keyOf, recordOf
+
+
+class Step(NamedTuple):
+    """A mark, with what was chosen when it was made. Without a gesture, the marks are answered again."""
+
+    segment: SegmentChoice
+    gesture: Gesture | None
+    channels: Sequence[Channel]
+    settings: DetectSettings
+
+
+def stepTask(effect: Any, outliner: Outliner, step: Step) -> Task[list[str]] | None:
+    """None if the segment has gone, or the editor has left its segmentation."""
+    if not _isEditable(effect, step.segment):
+        return None
+    write = partial(_write, effect, step.segment)
+    return outliner.task(
+        step.channels, step.settings, step.segment, step.gesture, write, ownGrid(step.segment.node)
+    )
+
+
+def _isEditable(effect: Any, segment: SegmentChoice) -> bool:
+    editor = effect.parameterSetNode()
+    return bool(editor and editor.GetSegmentationNode() is segment.node and SegmentChoice.existing(*segment))
+
+
+def _write(effect: Any, segment: SegmentChoice, outline: Outline) -> list[str]:
+    if not _isEditable(effect, segment):
+        return []
+    if outline.labels is None:
+        return outline.warnings
+    node, editor, record = segment.node, effect.parameterSetNode(), recordOf(segment)
+    ids = record.segmentIds if record and len(outline.segments) > 1 else [segment.segmentId]
+    labels, previous = outline.frame.toNode(outline.labels, node), keyOf(segment) if record else ""
+    effect.saveStateForUndo()
+    # The user may have selected another segment meanwhile, and masking goes by the selected one.
+    with slicer.util.NodeModify(editor):
+        selected = editor.GetSelectedSegmentID()
+        for label, id in enumerate(ids, 1):
+            if member := SegmentChoice.existing(node, id):
+                editor.SetSelectedSegmentID(id)
+                _modify(effect, member, Volume(labels.array == label, labels.grid))
+                tagAsComputed(member.segment)
+        editor.SetSelectedSegmentID(selected)
+    outline.record(node, ids, previous, record and record.inputs)
+    return outline.warnings
+
+
+def _modify(effect: Any, segment: SegmentChoice, wanted: Volume) -> None:
+    """Only what changes is handed over, so that other segments lose no more than they would to a brush."""
+    modes, present = slicer.qSlicerSegmentEditorAbstractEffect, croppedMask(*segment)
+    for mode, voxels, known in (
+        (modes.ModificationModeRemove, present, wanted),
+        (modes.ModificationModeAdd, wanted, present),
+    ):
+        modifier = effect.defaultModifierLabelmap()
+        grid = labelmapGrid(modifier)
+        if box := voxels and grid.box_around(voxels.grid):
+            change = labelsOn(grid.crop(box), voxels) > labelsOn(grid.crop(box), known)
+            if change.any():
+                imageArray(modifier)[box] = change
+                modifier.Modified()
+                effect.modifySelectedSegmentByLabelmap(modifier, mode)

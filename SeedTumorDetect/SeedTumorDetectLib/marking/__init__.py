@@ -1,0 +1,1 @@
+"""Marking in the slice views, for the panel and the effect alike."""
