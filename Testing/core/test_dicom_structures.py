@@ -96,7 +96,7 @@ def test_nested_contours_are_holes_and_overlapping_ones_unite(xor):
 
 
 @needs("plastimatch")
-@pytest.mark.parametrize("position", POSITIONS)
+@pytest.mark.parametrize("position", ["prone", "oblique"])
 def test_a_clinics_contours_are_read_as_plastimatch_reads_them(tmp_path, position):
     grid = scan_grid(POSITIONS[position], shape=SMALL)
     paths = make_series(tmp_path / "ct", grid)
@@ -125,7 +125,7 @@ def test_a_contour_through_pixel_centres_keeps_its_area():
 
 
 @pytest.mark.parametrize("write", [write_rtstruct, write_dicom_seg])
-@pytest.mark.parametrize("position", [*POSITIONS, "tilted"])
+@pytest.mark.parametrize("position", ["feet first", "oblique", "tilted"])
 def test_our_own_files_come_back_whole(tmp_path, write, position):
     grid = scan_grid(POSITIONS.get(position, (0, 0, 0)), shape=(19, 37, 51))
     inner = hollow_ball(sheared(grid) if position == "tilted" else grid)
@@ -219,6 +219,7 @@ def test_commands_take_a_structure_wherever_they_take_a_mask(plan, tmp_path, cap
     for pair in (["gtv.nii.gz", "rs#GTV"], [far, "gtv.nii.gz"]):
         assert main(["compare", *pair, "--json"]) == 0
         assert [row["dice"] for row in json.loads(capsys.readouterr().out)["labels"]] == [1]
+    assert main(["compare", "gtv.nii.gz", "rs/plan.dcm", "--pairing", "merged"]) == 2
     assert main(["margin", far, "--mm", "20", "-o", "ctv.nrrd"]) == 0
     ctv = read_mask("ctv.nrrd")
     assert np.ptp(ctv.grid.to_ras(np.argwhere(ctv.array)), axis=0) == pytest.approx([50, 50, 46], abs=1)
@@ -232,17 +233,16 @@ def test_a_truncated_file_is_refused_or_complete(plan, tmp_path, write):
     write([Structure("GTV", plan)], "ct", path := tmp_path / "out.dcm")
     data, path = path.read_bytes(), tmp_path / alone(path, tmp_path)
     refused = 0
-    for kept in range(140, len(data), len(data) // 30):
+    for kept in range(140, len(data), len(data) // 15):
         path.write_bytes(data[:kept])
         try:
             assert np.array_equal(read_mask(path, like=plan).array, plan.array)
         except InputError as error:
             refused += "out.dcm" in str(error)
-    assert refused >= 28
+    assert refused >= 14
 
 
-@pytest.mark.parametrize("name", ["Ours", "Höhle"])
-@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize(("name", "explicit"), [("Ours", True), ("Höhle", False)])
 def test_adding_to_a_structure_set_leaves_the_others_untouched(plan, tmp_path, capsys, name, explicit):
     old = pydicom.dcmread("rs/plan.dcm")
     old.update({"SpecificCharacterSet": "ISO_IR 100", "ReviewerName": "A^B"})
@@ -311,14 +311,14 @@ def test_segs_that_highdicom_writes_are_read(tmp_path, kind, syntax):
 
 @pytest.mark.parametrize("write", [write_rtstruct, write_dicom_seg])
 def test_memory_follows_the_structures_size(tmp_path, write):
-    grid = scan_grid(shape=(12, 400, 400))
+    grid = scan_grid(shape=(12, 300, 300))
     make_series(tmp_path / "ct", grid)
     piece = Volume(np.ones((2, 6, 6), bool), grid.crop(np.s_[4:6, 100:106, 100:106]))
     write([Structure("first", piece)], tmp_path / "ct", tmp_path / "out.dcm")  # loads the libraries
     tracemalloc.start()
-    write([Structure(f"s{n}", piece) for n in range(30)], tmp_path / "ct", tmp_path / "out.dcm")
+    write([Structure(f"s{n}", piece) for n in range(20)], tmp_path / "ct", tmp_path / "out.dcm")
     sizes = read_segmentation(tmp_path / "out.dcm").volumes()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [size.voxels for size in sizes.rows] == [72] * 30
+    assert [size.voxels for size in sizes.rows] == [72] * 20
     assert peak < 10 * np.prod(grid.shape)

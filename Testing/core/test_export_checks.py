@@ -108,7 +108,7 @@ def test_each_label_is_a_structure_but_each_probability_is_not(tmp_path, monkeyp
     assert (
         main(["rtstruct", "organs.nii", "Nodes=none.nii", "soft.nii", "--series", "ct", "-o", "rs.dcm"]) == 0
     )
-    assert "Nodes is empty" in capsys.readouterr().err
+    assert "none.nii: the mask is empty, so Nodes was left out" in capsys.readouterr().err
     found = read_segmentation("rs.dcm")
     assert [segment.name for segment in found.segments] == ["organs_2", "organs_5", "soft"]
     assert np.array_equal(found.mask(found.segments[2]).array, depth >= 0.5)

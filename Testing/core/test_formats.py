@@ -23,10 +23,11 @@ from multispectral import (
     write_volume,
     write_volumes,
 )
+from multispectral.io import write_segmentation
 from multispectral.io.guard import Guard, Input
 from multispectral.io.notes import collected_notes
 from multispectral.io.paths import source_files
-from multispectral.radiotherapy import read_transform
+from multispectral.radiotherapy import Structure, as_segmentation, read_transform
 from sample_files import assert_same_place, lopsided
 
 VOXELS = np.arange(48, dtype=np.uint8)
@@ -162,6 +163,24 @@ def test_a_list_of_transforms_is_refused_but_a_composite_is_not(tmp_path, second
     for name in ("x.tfm", "x.mat"):
         with pytest.raises(InputError, match="lists 2 transforms"):
             read_transform(tmp_path / name)
+
+
+@pytest.mark.parametrize("paint", [(0, 0, 0), (255, 0, 0)])
+def test_a_mask_on_a_clear_layer_fits_its_picture(tmp_path, paint):
+    inside = np.eye(6, 8, dtype=bool)
+    Image.fromarray(VOXELS.reshape(6, 8)).save(tmp_path / "x.tif", dpi=(300, 300))
+    layer = np.where(inside[..., None], (*paint, 255), (255, 255, 255, 0)).astype(np.uint8)
+    Image.fromarray(layer).save(tmp_path / "mask.png")
+    image = read_volume(tmp_path / "x.tif")
+    assert_same_place(read_mask(tmp_path / "mask.png", like=image), Volume(inside[None], image.grid))
+
+
+def test_nested_segments_all_survive_in_a_label_file(tmp_path):
+    masks = [Volume(lopsided().array <= limit, lopsided().grid) for limit in (10, 50, 90)]
+    nested = as_segmentation([Structure(f"{kind}TV", mask) for kind, mask in zip("GCP", masks, strict=True)])
+    with pytest.warns(UserWarning, match="one label for each voxel"):
+        write_segmentation(nested, tmp_path / "x.nii")
+    assert np.bincount(read_volume(tmp_path / "x.nii").array.ravel()).tolist() == [30, 10, 40, 40]
 
 
 class TestJpeg:

@@ -76,6 +76,7 @@ def test_all_48_axis_orders_of_a_qform_written_by_nibabel(tmp_path):
 
 
 @pytest.mark.parametrize("oddity", ["none", "shear", "scale", "meter", "2D", "negative", "zero"])
+@pytest.mark.filterwarnings("ignore:.*other programs")
 def test_nifti_headers_that_contradict_themselves(tmp_path, oddity):
     for qformCode, sformCode in product((0, 1), (0, 1, 2, 4)):
         if oddity == "shear" and not qformCode:

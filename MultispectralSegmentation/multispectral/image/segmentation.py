@@ -16,7 +16,7 @@ from ..base.tables import Plot, Table
 from .grid import Box, Grid, first_corner
 from .identity import UNKNOWN, Identity
 from .resampling import nonzero
-from .sparse import Patch, SparseLayers, drawn
+from .sparse import Patch, SparseLayers, drawn, outermost_first
 from .volume import Volume
 
 Color = tuple[float, float, float]
@@ -91,14 +91,18 @@ class Segmentation:
         return cls(layers, grid, [replace(item, layer=layers.layer_of(item.label)) for item in segments])
 
     def merged(self) -> Segmentation:
-        """One layer, in which later segments win. Values are kept unless two layers use the same one."""
+        """One layer, in which enclosed segments win, and otherwise later ones.
+
+        Values are kept unless two layers use the same one.
+        """
         if len(self.layers) == 1:
             return self
         values = [segment.label for segment in self.segments]
         if len(set(values)) < len(values):
             values = list(range(1, len(values) + 1))
         numbered = list(zip(values, self.segments, strict=True))
-        array = drawn(self.grid.shape, {value: self.patch(segment) for value, segment in numbered})
+        patches = {value: self.patch(segment) for value, segment in numbered}
+        array = drawn(self.grid.shape, outermost_first(patches))
         segments = [replace(segment, label=value, layer=0) for value, segment in numbered]
         return replace(self, layers=[array], segments=segments)
 

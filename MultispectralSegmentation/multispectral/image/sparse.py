@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .grid import Box, bounding_box, first_corner
+
+_ENCLOSED_SHARE = 0.9
 
 
 class Patch(NamedTuple):
@@ -27,14 +29,20 @@ class Patch(NamedTuple):
         return Patch(tuple(map(slice, starts, np.add(starts, self.inside.shape).tolist())), self.inside)
 
     def overlaps(self, other: Patch) -> bool:
+        return any(np.any(ours & theirs) for ours, theirs in self._shared_planes(other))
+
+    def shared_voxels(self, other: Patch) -> int:
+        return sum(int(np.count_nonzero(ours & theirs)) for ours, theirs in self._shared_planes(other))
+
+    def _shared_planes(self, other: Patch) -> Iterable[tuple[np.ndarray, np.ndarray]]:
         pairs = list(zip(self.box, other.box, strict=True))
         if any(ours.stop <= theirs.start or theirs.stop <= ours.start for ours, theirs in pairs):
-            return False
+            return ()
         ours, theirs = (
             tuple(slice(max(b.start - a.start, 0), b.stop - a.start) for a, b in order)
             for order in (pairs, [pair[::-1] for pair in pairs])
         )
-        return any(np.any(a & b) for a, b in zip(self.inside[ours], other.inside[theirs], strict=True))
+        return zip(self.inside[ours], other.inside[theirs], strict=True)
 
 
 class SparseLayers(Sequence[np.ndarray]):
@@ -64,6 +72,17 @@ class SparseLayers(Sequence[np.ndarray]):
         if isinstance(index, slice):
             return SparseLayers(self.shape, self.patches[index])
         return drawn(self.shape, self.patches[index])
+
+
+def outermost_first(patches: dict[int, Patch]) -> dict[int, Patch]:
+    """In their order, except that each comes after those that enclose it, and so is not hidden by them."""
+    sizes = {label: np.count_nonzero(patch.inside) for label, patch in patches.items()}
+
+    def depth(label: int) -> int:
+        larger = (patches[other] for other in patches if sizes[other] > sizes[label])
+        return sum(patches[label].shared_voxels(patch) > _ENCLOSED_SHARE * sizes[label] for patch in larger)
+
+    return {label: patches[label] for label in sorted(patches, key=depth)}
 
 
 def drawn(shape: tuple[int, ...], patches: dict[int, Patch]) -> np.ndarray:

@@ -174,7 +174,7 @@ def _claimed_size(path: Path) -> int:
 
 def _note_other_readings(header: np.void, grid: Grid, path: Path) -> None:
     """nibabel, FSL and most other programs take the sform as it stands."""
-    if header["sform_code"] <= 0 or header["dim"][0] == 2:
+    if header["sform_code"] <= 0:
         return
     sform = header["sform"] * _MILLIMETRES_PER_UNIT.get(int(header["units"]) & 7, 1.0)
     corners = np.array([(*corner, 1) for corner in product(*((0, side - 1) for side in grid.shape[::-1]))])
@@ -182,8 +182,8 @@ def _note_other_readings(header: np.void, grid: Grid, path: Path) -> None:
         apart = np.linalg.norm(corners @ (sform - grid.ijk_to_ras[:3]).T, axis=1).max()
     if apart > grid.spacing.min() / 2:
         note(
-            f"{path}: its sform disagrees with its qform or pixdim. It was read as Slicer reads it; other "
-            f"programs, such as nibabel and FSL, will place it up to {apart:.3g} mm elsewhere."
+            f"{path}: its sform disagrees with the rest of its header. It was read as Slicer reads it; other "
+            f"programs, such as nibabel and FSL, will place it up to {apart:.1f} mm elsewhere."
         )
 
 

@@ -36,6 +36,11 @@ def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
             return read_microscope_tiff(path)
     stored = _read_with_pillow(path, file_format, labels) or read_with_itk(path, file_format)
     colours = stored.frames[: 3 if len(stored.frames) > 2 else 1]  # without opacity
+    if labels and len(stored.frames) in (2, 4) and not stored.frames[-1].all():
+        # What is painted on a clear layer is what shows, in black too.
+        opaque = stored.frames[-1:] > stored.frames[-1].max() / 2
+        painted = colours * opaque
+        colours = painted if painted.any() else opaque.astype(np.uint8)
     return Stored(without_equal_colours(colours), stored.grid)
 
 

@@ -59,7 +59,7 @@ def read_segmentation(path: PathLike, *, like: OnGrid | None = None) -> Segmenta
     file, choice = existing(path)
     with _naming(file):
         if not is_dicom(file):
-            return _segmentation(_read_file(file, labels=True), file, choice)
+            return _segmentation(_read_labels(file, like), file, choice)
         return _read_structures(file, choice, like) or Segmentation.from_labels(_read_series(path))
 
 
@@ -72,7 +72,7 @@ def read_mask(path: PathLike, *, uncropped: bool = False, like: OnGrid | None = 
     file, choice = existing(path)
     with _naming(file):
         if not is_dicom(file):
-            mask = _mask_file(file, choice, uncropped)
+            mask = _mask_in(_read_labels(file, like), file, choice, uncropped)
         elif structures := _read_structures(file, choice, like, as_one=True, room=uncropped):
             mask = _union(structures)
         else:
@@ -138,6 +138,15 @@ def _read_file(path: Path, labels: bool) -> Stored:
     return read_nrrd(header) if file_format == "nrrd" else read_with_itk(path, file_format)
 
 
+def _read_labels(path: Path, like: OnGrid | None) -> Stored:
+    """Labels that were painted over a picture fit it, whatever resolution they were saved with."""
+    stored = _read_file(path, labels=True)
+    if like and format_of(path) in PICTURES and like.grid.shape == stored.grid.shape:
+        unplaced = Volume.from_array(stored.frames[0], like.grid.spacing).grid
+        return replace(stored, grid=like.grid) if unplaced.same_as(like.grid) else stored
+    return stored
+
+
 def _volume(frame: np.ndarray, stored: Stored, path: PathLike) -> Volume:
     return Volume(frame, stored.grid, source=os.fspath(path), identity=stored.identity)
 
@@ -159,8 +168,7 @@ def _only_frame(stored: Stored, path: Path) -> Volume:
     return _volume(stored.frames[0], stored, path)
 
 
-def _mask_file(path: Path, choice: str, uncropped: bool) -> Volume:
-    stored = _read_file(path, labels=True)
+def _mask_in(stored: Stored, path: Path, choice: str, uncropped: bool) -> Volume:
     if len(stored.frames) > 1 and not stored.header and format_of(path) not in PICTURES:
         mask = as_mask(_volume(_frame(stored, choice, path), stored, path))  # one class of posteriors
     elif choice or stored.header:

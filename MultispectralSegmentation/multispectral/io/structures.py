@@ -32,13 +32,21 @@ def read_structures(path: PathLike, name: str = "", *, like: OnGrid | None = Non
     return [Structure(name or mask.name, replace(mask, array=inside, grid=mask.grid.crop(box)))]
 
 
-def read_pair(first: PathLike, second: PathLike) -> tuple[Segmentation, Segmentation]:
-    """Two segmentations. Contours whose series is absent are drawn on the grid of the other."""
+def read_pair(first: PathLike, second: PathLike, *, merged: bool) -> tuple[Segmentation, Segmentation]:
+    """Two segmentations. Contours whose series is absent are drawn on the grid of the other.
+
+    If each is to be `merged` into one mask, a plan's structure must be chosen as for any mask.
+    """
+
+    def read(path: PathLike, like: Segmentation | None) -> Segmentation:
+        if merged and is_dicom(existing(path)[0]):
+            mask = read_mask(path, like=like)
+            return Segmentation.from_mask(mask, mask.name)
+        return read_segmentation(path, like=like)
+
     if is_dicom(existing(first)[0]) and not is_dicom(existing(second)[0]):
-        other = read_segmentation(second)
-        return read_segmentation(first, like=other), other
-    one = read_segmentation(first)
-    return one, read_segmentation(second, like=one)
+        return read(first, other := read(second, None)), other
+    return (one := read(first, None)), read(second, one)
 
 
 def _name(segment: Segment, file_name: str) -> str:

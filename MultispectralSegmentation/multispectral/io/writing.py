@@ -1,6 +1,7 @@
 """Volumes and segmentations to files. The format follows the extension; an existing file is replaced."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from .atomic import whole_file
 from .nifti import MAX_SIDE, write_nifti
+from .notes import note
 from .nrrd import segment_fields, write_nrrd
 from .paths import PathLike, extension, output_format
 from .stored import IDENTITY_KEY
@@ -37,11 +39,13 @@ def write_volumes(volumes: Sequence[Volume], path: PathLike) -> None:
 
 
 def write_segmentation(segmentation: Segmentation, path: PathLike) -> None:
-    """Only `.seg.nrrd` keeps names, colours and overlaps. In other formats later segments win."""
+    """Only `.seg.nrrd` keeps names, colours and overlaps."""
     if extension(Path(path)) != ".seg.nrrd":
         write_volume(segmentation.labels, path)
+        if _overlaps(segmentation):
+            note(f"{path} has one label for each voxel, so segments lack what others overlap. Use .seg.nrrd.")
         return
-    if len(segmentation.layers) > 1 and not _overlaps(segmentation):
+    if not _overlaps(segmentation):
         segmentation = segmentation.merged()
     _write(
         list(segmentation.layers),
@@ -86,12 +90,8 @@ def _squared(grid: Grid, path: Path) -> Grid:
 
 
 def _overlaps(segmentation: Segmentation) -> bool:
-    taken = segmentation.layers[0] != 0
-    for layer in segmentation.layers[1:]:
-        if layer[taken].any():
-            return True
-        taken |= layer != 0
-    return False
+    patches = map(segmentation.patch, segmentation.segments if len(segmentation.layers) > 1 else ())
+    return any(first.overlaps(second) for first, second in combinations(patches, 2))
 
 
 def _write(

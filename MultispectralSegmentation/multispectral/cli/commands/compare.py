@@ -31,7 +31,7 @@ def run(arguments: Namespace, session: Session) -> None:
     from ...io.structures import read_pair
 
     settings = session.settings(CompareSettings)
-    first, second = read_pair(arguments.first, arguments.second)
+    first, second = read_pair(arguments.first, arguments.second, merged=settings.pairing == "merged")
     table = multispectral.compare(first, second, settings, progress=session.progress)
     if arguments.json:
         labels = [{key: _or_null(value) for key, value in row._asdict().items()} for row in table.rows]

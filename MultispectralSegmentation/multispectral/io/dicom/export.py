@@ -88,7 +88,7 @@ def prepare(
     for number, structure in enumerate(structures, 1):
         mask = as_mask(structure.mask)
         if not mask.array.any():
-            warnings.append(f"{structure.name} is empty, and was left out.")
+            warnings.append(f"{mask}: the mask is empty, so {structure.name} was left out.")
             continue
         mask = mask.crop(bounding_box(mask.array))
         box, inside, notes = place_structure(mask, target.grid, str(series))

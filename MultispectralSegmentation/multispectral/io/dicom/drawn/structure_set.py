@@ -1,5 +1,6 @@
 """The closed contours of an RT Structure Set."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -20,9 +21,9 @@ _CONTOUR_DATA = Tag("ContourData")
 _XOR = "CLOSEDPLANAR_XOR"
 _CLOSED = ("CLOSED_PLANAR", _XOR)
 _FLAT_MM = 0.25
-# Without an image, the widest extent gets this many pixels, of a size within these bounds.
-_PIXELS, _FINEST_MM, _COARSEST_MM = 256, 0.25, 1.0
-_FINEST_WITH_ROOM_MM = 0.5
+# Pixels of this share of a structure's area over its perimeter cost it about 0.01 of Dice.
+_PIXEL_SHARE = 0.08
+_FINEST_MM, _COARSEST_MM, _MOST_VOXELS = 1 / 32, 1.0, 2**25
 
 
 class Outline:
@@ -43,6 +44,16 @@ class Outline:
         ends = np.array([(points @ axes).min(axis=0), (points @ axes).max(axis=0)])
         self.corners = np.array(list(product(*ends.T))) @ axes.T
         self._xor = any(contour.ContourGeometricType == _XOR for contour in contours)
+
+    @property
+    def breadth(self) -> float:
+        """Area over perimeter, in millimetres."""
+        polygons = [polygon for plane in self.polygons for polygon in plane]
+        edges = [np.roll(polygon, -1, axis=0) - polygon for polygon in polygons]
+        area = sum(
+            abs(np.cross(*pair).sum(axis=0) @ self.normal) / 2 for pair in zip(polygons, edges, strict=True)
+        )
+        return float(area / max(np.linalg.norm(np.concatenate(edges), axis=1).sum(), 1e-6))
 
     def suits(self, grid: Grid) -> bool:
         return True
@@ -107,8 +118,10 @@ class StructureSet:
         axes = _axes(drawings[0].normal)
         points = np.concatenate([drawing.corners for drawing in drawings]) @ axes
         extent = np.ptp(points, axis=0)
-        finest = _FINEST_WITH_ROOM_MM if room_mm else _FINEST_MM
-        pixel = np.clip(2 ** np.ceil(np.log2(max(extent[1:].max() / _PIXELS, finest))), finest, _COARSEST_MM)
+        sides = extent + 2 * room_mm
+        affordable = math.sqrt(sides[1:].prod() * (sides[0] / step + 1) / _MOST_VOXELS)
+        wanted = _PIXEL_SHARE * min(drawing.breadth for drawing in drawings)
+        pixel = min(max(2 ** math.floor(math.log2(max(wanted, _FINEST_MM))), affordable), _COARSEST_MM)
         steps = np.array([step, pixel, pixel])
         extra = np.ceil(room_mm / steps) + 1
         start = points.min(axis=0) + pixel / 2
