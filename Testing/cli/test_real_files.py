@@ -111,7 +111,7 @@ def test_any_input_from_elsewhere_is_named(capsys, command, key):
 @pytest.mark.parametrize("command", ["cluster", "margin", "rtstruct"])
 def test_an_empty_mask_is_named(scan, capsys, command):
     write_volume(Volume(scan[3].array * 0, scan[3].grid), "none.nii")
-    assert run(command, mask="none.nii") == 2
+    assert run(command, mask="none.nii") == (0 if command == "rtstruct" else 2)  # it exports the others
     message = capsys.readouterr().err
     assert "none.nii" in message and "empty" in message
 
