@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from multispectral import Cancelled, ClusterSettings, Grid, InputError, Volume, cluster, make_phantom
-from multispectral.image.resampling import resample_labels
+from multispectral.image.resampling import moved, resample_labels
 from multispectral.phantom import Tissue
 
 METHODS = ["em", "kmeans", "fcm", "som"]
@@ -163,3 +163,14 @@ def test_the_maps_nodes_lie_on_their_grid_in_the_images_units():
     assert [node[:2] for node in nodes] == list(np.ndindex(4, 4))
     assert sum(node.share for node in nodes) == pytest.approx(1)
     assert all(abs(node.values["t2"] - 100 * node.label) < 20 for node in nodes if node.share > 0.01)
+
+
+def test_a_shifted_channel_is_aligned_and_takes_its_mask_along():
+    phantom = make_phantom(3, tumor=False)
+    # Not by whole voxels, so that the mask is plainly the second image's.
+    shift = np.eye(4) + np.outer([12, 1, 0, 0], [0, 0, 0, 1])
+    first, second = phantom.images[0], phantom.images[2]
+    settings = ClusterSettings(classes=3, method="kmeans", bias="off")
+    found = cluster([first, moved(second, shift)], settings, mask=moved(phantom.brain, shift))
+    assert "aligned" in found.warnings[0]
+    assert tissue_dice(found.segmentation.labels, phantom) > 0.9

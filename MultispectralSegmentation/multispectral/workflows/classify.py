@@ -68,11 +68,13 @@ class ScanClassifier:
         if training is None and classes is None:
             raise InputError("Give training segments or saved classes.")
         progress(0, "Preparing the channels")
-        channels = checked_channels(self._images, settings, self._mask, self._reference, training)
+        drawings = (self._mask, self._reference, training)
+        channels = checked_channels(self._images, settings, *drawings, progress=part(progress, 0, 0.05))
+        training = channels.along(training)
         preparation = self._kept.get(
             "preparation",
             (settings.align, channels.identity),
-            lambda: Preparation(channels.images, self._mask, self._reference),
+            lambda: Preparation(channels.images, channels.along(self._mask), channels.along(self._reference)),
         )
         step = part(progress, 0.05, 0.35)
         voxels, paint, tree, warnings = _train(preparation, settings, training, classes, step)

@@ -48,8 +48,8 @@ def cluster(
     """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness."""
     settings = settings or ClusterSettings()
     progress(0, "Preparing the channels")
-    channels = checked_channels(images, settings, mask)
-    preparation = Preparation(channels.images, mask)
+    channels = checked_channels(images, settings, mask, progress=part(progress, 0, 0.1))
+    preparation = Preparation(channels.images, channels.along(mask))
     prepared = preparation.prepare(preparation.scan(), settings, part(progress, 0.1, 0.4))
     del preparation  # which keeps the channels a second time if there are features
     scan, voxels = prepared.voxels.scan, prepared.voxels.values

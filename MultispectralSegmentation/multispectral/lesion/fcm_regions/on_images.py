@@ -51,13 +51,6 @@ def prepare(images: Sequence[Volume]) -> Scan:
     return replace(scan, channels=channels, mask=covered, grid=grid)
 
 
-def outline_regions(
-    scan: Scan, settings: DetectSettings, window: Window, progress: Progress
-) -> dict[str, Volume]:
-    found = outlined(scan, settings, window, progress)
-    return {"lesion": found.lesion, **found.maps}
-
-
 def outlined(scan: Scan, settings: DetectSettings, window: Window, progress: Progress) -> Outlined:
     last = np.subtract(scan.grid.shape, 1)
     seeds, exclusions = (

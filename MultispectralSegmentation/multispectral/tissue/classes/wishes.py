@@ -35,7 +35,7 @@ def _grouped(tree: ClassTree, text: str) -> ClassTree:
     name, _, members = (part.strip() for part in text.rpartition("="))
     nodes = {node.label: node for member in members.split("+") for node in _named(tree, member, "group")}
     if name and len(nodes) == 1:
-        return tree.renamed(*nodes, name=name)
+        return tree.renamed(next(iter(nodes)), name)
     return tree.grouped(list(nodes), name or " + ".join(node.name for node in nodes.values()))
 
 
