@@ -8,16 +8,13 @@ from common import BRATS_TARGETS, brain_voxels, brats_cases, dice, print_table, 
 from multispectral import (
     ClassifySettings,
     ClassTree,
-    ClusterSettings,
     Segmentation,
     Volume,
     classify,
-    cluster,
     read_segmentation,
     read_volume,
 )
 from multispectral.classifiers import Bayes, KMeans, NearestNeighbors
-from multispectral.phantom import Tissue, example_strokes, make_stroke_phantom
 from multispectral.workflows.classify import ScanClassifier
 
 METHODS = ("auto", "bayes", "knn", "forest", "network")
@@ -105,43 +102,6 @@ def transfer(data):
     print_table(("Method", "Whole", "Core", "Cases flagged as unlike"), rows)
 
 
-def nine_tissues(data):
-    """The first paper's experiment. A cluster is named after the tissue that fills most of it."""
-    images = read_folder(data / "brainweb", ("t1", "t2"))
-    truth = read_volume(data / "brainweb" / "truth.nii.gz")
-    paint = np.zeros_like(truth.array)
-    chosen = np.random.default_rng(0).choice(np.flatnonzero(truth.array), 20_000, replace=False)
-    paint.flat[chosen] = truth.array.flat[chosen]
-    classifier, training, rows = ScanClassifier(images, mask=truth), painted(paint, truth), []
-    for method in ("em", "bayes", "knn", "auto"):
-        for context in ("off", "auto" if method == "auto" else 0.5):
-            if method == "em":
-                settings = ClusterSettings(classes=9, covariance="full", context=context)
-                found = labels_of(cluster(images, settings, mask=truth))
-                names = [
-                    np.bincount(truth.array[found == label], minlength=1).argmax() for label in range(10)
-                ]
-                found = np.take(names, found)
-            else:
-                settings = ClassifySettings(method=method, context=context)
-                found = labels_of(classifier.classify(settings, training=training))
-            each = [dice(found == label, truth.array == label) for label in range(1, 10)]
-            rows.append((method, str(context), *each, np.mean(each)))
-    print_table(("Method", "Context", *TISSUES, "Mean"), rows)
-
-
-def stroke_case(data):
-    """The first paper's stroke patient, as a phantom with ADC and MTT."""
-    phantom, rows = make_stroke_phantom(), []
-    for method in METHODS[:3]:
-        result = classify(phantom.images, ClassifySettings(method=method), training=example_strokes(phantom))
-        for name, tissue in (("Infarct core", Tissue.INFARCT), ("Penumbra", Tissue.PENUMBRA)):
-            found, true = labels_of(result) == tissue, phantom.mask(tissue).array
-            volumes = (f"{mask.sum() * phantom.truth.grid.voxel_ml:.1f}" for mask in (found, true))
-            rows.append((method, name, *volumes, dice(found, true)))
-    print_table(("Method", "Tissue", "Found (mL)", "True (mL)", "Dice"), rows)
-
-
 def speed(data):
     """Fit on 20,000 voxels and predict all. Six clusters serve as labels, which gives many class borders."""
     from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
@@ -173,5 +133,5 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = (strokes, patch, lesions, transfer, nine_tissues, stroke_case, speed)
+    parts = (strokes, patch, lesions, transfer, speed)
     run_parts(__doc__, **{part.__name__: part for part in parts})
