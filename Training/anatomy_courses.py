@@ -27,7 +27,7 @@ _PART_WEIGHTS = {
     "bridge": 0.3,
     "brainstem": 3.0,
     "ventricles": 2.5,
-    "cerebellum": 1.5,
+    "cerebellum": 2.5,
 }
 
 
@@ -41,7 +41,7 @@ def _pose_lessons(trainer: Trainer, dice: Dice, heads: Sequence[Head]) -> Iterat
 
 
 def _part_lessons(trainer: Trainer, dice: Dice, heads: Sequence[Head]) -> Iterator[list[float]]:
-    importance = trainer.tensor([_PART_WEIGHTS.get(name, 0.7) for name in inputs.PART_OUTPUTS])
+    importance = trainer.tensor([_PART_WEIGHTS.get(name, 1.0) for name in inputs.PART_OUTPUTS])
     bridge, ventricles = map(inputs.PART_OUTPUTS.index, ("bridge", "ventricles"))
     importance[bridge] *= 6  # it counts in a sixth of the cells
     for batch in _batches([part_examples(dice, heads, shape) for shape in _PART_PATCHES], dice):
@@ -81,5 +81,5 @@ COURSES = {
     "head-pose": Course(
         3, (32, 48, 64), inputs.IMAGE_MAPS, (), inputs.POSE_OUTPUTS, 3_000, _pose_lessons, blurred
     ),
-    "head-parts": Course(3, (32, 64, 96), inputs.PART_MAPS, (), inputs.PART_OUTPUTS, 16_000, _part_lessons),
+    "head-parts": Course(3, (32, 64, 96), inputs.PART_MAPS, (), inputs.PART_OUTPUTS, 14_000, _part_lessons),
 }

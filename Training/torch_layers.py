@@ -44,6 +44,13 @@ def new_weights(
             "overview facts": (bottom, facts, 0.5),
             "overview spread": (bottom, bottom, 0.5),
         }
+    if block * outputs > 2 * top:
+        wide = 3 * top
+        layers |= {
+            "detail": (wide, top, 1),
+            "detail maps": (wide, block * maps, 1),
+            "detail head": (block * outputs, wide, 0.05),
+        }
     layers |= dict.fromkeys(("bottom 0.0", "bottom 1.0", "bottom 1.1"), (bottom, kernel * bottom, 0.7))
     for level, (width, lower) in enumerate(pairwise(widths)):
         stages = [f"encode {level}.{number}" for number in range(2 if level else 1)]

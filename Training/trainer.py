@@ -43,7 +43,7 @@ class Trainer:
         weights = torch_layers.new_weights(course.axes, course.widths, *sizes)
         self.weights = {name: tensor.to(device).requires_grad_() for name, tensor in weights.items()}
         self.average = {name: tensor.detach().clone() for name, tensor in self.weights.items()}
-        plain = [name for name in weights if name.endswith(("bias", "facts")) or name in ("stem", "head")]
+        plain = [name for name in weights if name.endswith(("bias", "facts", "maps", "stem", "head"))]
         inner = [tensor for name, tensor in self.weights.items() if name not in plain]
         self.optimisers = [
             torch.optim.Muon(inner, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),

@@ -117,6 +117,11 @@ def test_margins_are_the_guidelines_unless_given(given, margins):
     assert (settings.ctv_mm, settings.ptv_mm) == margins
 
 
+def test_the_voxel_that_a_failed_click_leaves_is_no_gtv():
+    with pytest.raises(InputError, match="finds no lesion"):
+        make_targets([Volume(ball(22, 15, 9, 0) | ball(0, 0, 9, 0), IMAGE.grid)], IMAGE)
+
+
 def test_outside_the_head_margins_are_plain():
     gtv = ball(22, 15, 9)
     targets = make_targets([Volume(gtv, IMAGE.grid)], IMAGE)

@@ -21,7 +21,7 @@ from .names import BRAIN, SEGMENTS
 
 # The label maps draw tissue tightly. To lose tissue is worse than to gain a little fluid, so the parts go on
 # by these millimetres.
-_BEYOND_MM = {"brain": 1.2, "cerebellum": 0.7, "brainstem": 0.0, "ventricles": 0.0}
+_BEYOND_MM = {"brain": 2.0, "cerebellum": 0.8}
 # Falx and tentorium fill the fissures up to this many cells wide, and go on one cell past the brain.
 _FISSURE_CELLS = 4
 
@@ -46,8 +46,9 @@ class Anatomy:
     def segmentation(self) -> Segmentation:
         """The segments of `names.SEGMENTS`. One that the images do not show is empty."""
         names = ("left", "below tentorium", "bridge", "cerebellum", "brainstem", "ventricles")
-        left, below, bridge, cerebellum, stem, ventricles = map_threads(
-            lambda name: self._near.spread(self._widened(name)[self._box]), names
+        fields = [*map(self._widened, names), 0.5 - self._share("grey") - self._share("white")]
+        left, below, bridge, cerebellum, stem, ventricles, fluid = map_threads(
+            lambda field: self._near.spread(field[self._box]), fields
         )
         brain, is_left, is_below = self._brain, left > 0, below > 0
         is_stem = brain & (stem > 0) & (stem >= cerebellum)
@@ -58,11 +59,14 @@ class Anatomy:
         tentorium = _sheet(below) & shut
         falx = _sheet(left) & shut & ~is_below & ~tentorium
         masks = (brain, cerebrum & is_left, cerebrum & ~is_left, is_cerebellum, is_stem)
-        return self._segmentation((*masks, brain & (ventricles > 0), falx, tentorium))
+        return self._segmentation((*masks, brain & (ventricles > 0) & (fluid > 0), falx, tentorium))
 
     def chances(self, part: str) -> Volume:
         """The probability of "grey", "white", "lesion" or another part, in a box around the brain."""
-        return Volume(self._near.spread(0.5 + 0.5 * np.tanh(self.odds[part][self._box] / 2)), self._voxels)
+        return Volume(self._near.spread(self._share(part)[self._box]), self._voxels)
+
+    def _share(self, part: str) -> np.ndarray:
+        return 0.5 + 0.5 * np.tanh(self.odds[part] / 2)
 
     def _widened(self, part: str) -> np.ndarray:
         return self.odds[part] + _BEYOND_MM.get(part, 0) * ODDS_PER_MM

@@ -33,7 +33,8 @@ class UNet:
         alone. It can then learn from patches and work on a whole scan.
         """
         activate = self._layers.activate
-        values = self._linear("stem", self._fold(maps))
+        blocks = self._fold(maps)
+        values = self._linear("stem", blocks)
         if facts is not None:
             facts = facts.reshape(len(facts), *[1] * (maps.ndim - 2), -1)
             values = values + self._linear("stem facts", facts)
@@ -51,7 +52,12 @@ class UNet:
         for level, skip in reversed(list(enumerate(skips))):
             values = skip + self._unfold(self._linear(f"up {level}", activate(values)))
             values = self._convolutions(f"decode {level}", values)
-        return self._unfold(self._linear("head", values + self._linear("head mix", activate(values))))
+        odds = self._linear("head", values + self._linear("head mix", activate(values)))
+        if "detail" in self._weights:
+            # With many outputs, a block's few channels cannot say how each of its cells differs.
+            detail = activate(self._linear("detail", activate(values)) + self._linear("detail maps", blocks))
+            odds = odds + self._linear("detail head", detail)
+        return self._unfold(odds)
 
     def _count(self, pattern: str) -> int:
         return len(list(takewhile(lambda number: pattern.format(number) in self._weights, count())))

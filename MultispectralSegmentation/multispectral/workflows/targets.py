@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from ..alignment.registration import register
 from ..anatomy.parts import NoHead, anatomy_of
+from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..image.identity import one_patient
-from ..image.placement import check_one_frame
+from ..image.placement import check_one_frame, trimmed
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..io.transforms import Transform
@@ -41,6 +42,8 @@ def make_targets(
     one_patient([image, planning, anatomy, *drawn], settings.same_patient)
     for mask in drawn:
         check_one_frame(mask, image, settings.same_patient)
+    for mask in gtv_parts:
+        _check_outlined(mask)
     warnings: list[str] = []
     if planning is not None and transform is None and _needs_aligning(image, planning, settings):
         found = register(image, planning, same_patient=settings.same_patient, progress=part(progress, 0, 0.4))
@@ -72,6 +75,16 @@ def make_targets(
         progress=part(progress, 0.7, 1),
     )
     return replace(targets, warnings=warnings + targets.warnings)
+
+
+def _check_outlined(mask: Volume) -> None:
+    from scipy import ndimage
+
+    voxels = trimmed(mask).array
+    if ndimage.label(voxels)[1] == voxels.sum():
+        raise InputError(
+            f"{mask} holds only single voxels, as detect leaves where it finds no lesion. Outline it again."
+        )
 
 
 def _needs_aligning(image: Volume, planning: Volume, settings: GuidelineSettings) -> bool:
