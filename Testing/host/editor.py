@@ -193,7 +193,8 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget, StandIn):
             effect._frame.show()
             effect._call("updateGUIFromMRML")
             effect._call("activate")
-        self._help.setText(self._active._call("helpText") if self._active else "")
+        teaser = self._active._call("helpText").split("<br>")[0] if self._active else ""
+        self._help.setText(teaser and f'{teaser}... <a href="#">Show details.</a>')
 
     def undo(self):
         self._logic.Undo()

@@ -6,7 +6,7 @@ import slicer
 import vtk
 from hypothesis import HealthCheck, given, settings, strategies
 
-from host.scenes import add_grid_transform, add_linear_transform, add_volume, labels_of, paint
+from host.scenes import add_grid_transform, add_linear_transform, add_volume, add_warp, bend, labels_of, paint
 from multispectral import Grid, InputError, Segment, Segmentation, Table, Volume
 from multispectral.image.resampling import resample_image, resample_labels
 from MultispectralSlicer.scene.edits import fingerprint
@@ -31,6 +31,7 @@ TRANSFORMS = {
     "shift": lambda: add_linear_transform(SHIFT),
     "turn": lambda: add_linear_transform((2, 1, -1), 12),
     "warp": lambda: add_grid_transform(SHIFT),
+    "bend": lambda: add_warp(bend(20)),
 }
 
 
@@ -217,3 +218,19 @@ def test_a_frame_outlives_new_intensities_but_not_another_grid():
     slicer.util.updateVolumeFromArray(node, np.ones((3, 5, 6), np.int16))
     with pytest.raises(InputError, match="resampled"):
         frame.check()
+
+
+@pytest.mark.parametrize(("mm", "counts"), [(0.002, False), (1.5, False), (4, True)])
+def test_a_warp_of_less_than_a_voxel_counts_as_no_transform(reference, mm, counts):
+    other = add_volume(Volume(blocks().layers[0], GRID.subgrid(0.3, 1, GRID.shape), "Other"))
+    other.SetAndObserveTransformNodeID(add_warp(bend(mm)).GetID())  # within the volume, by 0.6 of `mm`
+    read = readVolume(other, Frame(reference))
+    assert read.grid.same_as(GRID) == counts and np.array_equal(read.array, blocks().layers[0]) != counts
+
+
+def test_segments_have_what_slicers_dicom_export_looks_for(segmentation):
+    for id in "abc":
+        segment, kind = segmentation.GetSegmentation().GetSegment(id), vtk.reference("")
+        assert segment.GetRepresentation("Binary labelmap").GetPointData().GetArray("ImageScalars")
+        assert segment.GetTag("DICOM.SegmentAlgorithmType", kind) and kind == "SEMIAUTOMATIC"
+        assert segment.HasTag("DICOM.SegmentAlgorithmName")

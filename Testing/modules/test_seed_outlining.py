@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from host import editor, scenes, user
 from host.mouse import Mouse
 from multispectral import DetectSettings
 from MultispectralSlicer.scene.sequences import volumesOnView
+from MultispectralSlicer.scene.store import Channel, asChannels
 from SeedTumorDetectLib.logic.plans import Plan, segmentList
 
 TUMOUR, CYST, AIR, NORMAL = (32, 18, 18), (-30, -44, 18), (150, 150, 18), (-25, 30, 30)
@@ -404,3 +406,26 @@ def test_a_fresh_start_is_light_and_says_what_is_missing(tmp_path, folders, chec
     )
     command = [sys.executable, "-c", script, *(ROOT / folder for folder in folders)]
     subprocess.run(command, env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")}, cwd=tmp_path, check=True)
+
+
+def test_a_click_on_a_sequence_that_lies_off_the_others_aligns_it_and_finds_what_was_clicked(
+    panel, mouse, volumes
+):
+    volumes[3].SetOrigin(np.add(volumes[3].GetOrigin(), (-33, 0, 0)))
+    slicer.util.setSliceViewerLayers(background=volumes[3])
+    panel.store.setChannels(asChannels(volumes[::2] + volumes[1::2]))
+    mark(panel, mouse, np.add(TUMOUR, (-33, 0, 0)))
+    assert "aligned" in panel.jobs.message.text and panel.outline.acceptButton.enabled
+    assert np.linalg.norm(np.subtract(clicks(panel)[0][0], TUMOUR)) < 1
+    assert [node.GetParentTransformNode() is not None for node in volumes] == [False, False, False, True]
+    expected = core(seeds=[TUMOUR]).mask.array > 0
+    assert np.sum(draft(panel) ^ expected) < 0.1 * expected.sum()
+
+
+def test_the_rows_show_what_unnamed_images_were_taken_for(panel, mouse, volumes):
+    panel.store.setChannels([Channel(node, None) for node in volumes])
+    mark(panel, mouse, TUMOUR)
+    unnamed = [replace(image, role=None) for image in PHANTOM.images]
+    expected = multispectral.detect(unnamed, DetectSettings(seeds=[TUMOUR]))
+    assert [role for _node, role in panel.store.channels()] == list(expected.roles) and any(expected.roles)
+    assert np.array_equal(draft(panel), expected.mask.array)

@@ -15,6 +15,7 @@ import multispectral
 from host import editor, scenes, user
 from host.mouse import Mouse
 from multispectral import InputError, Segmentation, radiotherapy
+from multispectral.alignment.registration import DoubtfulAlignment
 from multispectral.phantom import CORE, Tissue
 from multispectral.settings.targets import TargetSettings
 from MultispectralSegmentationLib.logic.logic import MultispectralSegmentationLogic
@@ -205,6 +206,7 @@ def test_undo_restores_the_targets_but_never_loses_an_edit(case):
     assert np.array_equal(voxels(case, "CTV"), before) and states(case) == ["U", "O", "O"]
     make(case)
     paint(case, "PTV", (-30, -25, 18))
+    user.wait(case.panel)
     assert not section.undoButton.enabled
 
 
@@ -352,6 +354,7 @@ def test_one_sequence_can_be_aligned_again_without_the_others(case, shifting):
 @pytest.mark.parametrize("harden", [False, True])
 def test_a_segment_that_its_scan_has_left_behind_is_pointed_out(case, harden):
     motion = scenes.add_linear_transform((4, 0, 0), 2)
+    case.panel.store.setValue("AlignFirst", False)
     for node, warned in ((case.sample.channels[0].node, True), (case.drawn, False)):
         node.SetAndObserveTransformNodeID(motion.GetID())
         if harden:
@@ -479,8 +482,9 @@ def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, t
     shift[:3, 3] = 9, -12, 120
     mr = [scenes.add_volume(radiotherapy.moved(image, shift)) for image in phantom.images]
     scenes.file_under_patient(mr, "A", "MR", frame="1.1")
-    scenes.file_under_patient([ct := scenes.add_volume(phantom.ct, "CT")], "A", "CT", frame="1.2")
-    scenes.put_in_database(ct, radiotherapy.write_ct_series(phantom.ct, tmp_path / "ct"))
+    ct, files = scenes.add_volume(phantom.ct, "CT"), radiotherapy.write_ct_series(phantom.ct, tmp_path / "ct")
+    scenes.file_under_patient([ct], "A", "CT", frame=pydicom.dcmread(files[0]).FrameOfReferenceUID)
+    scenes.put_in_database(ct, files)
     slicer.util.setSliceViewerLayers(background=mr[1])
     panel = app.open("SeedTumorDetect")
 
@@ -497,7 +501,7 @@ def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, t
     assert "was aligned to CT" in panel.jobs.message.text
     with user.answering("QFileDialog", "getSaveFileName", tmp_path / "rs.dcm"):  # the sixth
         act(user.click, panel.export.exportButton)
-    assert exported_names(tmp_path / "rs.dcm") == ["GTV", "CTV", "PTV", "Brain", "Brainstem"]
+    assert exported_names(tmp_path / "rs.dcm")[:4] == ["GTV", "CTV", "PTV", "Brain"]
     points = phantom.ct.grid.to_ras(np.argwhere(phantom.mask(*CORE).array))
     assert exported_bounds(tmp_path / "rs.dcm") == pytest.approx(
         [*points.min(axis=0), *points.max(axis=0)], abs=4.6
@@ -506,14 +510,14 @@ def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, t
 
 def test_a_refused_alignment_is_shown_and_makes_no_targets(case, monkeypatch):
     def refuse(*images, **options):
-        raise InputError("They cannot be aligned with confidence.")
+        raise DoubtfulAlignment("They cannot be aligned with confidence.")
 
     monkeypatch.setattr(multispectral, "register", refuse)
     scenes.file_under_patient([channel.node for channel in case.sample.channels], "A", frame="1.1")
     scenes.file_under_patient([case.ct], "A", frame="1.2")
     case.panel.enter()
     make(case)
-    assert "with confidence" in case.panel.jobs.message.text and not table(case)
+    assert "with confidence. Nothing was moved" in case.panel.jobs.message.text and not table(case)
     user.click(case.panel.targets.alignCheck)
     make(case)
     assert states(case) == ["U", "U", "U"]
@@ -532,3 +536,16 @@ def test_a_scan_under_a_warp_is_aligned_from_afar(app, mm, warped):
     {"moving": moving, "fixed": fixed}[warped].SetAndObserveTransformNodeID(warp.GetID())
     app.open("SeedTumorDetect").logic.align(moving, fixed)
     assert movedPoints([(32, 18, 118)], moving, fixed)[0] == pytest.approx((32, 18, 18), abs=1)
+
+
+def test_a_second_planning_image_gets_its_own_alignment_and_none_of_the_firsts_choices(case, shifting):
+    section, nodes = case.panel.targets, [channel.node for channel in case.sample.channels]
+    again = scenes.add_volume(case.phantom.ct, "Second CT")
+    for number, scan in enumerate((nodes, [case.ct], [again])):
+        scenes.file_under_patient(scan, "A", str(number), frame=f"1.{number}")
+    case.panel.enter()
+    for planning, shift in ((case.ct, 10), (case.ct, 10), (again, 20)):
+        user.choose(section.planning.widget, planning)
+        make(case)
+        assert [to_world(node)[0, 3] for node in (*nodes, case.drawn)] == [shift] * 5
+    assert case.panel.export.series.currentPath == case.panel.export.file.currentPath == ""

@@ -72,6 +72,7 @@ def main(folder=None):
     slicer.util.setSliceViewerLayers(background=slicer.util.getNode("Head phantom t1c"))
     user.choose(panel.outline.target.widget, "Enhancing tumour, necrosis and oedema")
     mark(panel, TUMOUR)
+    user.click(panel.measure.separately)
     press(panel.measure.measureButton)
     save("panel", panel.outline, panel.measure)
 

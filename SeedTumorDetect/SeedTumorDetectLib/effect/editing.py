@@ -13,17 +13,16 @@ from MultispectralSlicer.scene.segments import croppedMask, labelmapGrid, ownGri
 from MultispectralSlicer.scene.store import Channel, SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 
-from ..outlining.gestures import Gesture
-from ..outlining.outliner import Outline, Outliner
+from ..outlining.outliner import Mark, Outline, Outliner
 from ..outlining.patches import labelsOn
 from ..outlining.records import keyOf, recordOf
 
 
 class Step(NamedTuple):
-    """A mark, with what was chosen when it was made. Without a gesture, the marks are answered again."""
+    """A mark, with what was chosen when it was made. Without one, the segment's marks are answered again."""
 
     segment: SegmentChoice
-    gesture: Gesture | None
+    mark: Mark | None
     channels: Sequence[Channel]
     settings: DetectSettings
 
@@ -34,7 +33,7 @@ def stepTask(effect: Any, outliner: Outliner, step: Step) -> Task[list[str]] | N
         return None
     write = partial(_write, effect, step.segment)
     return outliner.task(
-        step.channels, step.settings, step.segment, step.gesture, write, ownGrid(step.segment.node)
+        step.channels, step.settings, step.segment, step.mark, write, ownGrid(step.segment.node)
     )
 
 

@@ -24,8 +24,8 @@ from ..logic.logic import SeedTumorDetectLogic
 from ..marking.queue import MarkQueue
 from ..marking.tools import MarkTools
 from ..outlining.gestures import Gesture
-from ..outlining.offers import applicable, takesThreshold, targetsOffered
-from ..outlining.outliner import Outliner
+from ..outlining.offers import applicable, settingLabels, targetsOffered, unusedSettings
+from ..outlining.outliner import Mark, Outliner
 from ..outlining.sizes import Sizes, sizeText
 from .editing import Step, stepTask
 from .sequences import SequencePicker
@@ -96,14 +96,14 @@ class EffectOptions(VTKObservationMixin):
         segment, channels, settings = self._segment(), self.sequences.channels(), self._settings()
         self.sequences.refresh()
         self.samePatient.refresh()
-        self.threshold.refresh(takesThreshold(channels))
+        self.rarer.refresh(hidden=unusedSettings(channels))
         offered = targetsOffered(settings, channels)
         # Parts take three segments, so they are begun in Seed Tumor Detect, and only corrected here.
         offered = [item for item in offered if (item[0] == "parts") == (settings.target == "parts")]
         self.target.setItems(offered)
         self.target.show(settings.target)
         self._targetRow.visible = len(offered) > 1
-        waiting = [step.gesture for step in self.queue.steps if step.gesture and step.segment == segment]
+        waiting = [step.mark.inWorld for step in self.queue.steps if step.mark and step.segment == segment]
         self.tools.showMarks([*self._outliner.gesturesInWorld(segment), *waiting])
         outlined = segment and self._outliner.recordOf(segment)
         showText(self.figures, sizeText(self._sizes.of([segment])) if segment and outlined else "")
@@ -115,11 +115,12 @@ class EffectOptions(VTKObservationMixin):
         )
         self._targetRow = row(qt.QLabel(_("Outline:")), self.target.widget)
         self._targetRow.layout().setStretch(1, 1)
-        self.threshold = SettingsForm(
+        self.rarer = SettingsForm(
             self._store,
             DetectSettings,
-            {"percent_of_max": _("PET threshold (% of maximum):")},
-            self._setThreshold,
+            settingLabels(),
+            self._change,
+            {"auto": _("Automatic")},
         )
         self.sequences = SequencePicker(
             self._store, SeedTumorDetectLogic().store, self._source, self._askAgain
@@ -129,9 +130,9 @@ class EffectOptions(VTKObservationMixin):
         self.widget = column(
             self.tools.widget,
             self._targetRow,
-            self.threshold.widget,
             label(_("Images to read:")),
             self.sequences.widget,
+            self.rarer.widget,
             self.samePatient.widget,
             self.figures,
             self.jobs.widget,
@@ -170,7 +171,7 @@ class EffectOptions(VTKObservationMixin):
             if self._segment() is None:
                 self._effect.saveStateForUndo()
                 editor.SetSelectedSegmentID(editor.GetSegmentationNode().GetSegmentation().AddEmptySegment())
-            self._add(gesture, self._settings())
+            self._add(Mark.madeIn(view, gesture), self._settings())
 
         self.jobs.attempt(add)
 
@@ -178,7 +179,7 @@ class EffectOptions(VTKObservationMixin):
         self._store.changeSettings(DetectSettings, target=target)
         self._askAgain(target)
 
-    def _setThreshold(self, change: Any) -> None:
+    def _change(self, change: Any) -> None:
         self.jobs.attempt(change)
         self._askAgain()
 
@@ -188,9 +189,9 @@ class EffectOptions(VTKObservationMixin):
             self._add(None, replace(settings, target=target or settings.target))
         self.refresh()
 
-    def _add(self, gesture: Gesture | None, settings: DetectSettings) -> None:
+    def _add(self, mark: Mark | None, settings: DetectSettings) -> None:
         if segment := self._segment():
-            self.queue.add(Step(segment, gesture, self.sequences.channels(), settings))
+            self.queue.add(Step(segment, mark, self.sequences.channels(), settings))
 
     def _changed(self, *event: Any) -> None:
         self.queue.advance()

@@ -7,4 +7,4 @@ class Choices(Store):
     """Only how the user likes to work goes on to the next scan. Folders, files and targets do not."""
 
     def _isShared(self, key: str) -> bool:
-        return key in ("DetectSettings", "WriteMaps", "ExportFormat", "Show3D")
+        return key in ("DetectSettings", "WriteMaps", "ExportFormat", "Show3D", "MeasureSeparately")

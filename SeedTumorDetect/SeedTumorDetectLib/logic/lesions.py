@@ -25,7 +25,7 @@ from MultispectralSlicer.scene.volumes import addNode, readVolume, writeVolume
 from ..outlining.gestures import BOX, CLICK, Gesture
 from ..outlining.marks import OUTSIDE, Marks
 from ..outlining.offers import applicable
-from ..outlining.outliner import Outline, Outliner
+from ..outlining.outliner import Mark, Outline, Outliner
 from ..outlining.patches import trimmed
 from ..outlining.records import Record, presentLabels, saveRecord
 from ..outlining.sizes import Sizes
@@ -56,18 +56,18 @@ class Lesions:
     def settings(self) -> DetectSettings:
         return applicable(self._store.settings(DetectSettings), self._store.channels())
 
-    def stepTask(self, gesture: Gesture | None) -> Task[list[str]]:
-        """With the stored volumes and settings. Without a gesture, the draft's marks are answered again."""
+    def stepTask(self, mark: Mark | None) -> Task[list[str]]:
+        """With the stored volumes and settings. Without a mark, the draft's marks are answered again."""
         asked = self._stepInputs()
 
         def write(outline: Outline) -> list[str]:
             if outline.labels is not None:
-                self._write(outline, asked, isStep=gesture is not None)
-            elif gesture is None:
+                self._write(outline, self._withRoles(outline, asked), isStep=mark is not None)
+            elif mark is None:
                 self.draft.discard()
             return outline.warnings
 
-        return self.outliner.task(self._store.channels(), self.settings, self.draft.segment, gesture, write)
+        return self.outliner.task(self._store.channels(), self.settings, self.draft.segment, mark, write)
 
     def outlineTask(
         self,
@@ -130,6 +130,19 @@ class Lesions:
             holder.forget()
         self.sizes.clear()
         self._samples.clear()
+
+    def _withRoles(self, outline: Outline, asked: Any) -> Any:
+        """Show in the rows what the core took unnamed images for, unless the user has changed something."""
+        if asked != self._stepInputs():
+            return asked
+        channels = self._store.channels()
+        found = [
+            Channel(node, role or seen) for (node, role), seen in zip(channels, outline.roles, strict=True)
+        ]
+        # The kinds that turn up must not take away what was asked for, such as a PET threshold.
+        if found != channels and applicable(self.settings, found) == self.settings:
+            self._store.setChannels(found)
+        return self._stepInputs()
 
     def _stepInputs(self) -> Any:
         settings = self.settings

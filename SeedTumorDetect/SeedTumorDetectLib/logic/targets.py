@@ -17,6 +17,7 @@ from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.changes import segmentState, volumeState
 from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.motion import needsAligning
 from MultispectralSlicer.scene.scans import checkOnePatient, drawnOn, roleOf, scanOf
 from MultispectralSlicer.scene.segments import (
     croppedMask,
@@ -31,7 +32,7 @@ from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.undo import UndoHistory
 from MultispectralSlicer.scene.volumes import addNode, readVolume
 
-from .alignment import Alignment, alignTask, needsAligning
+from .alignment import Alignment, alignTask
 from .anatomy import brainstem, findAnatomy, limitingSegments, readAnatomy, writeAnatomy
 from .outputs import addOutlineNode
 from .plans import KINDS, Plan, allPlans, segmentList, usesAnatomy
@@ -114,12 +115,12 @@ class Targets:
         if stem is None:
             return None
 
-        def overlap() -> float:
+        def overlap() -> float | None:
             from multispectral.radiotherapy.head_limits import overlap_ml
 
             frame, organ = Frame(self.planning), croppedMask(*stem)
             if organ is None:
-                return 0.0
+                return None
             return overlap_ml(
                 readSegment(*target, frame), frame.fromNode(organ, stem.node, interpolate=False)
             )
@@ -291,7 +292,7 @@ class Targets:
         node = self._store.node("TargetTable") or addNode("vtkMRMLTableNode", _("Target volumes"))
         rows = [(state.name, state.volumeMl, self.brainstemMl(state.segment)) for state in self.allStates()]
         columns = (_("Name"), _("Volume (mL)"), _("In the brainstem (mL)"))[
-            : 3 if brainstem(self._store) else 2
+            : 3 if any(row[2] is not None for row in rows) else 2
         ]
         writeTable(Table("Targets", columns, [row[: len(columns)] for row in rows]), node)
         self._store.setNode("TargetTable", node)

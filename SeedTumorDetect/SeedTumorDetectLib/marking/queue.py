@@ -31,6 +31,7 @@ class MarkQueue(Generic[Step]):
         self._jobs, self._owner, self._prepare, self._changed = jobs, owner, prepare, changed
         self.steps: list[Step] = []
         self._started = False
+        self._told: list[str] = []  # by earlier tries of the present step
         self._timer = qt.QTimer(jobs.widget)
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._takeNext)
@@ -45,7 +46,7 @@ class MarkQueue(Generic[Step]):
             self._timer.start(0)
 
     def clear(self) -> None:
-        self.steps, self._started = [], False
+        self.steps, self._started, self._told = [], False, []
         if self._jobs.runningFor(self._owner):
             self._jobs.cancel()
 
@@ -58,7 +59,7 @@ class MarkQueue(Generic[Step]):
 
     def _takeNext(self) -> None:
         if self._started and not self._jobs.runningFor(self._owner):  # done, refused or cancelled
-            self._started = False
+            self._started, self._told = False, []
             del self.steps[0]
             self._changed()
         if self.steps and not self._jobs.running:
@@ -72,7 +73,7 @@ class MarkQueue(Generic[Step]):
 
     def _finish(self, task: Task[list[str]], result: Any) -> list[str]:
         try:
-            return task.finish(result)
-        except Overtaken:
-            self._started = False
+            return [*self._told, *task.finish(result)]
+        except Overtaken as overtaken:
+            self._started, self._told = False, [*self._told, *overtaken.warnings]
             return []

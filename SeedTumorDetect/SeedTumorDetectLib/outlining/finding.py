@@ -1,6 +1,6 @@
 """The core's detector, asked with the marks, and its answer held to the paint. It runs on a job's thread."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,6 +29,7 @@ class Found(NamedTuple):
     segments: list[Segment]
     warnings: list[str]
     maps: Mapping[str, Volume]
+    roles: Sequence[str | None]
 
 
 class NothingMarked(InputError):
@@ -47,7 +48,13 @@ def find(
         warnings += detection.warnings
         if own := detection.found and trimmed(detection.segmentation.labels):
             labels = laidOver(labels, own, image)
-    return Found(labels, list(detection.segmentation.segments), list(dict.fromkeys(warnings)), detection.maps)
+    return Found(
+        labels,
+        list(detection.segmentation.segments),
+        list(dict.fromkeys(warnings)),
+        detection.maps,
+        detection.roles,
+    )
 
 
 def heldToPaint(found: Found, painted: Volume | None, lattice: Grid) -> Volume:

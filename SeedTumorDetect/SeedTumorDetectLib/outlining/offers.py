@@ -26,6 +26,15 @@ def takesThreshold(channels: Sequence[Channel]) -> bool:
     return any(channel.role in ("pet", None) for channel in channels)
 
 
+def settingLabels() -> dict[str, str]:
+    return {"percent_of_max": _("PET threshold (% of maximum):"), "align": _("Align the images:")}
+
+
+def unusedSettings(channels: Sequence[Channel]) -> list[str]:
+    applies = {"percent_of_max": takesThreshold(channels), "align": len(channels) > 1}
+    return [name for name, used in applies.items() if not used]
+
+
 def applicable(settings: DetectSettings, channels: Sequence[Channel]) -> DetectSettings:
     """Without what is hidden for these images, such as the threshold of the last patient's PET."""
     target = settings.target if settings.target in dict(targetsOffered(settings, channels)) else "whole"

@@ -1,9 +1,9 @@
 """One step of outlining: a segment's marks, its edits and one more gesture give its next voxels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 import slicer
@@ -12,15 +12,17 @@ from slicer.i18n import tr as _
 import multispectral
 from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
-from multispectral.base.progress import Progress
+from multispectral.base.progress import Progress, part
 from multispectral.image.grid import Grid
 from multispectral.image.segmentation import Segment
 from multispectral.image.volume import Volume
 from multispectral.settings.detect import DetectSettings
 from MultispectralSlicer.scene.changes import segmentState, volumeState
+from MultispectralSlicer.scene.channelAlignment import canMove, checkChannels, moveChannels
 from MultispectralSlicer.scene.frame import Frame, movedPoints, placement
 from MultispectralSlicer.scene.inputs import PreparedInputs
 from MultispectralSlicer.scene.scans import checkOnePatient
+from MultispectralSlicer.scene.sequences import volumesOnView
 from MultispectralSlicer.scene.store import Channel, SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 
@@ -30,11 +32,34 @@ from .marks import Marks
 from .patches import labelsOn
 from .records import Record, keyOf, presentLabels, recordOf, saveRecord
 
+if TYPE_CHECKING:
+    from multispectral.workflows.channels import Channels
+
 T = TypeVar("T")
 
 
 class Overtaken(InputError):
     """The segment or the volumes changed while the step ran, so it must be taken again."""
+
+    def __init__(self, warnings: Sequence[str] = ()) -> None:
+        super().__init__(_("The segment or the volumes changed meanwhile."))
+        self.warnings = warnings
+
+
+class Mark(NamedTuple):
+    """A gesture in the own coordinates of the volume that it was made on, so that it moves with that."""
+
+    gesture: Gesture
+    volume: "slicer.vtkMRMLScalarVolumeNode | None" = None
+
+    @classmethod
+    def madeIn(cls, view: "slicer.vtkMRMLSliceNode", gesture: Gesture) -> "Mark":
+        volume = next(iter(volumesOnView(view)), None)
+        return cls(gesture.moved(partial(movedPoints, source=None, target=volume)), volume)
+
+    @property
+    def inWorld(self) -> Gesture:
+        return self.gesture.moved(partial(movedPoints, source=self.volume, target=None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +73,7 @@ class Outline:
     frame: Frame
     warnings: list[str]
     maps: Mapping[str, Volume]
+    roles: Sequence[str | None] = ()
 
     def record(
         self,
@@ -69,17 +95,18 @@ class Outliner:
     def __init__(self) -> None:
         self._detector = PreparedInputs(lambda inputs: multispectral.LesionDetector(inputs.images))
         self._records = Cache()
+        self._aligned: list[Hashable] = []
 
     def task(
         self,
         channels: Sequence[Channel],
         settings: DetectSettings,
         segment: SegmentChoice | None,
-        gesture: Gesture | None,
+        mark: Mark | None,
         write: Callable[[Outline], T],
         lattice: Grid | None = None,
     ) -> Task[T]:
-        """`gesture` is in world coordinates; without one, the segment's marks are answered again.
+        """Without a `mark`, the segment's marks are answered again. Volumes that lie off the first are moved.
 
         The labels lie on `lattice`, which is in the segmentation's coordinates, or else on the first volume.
         """
@@ -92,15 +119,24 @@ class Outliner:
             record = (recordOf(segment) or blank).withEdits(segment.node)
         marks, present = _inFrame(record, segment, frame)
         grid = _latticeInFrame(lattice, segment, frame)
-        gesture = gesture and gesture.moved(frame.fromWorld)
+        gesture = mark.inWorld.moved(frame.fromWorld) if mark else None
         started = _state(channels, segment, record)
 
-        def finish(outline: Outline) -> T:
-            if started != _state(channels, segment, record):
-                raise Overtaken(_("The segment or the volumes changed meanwhile."))
-            return write(outline)
+        # Once is enough: whatever is left, the core takes into account by itself.
+        aligning = canMove(channels) and self._aligned != [volumeState(channel.node) for channel in channels]
 
-        def compute(progress: Progress) -> Outline:
+        def finish(outcome: "Outline | Channels") -> T:
+            if started != _state(channels, segment, record):
+                raise Overtaken
+            if isinstance(outcome, Outline):
+                return write(outcome)
+            warnings = moveChannels(channels, inputs, outcome)
+            self._aligned = [volumeState(channel.node) for channel in channels]
+            raise Overtaken(warnings)
+
+        def compute(progress: Progress) -> "Outline | Channels":
+            if aligning and (checked := checkChannels(inputs, settings, part(progress, 0, 0.1))).motions:
+                return checked
             after = marks.after(gesture, grid) if gesture else marks
             outline = _outline(detector, settings, after, gesture, frame, grid, progress)
             if outline.labels and present and gesture and not any(item.inside for item in after.gestures):
@@ -168,7 +204,9 @@ def _outline(
         advice = _("No lesion stands out here. If there is one, drag a box around it.")
         return Outline(None, [], marks, settings.target, frame, [advice], {})
     labels = heldToPaint(found, marks.painted, lattice)
-    return Outline(labels, found.segments, marks, settings.target, frame, found.warnings, found.maps)
+    return Outline(
+        labels, found.segments, marks, settings.target, frame, found.warnings, found.maps, found.roles
+    )
 
 
 def _inFrame(

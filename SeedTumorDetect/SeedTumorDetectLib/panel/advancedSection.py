@@ -9,7 +9,7 @@ from MultispectralSlicer.ui.form import SettingsForm
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
-from ..outlining.offers import takesThreshold
+from ..outlining.offers import settingLabels, unusedSettings
 from .searchLimit import SearchLimit
 from .sections import Section
 
@@ -20,8 +20,7 @@ class AdvancedSection(Section):
         self.limit = panel.follow(SearchLimit(panel))
         self.form.addRow(self.limit.widget)
         labels = {
-            "percent_of_max": _("PET threshold (% of maximum):"),
-            "align": _("Align the volumes:"),
+            **settingLabels(),
             "method": _("Method:"),
             "classes": _("Classes:"),
             "norm": _("Distance:"),
@@ -51,9 +50,7 @@ class AdvancedSection(Section):
         self.addStatus()
 
     def refresh(self) -> None:
-        channels = self.store.channels()
-        applies = {"percent_of_max": takesThreshold(channels), "align": len(channels) > 1}
-        self.settings.refresh(hidden=[name for name, used in applies.items() if not used])
+        self.settings.refresh(hidden=unusedSettings(self.store.channels()))
         self.mapsCheck.visible = self.store.settings(DetectSettings).method == "fcm-regions"
         self.mapsCheck.checked = self.store.value("WriteMaps", False)
         self.reason.visible = False

@@ -1,11 +1,13 @@
 """The section that measures each lesion, and its change since a baseline."""
 
+from functools import partial
+
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from multispectral.settings.measure import MeasureSettings
-from MultispectralSlicer.ui.controls import Choice, button, fitRows
+from MultispectralSlicer.ui.controls import Choice, button, checkBox, fitRows
 from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
@@ -36,6 +38,12 @@ class MeasureSection(Section):
         )
         self.form.addRow(_("Lesions:"), panel.follow(self.lesions).widget)
         self.form.addRow(_("Compare with:"), panel.follow(self.baseline).widget)
+        self.separately = checkBox(
+            _("Also each separate lesion of a segment"),
+            _("Pieces that do not touch get a row each, largest first."),
+            partial(self.store.setValue, "MeasureSeparately"),
+        )
+        self.form.addRow(self.separately)
         self.measureButton = button(
             _("Measure"),
             _("Volume, diameters, place and intensities of each lesion, and SUV on PET."),
@@ -54,6 +62,7 @@ class MeasureSection(Section):
     def refresh(self) -> None:
         ready = self._lesions() and self.store.channels()
         self.enable(self.measureButton, "" if ready else _("Outline a lesion, or choose a segmentation."))
+        self.separately.checked = self.store.value("MeasureSeparately", True)
         titles = [title for title in self.store.value("Measured", []) if self.store.node(f"Measured.{title}")]
         self.tables.setItems([(title, title) for title in titles])
         table = self.store.node(f"Measured.{self.tables.value()}")
@@ -61,6 +70,7 @@ class MeasureSection(Section):
         if self.view.mrmlTableNode() is not table:
             self.view.setMRMLTableNode(table)
         if table is not None:
+            self.view.setColumnHidden(0, table.GetColumnName(0) == "Label")
             self.view.resizeColumnsToContents()
             fitRows(self.view, min(table.GetNumberOfRows(), _MOST_ROWS))
 
@@ -69,7 +79,7 @@ class MeasureSection(Section):
         return self.store.node("Measure") or self.store.node("Lesions") or next(gtv, None)
 
     def _measure(self) -> None:
-        settings, baseline = MeasureSettings(lesions=True), self.store.node("Baseline")
+        settings, baseline = MeasureSettings(lesions=self.separately.checked), self.store.node("Baseline")
         self.start(
             lambda: measureTask(self.store, self._lesions(), self.store.channels(), settings, baseline)
         )

@@ -22,6 +22,7 @@ from ..marking.tools import EVENTS, MarkTools, instructions
 from ..marking.views import ViewWatch
 from ..outlining.gestures import Gesture
 from ..outlining.offers import targetsOffered
+from ..outlining.outliner import Mark
 from ..outlining.sizes import sizeText
 from .sections import Section
 
@@ -33,18 +34,16 @@ class OutlineSection(Section):
         super().__init__(panel, layout, _("Outline a lesion"), collapsed=False)
         self._lesions, self._draft, self._accepted = self.logic.lesions, self.logic.lesions.draft, accepted
         self.viewed = ViewedScan(self.store)
-        self.queue: MarkQueue[Gesture | None] = MarkQueue(self.jobs, self, self._stepTask, self._storeQueue)
+        self.queue: MarkQueue[Mark | None] = MarkQueue(self.jobs, self, self._stepTask, self._storeQueue)
         self._views = ViewWatch(self._listen)
         self._tried: Any = None
         self._buildInputs()
         self._buildButtons()
 
     def refresh(self) -> None:
-        self.queue.advance()
         channels, draft = self.store.channels(), self._draft.segments
-        waiting = [step for step in self.queue.steps if step]
-        if self._views.on:
-            self.tools.showMarks([*self._lesions.outliner.gesturesInWorld(self._draft.segment), *waiting])
+        waiting = [step.inWorld for step in self.queue.steps if step]
+        self.tools.showMarks([*self._lesions.outliner.gesturesInWorld(self._draft.segment), *waiting])
         settings = self._lesions.settings
         self.target.setItems(offered := targetsOffered(settings, channels))
         self.target.show(settings.target)
@@ -76,7 +75,7 @@ class OutlineSection(Section):
         if not self.queue.steps:
             stored = [Gesture(*step) for step in self.store.value("Waiting", [])]
             for gesture in (*stored, *self._lesions.adoptClicks()):
-                self.queue.add(gesture)
+                self.queue.add(Mark(gesture))
         if not self.queue.steps and self._isDue():
             self._tried = self._lesions.inputs()
             self.queue.add(None)
@@ -136,7 +135,7 @@ class OutlineSection(Section):
     def _onMarked(self, gesture: Gesture, view: "slicer.vtkMRMLSliceNode") -> None:
         self.viewed.followMark(view)
         if self.store.channels():
-            self.queue.add(gesture)
+            self.queue.add(Mark.madeIn(view, gesture))
 
     def _isDue(self) -> bool:
         """Inputs that were refused are not tried again."""
@@ -144,13 +143,13 @@ class OutlineSection(Section):
             self._lesions.outOfDate and bool(self.store.channels()) and self._lesions.inputs() != self._tried
         )
 
-    def _stepTask(self, gesture: Gesture | None) -> Task[list[str]] | None:
+    def _stepTask(self, mark: Mark | None) -> Task[list[str]] | None:
         self.takeMessages()
-        return self._lesions.stepTask(gesture) if gesture or self._lesions.outOfDate else None
+        return self._lesions.stepTask(mark) if mark or self._lesions.outOfDate else None
 
     def _storeQueue(self) -> None:
         """So that a scene that is saved during a correction still gets it."""
-        self.store.setValue("Waiting", [step for step in self.queue.steps if step])
+        self.store.setValue("Waiting", [step.inWorld for step in self.queue.steps if step])
         self.panel.update()
 
     def _undo(self) -> None:

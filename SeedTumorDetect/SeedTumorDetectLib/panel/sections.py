@@ -89,7 +89,7 @@ class SegmentListPicker:
         choice = Choice([], self._toolTip, lambda segment: self._setSegment(index, segment))
         toolTip = _("How far the CTV may go on, in mm, after it has entered this barrier.")
         box = spinBox((0, MAX_MARGIN_MM), toolTip, lambda mm: self._setAllowance(index, mm), decimals=1)
-        box.prefix, box.suffix = _("CTV may go in "), _(" mm")
+        box.prefix, box.suffix = _("up to "), _(" mm in")
         self.choices.append(choice)
         self.allowances.append(box)
         made = row(choice.widget, box)

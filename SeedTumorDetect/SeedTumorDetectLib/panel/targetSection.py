@@ -51,7 +51,9 @@ class TargetSection(Section):
         self.form.addRow(row(self.updateButton, self.undoButton, self.editButton))
         self.addStatus()
         self.table = qt.QTableWidget(0, 4)
-        self.table.setHorizontalHeaderLabels([_("Name"), _("mL"), _("In brainstem"), _("State")])
+        self.table.setHorizontalHeaderLabels(
+            [_("Name"), _("Volume (mL)"), _("In brainstem (mL)"), _("State")]
+        )
         self.table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self.table.horizontalHeader().stretchLastSection = True
         self.table.verticalHeader().visible = False

@@ -61,9 +61,12 @@ class SeedTumorDetectWidget(Panel):
     def refresh(self) -> None:
         self._watchVolumes()
         self._outputs = list(filter(None, map(self.store.node, _OUTPUTS)))
-        super().refresh()
-        if self._entered and not self._catchingUp:
-            self._timer.start(_REST_MS)
+        self.outline.queue.advance()
+        # While another module is showing, its edits need not pay for this: entering catches up.
+        if self._entered:
+            super().refresh()
+        if not self._catchingUp:
+            self._lookSoon()
 
     def enter(self) -> None:
         self._entered = True
@@ -141,6 +144,5 @@ class SeedTumorDetectWidget(Panel):
         self._lookSoon()
 
     def _lookSoon(self, *event: Any) -> None:
-        # While another module is showing, each brush stroke need not pay for this: entering catches up.
         if self._entered:
             self._timer.start(_REST_MS)
