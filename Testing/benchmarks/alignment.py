@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 from common import brats_cases, dice, print_table, read_brats, run_parts, timed
-from image_pairs import bad_pairs, direction, error_mm, good_pairs, motion, tissue_points
+from image_pairs import bad_pairs, direction, error_mm, good_pairs, motion
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import multispectral as ms
-from multispectral.image.resampling import resampled
+from multispectral.alignment.channels import in_place
+from multispectral.image.resampling import moved, resampled
 from multispectral.settings.inputs import ChannelSettings
 from multispectral.workflows.channels import checked_channels
 
@@ -48,12 +50,14 @@ def error_rates(data, set_aside, repeats, most):
 
 
 def deepest_point(case):
-    from scipy import ndimage
-
     labels = ms.read_volume(case / "seg.nii.gz")
     sparse = labels.crop(np.s_[::2, ::2, ::2])
     depth = ndimage.distance_transform_edt(sparse.array > 0)
     return sparse.grid.to_ras(np.unravel_index(depth.argmax(), depth.shape))
+
+
+def shift(mm, random):
+    return motion(Rotation.identity(), mm * direction(random), np.zeros(3))
 
 
 def channels(data):
@@ -67,14 +71,25 @@ def channels(data):
             lambda images=images: checked_channels([replace(images[0]), *images[1:]], ChannelSettings()), 3
         )
         row = [len(found.motions), 1000 * check, check / job]
+        for mm in (1, 3):
+            row.append(
+                np.mean([not in_place(images[0], moved(one, shift(mm, random))) for one in images[1:]])
+            )
         for mm in (8, 15, 25):
-            shift = motion(Rotation.identity(), mm * direction(random), tissue_points(images[0]).mean(axis=0))
-            off = [*images[:3], resampled(images[3], shift, images[3])]
+            off = [*images[:3], resampled(images[3], shift(mm, random), images[3])]
             for align in ("off", "auto"):
                 row.append(dice(ms.detect(off, replace(click, align=align)).mask.array, expected.mask.array))
         rows.append(row)
     dices = [f"Dice, {mm} mm, {align}" for mm in (8, 15, 25) for align in ("off", "auto")]
-    columns = ("", "Aligned images moved", "Check (ms)", "Share of a click", *dices)
+    columns = (
+        "",
+        "Aligned images moved",
+        "Check (ms)",
+        "Share of a click",
+        "Found at 1 mm",
+        "Found at 3 mm",
+        *dices,
+    )
     summaries = (("Mean", np.mean), ("Least", np.min), ("Most", np.max))
     print_table(columns, [(name, *summary(rows, axis=0)) for name, summary in summaries])
 

@@ -162,6 +162,12 @@ def test_a_head_that_cannot_be_aligned_is_refused(phantom):
         checked_channels([phantom.images[0], stretched], AUTO)
 
 
+def test_a_mirrored_channel_is_refused(phantom):
+    flipped = replace(phantom.images[3], array=phantom.images[3].array[..., ::-1])
+    with pytest.raises(ms.InputError, match="left and right"):
+        checked_channels([phantom.images[2], flipped], AUTO)
+
+
 def test_a_map_without_anatomy_stays(phantom):
     noise = np.random.default_rng(0).random(phantom.ct.grid.shape)
     images = [phantom.images[0], replace(phantom.ct, array=noise, role="tmax")]

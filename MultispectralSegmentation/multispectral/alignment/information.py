@@ -121,8 +121,8 @@ class Information:
         """The curvature is the sum of the squares of the points' own slopes, as for any likelihood."""
         seen, arms = self._look(poses, with_slopes=True), self.cloud.arms
         scores, gains = self._gains(seen)
-        rises = np.gradient(gains, axis=2).ravel()
-        pulls = rises.take(seen.cells) * seen.lower + rises[1:].take(seen.cells) * seen.upper
+        rises = np.diff(gains.ravel())
+        pulls = rises.take(seen.cells) * (seen.lower + seen.upper)
         forces = np.empty((len(poses), 6, arms.shape[1]), np.float32)
         to_probe = (self._sample.bins * self._to_index @ poses)[:, :3, :3].astype(np.float32).swapaxes(1, 2)
         forces[:, :3] = to_probe @ np.stack(seen.slopes, axis=1) * pulls[:, None]

@@ -5,6 +5,7 @@ from functools import cache, partial
 import numpy as np
 
 from .information import Information, Sample
+from .poses import mirrors
 from .subject import Subject
 
 TOLERATED_MM = 2.0
@@ -12,6 +13,7 @@ _STEP_MM = 2.5
 _STEPS = _STEP_MM * np.concatenate([np.zeros((1, 6)), np.eye(6), -np.eye(6)])
 # The share of the score that a step must lose on average, for a peak not to be noise.
 _LEAST_LOSS = 0.04
+_MIRRORED = 1.1
 # Points and bins, and how near the tolerance an offset must be for a closer look.
 _GLANCE = (2000, 16)
 _LOOKS = ((4000, 24, 0.4), (16_000, 48, 0))
@@ -23,8 +25,13 @@ class OffsetCheck:
 
     def in_place(self, other: Subject) -> bool:
         """True if `other` plainly lies within the tolerance. False also where this look cannot tell."""
-        pose = np.eye(4)
-        if _is_peak(Information(self._sample(*_GLANCE), other), pose):
+        pose, grid = np.eye(4), other.image.grid
+        glance = Information(self._sample(*_GLANCE), other)
+        # A head in an atlas's space lies on its own mirror image, with the lesion on the other side.
+        own, *flipped = glance.scores(np.array([pose, *mirrors(grid, grid.corners().mean(axis=0))]))
+        if max(flipped) > _MIRRORED * own:
+            return False
+        if _is_peak(glance, pose):
             return True
         for points, bins, doubt_mm in _LOOKS:
             look = Information(self._sample(points, bins), other)

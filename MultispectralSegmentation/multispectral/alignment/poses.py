@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..image.grid import Grid
+
 # Gradients hold noise, which makes Newton's steps too short.
 _OVERSTEP, _MOMENTUM = 1.5, 0.6
 _SETTLED = 0.01
@@ -70,6 +72,27 @@ class Cloud:
                 break
         return poses, scores
 
+    def settle(self, step: Step, pose: np.ndarray, rounds: int, reach: float) -> np.ndarray:
+        """The summit near a pose, by strides that are halved when they do not gain.
+
+        On fine detail Newton's steps point the right way, but can be a hundred times too short.
+        """
+        (score,), (direction,) = step(pose[None])
+        stride, last = reach / 3, np.zeros(6)
+        for _ in range(rounds):
+            heading = direction / (np.linalg.norm(direction) + 1e-12) + _MOMENTUM * last
+            heading /= np.linalg.norm(heading) + 1e-12
+            tried = pose @ self.motions(stride * heading[None])
+            (reached,), (onward,) = step(tried)
+            if reached > score:
+                pose, score, direction, last = tried[0], reached, onward, heading
+                stride = min(1.3 * stride, reach)
+            else:
+                stride, last = stride / 2, np.zeros(6)
+            if stride < 2 * _SETTLED * reach:
+                break
+        return pose
+
 
 def newton_steps(curvatures: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Of `(n, 6, 6)` and `(n, 6)`. What the images leave open, such as a ball's turn, stays as it is."""
@@ -84,6 +107,16 @@ def rotations(quaternions: np.ndarray) -> np.ndarray:
     cross[:, [2, 0, 1], [1, 2, 0]] = unit[:, 1:]
     cross -= cross.swapaxes(1, 2)
     return np.eye(3) + 2 * unit[:, :1, None] * cross + 2 * cross @ cross
+
+
+def mirrors(grid: Grid, centre: np.ndarray) -> np.ndarray:
+    """`(3, 4, 4)`: each voxel axis reversed about an RAS point, as a wrong header would have it."""
+    normals = np.linalg.inv(grid.index_to_ras)[:3, :3]
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    matrices = np.tile(np.eye(4), (3, 1, 1))
+    matrices[:, :3, :3] -= 2 * normals[:, :, None] * normals[:, None]
+    matrices[:, :3, 3] = centre - matrices[:, :3, :3] @ centre
+    return matrices
 
 
 def degrees(matrix: np.ndarray) -> float:

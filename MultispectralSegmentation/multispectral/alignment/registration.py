@@ -34,7 +34,14 @@ class Registration:
 
 
 class DoubtfulAlignment(InputError):
-    """What `keep_doubtful` overrules."""
+    """What `keep_doubtful` overrules. `reason` is the message without that advice."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.reason} To get the best fit all the same, and check it by eye, use --keep-doubtful."
 
 
 @one_blas_thread()
@@ -64,7 +71,7 @@ def register(
     if fit.doubt and not keep_doubtful:
         raise DoubtfulAlignment(
             f"{moving} could not be aligned with {fixed}: {fit.doubt}. Do both show the same rigid part of "
-            "one patient? To get the best fit all the same, and check it by eye, use --keep-doubtful."
+            "one patient?"
         )
     if fit.doubt:
         warnings.append(f"The alignment of {moving} is doubtful: {fit.doubt}. Check it by eye.")

@@ -8,22 +8,23 @@ from functools import cached_property
 import numpy as np
 
 from ..base.progress import Progress, silent
+from ..image.resampling import moved
 from ..image.volume import Volume
 from .evidence import agreement
 from .information import Information, Sample
-from .poses import degrees
+from .poses import degrees, mirrors
 from .starts import ShiftSearch, all_turns, quarter_turns, slight_turns
 from .subject import Subject
 
-_COARSE, _MIDDLE, _FINE, _LAST = range(4)
-_POINTS = (1000, 4000, 30_000, 100_000)
-_BINS = (12, 24, 48, 96)
+_COARSE, _MIDDLE, _FINE = range(3)
+# Points and bins at those levels, and for the last tenths of a millimetre.
+_SAMPLES, _LAST_SAMPLE = ((1000, 12), (4000, 24), (30_000, 48)), (100_000, 96)
 _FINEST_MM = 1.2
-_MOST_CELLS = 20_000_000
+_MOST_CELLS = 10_000_000
 # Unrelated images reach this much mutual information, in nats.
 _CHANCE_SCORE = 0.08
-# True poses have shown 0.55 or more, and two patients' heads 0.3 or less.
-_LEAST_AGREEMENT, _PLAIN_AGREEMENT = 0.4, 0.8
+# True poses have shown 0.54 or more, and wrong ones 0.35 or less.
+_LEAST_AGREEMENT, _PLAIN_AGREEMENT = 0.45, 0.8
 # Short of plain agreement, the fit must rest on this patient's own detail, which a mirror image lacks.
 _TELLS_SIDES, _MIRRORED = 0.88, 1.08
 # A pose elsewhere that reaches this share of the best score leaves the choice to chance.
@@ -61,14 +62,12 @@ class Search:
         self._size = size = min(moving.size_mm, fixed.size_mm)
         grid, large = self._probe.image.grid, self._target.image.grid
         coarse = float(np.clip((grid.spacing * grid.shape).min() / 7, size / 56, size / 32))
-        fine = min(size / 160, _FINEST_MM)
-        fine = max(fine, (1000 * large.voxel_ml * np.prod(large.shape) / _MOST_CELLS) ** (1 / 3))
+        self._finest = min(size / 160, _FINEST_MM)
+        fine = max(self._finest, (1000 * large.voxel_ml * np.prod(large.shape) / _MOST_CELLS) ** (1 / 3))
         self._cells = [max(coarse, fine), max((coarse * fine) ** 0.5, fine), fine]
         self._progress, self._done = progress, 0.0
-        self._probes, targets = self._probe.pyramid(self._cells), self._target.pyramid(self._cells)
-        self._coarse_target = targets[_COARSE]
-        self._tones = [Volume(self._target.tones(level.array), level.grid) for level in targets]
-        self._levels = [self._information(level) for level in (_COARSE, _MIDDLE, _FINE)]
+        self._probes, self._targets = self._probe.pyramid(self._cells), self._target.pyramid(self._cells)
+        self._levels = list(map(self._information, _SAMPLES, self._probes, self._targets))
 
     def overlaps(self) -> bool:
         """Whether the images share any of the patient where they lie now."""
@@ -110,12 +109,12 @@ class Search:
 
     @cached_property
     def _shifts(self) -> ShiftSearch:
-        probe, target = self._probes[_COARSE], self._coarse_target
+        probe, target = self._probes[_COARSE], self._targets[_COARSE]
         return ShiftSearch(probe, self._probe.air, target, self._target.air, self._size / 22)
 
-    def _information(self, level: int) -> Information:
-        probe, target = (levels[min(level, _FINE)] for levels in (self._probes, self._tones))
-        return Information(Sample(self._probe, _POINTS[level], _BINS[level], probe), self._target, target)
+    def _information(self, sample: tuple[int, int], probe: Volume, target: Volume) -> Information:
+        tones = Volume(self._target.tones(target.array), target.grid)
+        return Information(Sample(self._probe, *sample, probe), self._target, tones)
 
     def _descend(self, starts: np.ndarray, kept: int) -> np.ndarray:
         return self._climb(_MIDDLE, self._climb(_COARSE, starts, 14, kept)[0], 14, 3)[0]
@@ -160,8 +159,7 @@ class Search:
         elif information.cloud.distances(tied, tied[0]).max() > self._size / 25:
             doubt = "they fit equally well in several places"
         else:
-            last = self._information(_LAST)
-            (pose,), _ = last.cloud.climb(last.step, pose[None], 15, self._cells[_FINE])
+            pose = self._polished(pose)
         return Fit(
             np.linalg.inv(pose) if self._swapped else pose,
             self._probe.travel_mm(pose),
@@ -170,15 +168,19 @@ class Search:
             doubt,
         )
 
+    def _polished(self, pose: np.ndarray) -> np.ndarray:
+        """On the part of the target that matters, since a whole body was searched on coarser cells."""
+        probe, target = self._probes[_FINE], self._targets[_FINE]
+        if self._cells[_FINE] > self._finest:
+            (probe,) = self._probe.pyramid([self._finest])
+            (target,) = self._target.pyramid([self._finest], moved(probe, pose).grid)
+        last = self._information(_LAST_SAMPLE, probe, target)
+        self._report()
+        return last.cloud.settle(last.step, pose, 30, self._finest)
+
     def _mirrored_score(self, pose: np.ndarray) -> float:
-        """A head is so nearly symmetric that its mirror image passes for it. A header flips a voxel axis."""
-        cloud = self._levels[_FINE].cloud
-        normals = np.linalg.inv(self._probe.image.grid.index_to_ras)[:3, :3]
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        mirrors = np.tile(np.eye(4), (3, 1, 1))
-        mirrors[:, :3, :3] -= 2 * normals[:, :, None] * normals[:, None]
-        mirrors[:, :3, 3] = cloud.middle - mirrors[:, :3, :3] @ cloud.middle
-        starts = pose @ mirrors
+        """A head is so nearly symmetric that its mirror image passes for it."""
+        starts = pose @ mirrors(self._probe.image.grid, self._levels[_FINE].cloud.middle)
         starts = np.concatenate([starts, self._climb(_COARSE, starts, 14, 3)[0]])
         best = self._climb(_MIDDLE, starts, 14, 1)[0]
         return float(self._climb(_FINE, best, 4, 1)[1][0])

@@ -89,10 +89,12 @@ class Subject:
         values, step = np.linspace(levels[0], levels[-1], _TONES, retstep=True)
         return float(1 / step), np.interp(values, levels, shares).astype(np.float32)
 
-    def pyramid(self, cells_mm: list[float]) -> list[Volume]:
+    def pyramid(self, cells_mm: list[float], within: Grid | None = None) -> list[Volume]:
         """Float32 means over cells of these sides, coarsest first. No cell is smaller than a voxel."""
         cuts = zip(bounding_box(self._inside, 2), self._strides.tolist(), strict=True)
         image = self.image.crop(tuple(slice(cut.start * by, (cut.stop + 1) * by) for cut, by in cuts))
+        if within and (box := image.grid.box_around(within, LEAST_SLICES)):
+            image = image.crop(box)
         cells, array = Cells(image.grid, _coarser(image.grid, cells_mm[-1])), image.array
         if array.dtype.kind == "f" and (gaps := unmeasured(array)).any():
             array = np.where(gaps, self._floor, array)
