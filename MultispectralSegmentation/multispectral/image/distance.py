@@ -20,12 +20,17 @@ def steps_within(mm: float, grid: Grid) -> np.ndarray:
     return np.floor(mm * ROUNDING * planes_per_mm).astype(int)
 
 
-def nearest_distances(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> np.ndarray:
-    """From each of `points` `(n, 3)` to the nearest of `goals`. Infinite from `limit` on."""
+def nearest(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+    """From each of `points` `(n, 3)`, the distance to the nearest of `goals`, and its row."""
     from scipy.spatial import KDTree
 
     tree = KDTree(goals, leafsize=32, balanced_tree=False, compact_nodes=False)
-    return tree.query(points, distance_upper_bound=limit)[0]
+    return tree.query(points, distance_upper_bound=limit)
+
+
+def nearest_distances(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> np.ndarray:
+    """Infinite from `limit` on."""
+    return nearest(points, goals, limit)[0]
 
 
 def distances_to(source: np.ndarray, grid: Grid, mm: float) -> np.ndarray:

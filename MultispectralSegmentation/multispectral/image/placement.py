@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from ..base.errors import InputError
+from .distance import nearest
 from .given_masks import as_mask
 from .grid import Box, Grid, bounding_box
 from .identity import DifferentPatients
@@ -91,15 +92,13 @@ def blocked_voxels(mask: Volume, grid: Grid, *, outside: bool = False) -> np.nda
 
 def nearest_border_points(mask: Volume, points: np.ndarray, around: Grid) -> np.ndarray:
     """Where the mask's own voxels come nearest to RAS `points` `(n, 3)`, which lie outside it in `around`."""
-    from scipy.spatial import KDTree
-
     near = mask.crop(cast(Box, mask.grid.box_around(around, extra=1)))
     border = np.argwhere(surface(nonzero(near.array), range(3)))
-    nearest = border[KDTree(near.grid.to_ras(border)).query(points)[1]]
+    voxels = border[nearest(points, near.grid.to_ras(border))[1]]
     # A voxel counts as a ball, since the corners of an oblique staircase stick out of the true surface.
-    outwards = near.grid.to_index(points) - nearest
+    outwards = near.grid.to_index(points) - voxels
     return near.grid.to_ras(
-        nearest + outwards / np.linalg.norm(2 * outwards, axis=1, keepdims=True).clip(min=1)
+        voxels + outwards / np.linalg.norm(2 * outwards, axis=1, keepdims=True).clip(min=1)
     )
 
 

@@ -7,7 +7,7 @@ wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed of
 import numpy as np
 
 from ..image.distance import ROUNDING
-from ..image.grid import Grid, bounding_box
+from ..image.grid import Box, Grid, bounding_box
 from ..image.neighbours import padded_strides
 from .reach import Reach
 
@@ -27,20 +27,28 @@ def within_reach(
     free = np.broadcast_to(True, grid.shape) if blocked is None else ~blocked
     source = source & free
     if source.any():
-        box = bounding_box(source, reach.extent)
-        near, limit = grid.crop(box), reach.mm * ROUNDING
-        lengths = reach.from_source(source[box], near)
-        if blocked is not None and (blocked[box] & (lengths <= limit)).any():
-            lengths = _lengths_round_walls(lengths, blocked[box], near, reach)
-        reached[box] = lengths <= limit
+        box, lengths = path_lengths(source, grid, reach, blocked)
+        reached[box] = lengths <= reach.mm * ROUNDING
         _add_last_slices(reached[box], source[box], free[box], reach)
     return reached
 
 
+def path_lengths(
+    source: np.ndarray, grid: Grid, reach: Reach, blocked: np.ndarray | None
+) -> tuple[Box, np.ndarray]:
+    """A box around a source that is not empty or blocked, and the lengths in it. Exact within `reach`."""
+    box = bounding_box(source, reach.extent)
+    near = grid.crop(box)
+    lengths = reach.from_source(source[box], near)
+    if blocked is not None and (blocked[box] & (lengths <= reach.mm * ROUNDING)).any():
+        lengths = _lengths_round_walls(lengths, blocked[box], near, reach)
+    return box, lengths
+
+
 def _add_last_slices(reached: np.ndarray, source: np.ndarray, free: np.ndarray, reach: Reach) -> None:
     """Where the nearest whole slice lies past the margin, the source goes straight on to it."""
-    counts = reach.whole_steps()
-    for axis, forwards in np.argwhere(counts > reach.mm * ROUNDING / reach.step_lengths):
+    counts = reach.last_steps()
+    for axis, forwards in np.argwhere(counts):
         way = slice(None, None, 1 if forwards else -1)
         target, front, open_ = (array.swapaxes(0, axis)[way] for array in (reached, source, free))
         for step in range(1, counts[axis, forwards] + 1):

@@ -12,7 +12,7 @@ from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
 from ..image.distance import ROUNDING, nearest_distances
 from ..image.given_masks import as_mask
-from ..image.grid import Box, Grid, bounding_box
+from ..image.grid import Box, Grid, bounding_box, first_corner
 from ..image.identity import one_patient
 from ..image.morphology import dilate
 from ..image.placement import blocked_voxels, check_one_frame, nearest_border_points, trimmed
@@ -20,7 +20,7 @@ from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from ..settings.base import Option
 from ..settings.margin import MarginSettings
-from .detours import within_reach
+from .detours import path_lengths, within_reach
 from .reach import SIDES, Reach
 
 _BOTH_SIDES = ("left-right", "anterior-posterior", "superior-inferior")
@@ -103,7 +103,7 @@ def margin(
         if not result.any():
             raise InputError(f"Nothing is left of {mask} after shrinking it by {inwards.mm:g} mm.")
 
-    achieved, is_missed = _achieved(outwards, inwards, whole)
+    achieved, is_missed = _achieved(outwards, inwards, sides.reshape(3, 2), whole)
     if is_missed:
         asked = ", ".join(f"{mm:g}" for mm in np.atleast_1d(settings.mm))
         listed = ", ".join(f"{mm:.1f} mm {direction}" for direction, mm in achieved.items())
@@ -184,9 +184,12 @@ def _within_allowance(
     """
     starts = grid.to_ras(np.argwhere(front))
     entries = nearest_border_points(barrier.mask, starts, grid)
-    longest = barrier.allowed_mm + np.linalg.norm(entries - starts, axis=1).max()
-    voxels = np.argwhere(further & within_reach(front, grid, Reach(longest, grid), closed))
-    return voxels[nearest_distances(grid.to_ras(voxels), entries, barrier.allowed_mm * ROUNDING) < np.inf]
+    gap, allowed = np.linalg.norm(entries - starts, axis=1).max(), barrier.allowed_mm * ROUNDING
+    box, lengths = path_lengths(front, grid, Reach(allowed + gap, grid), closed)
+    near = further[box] & (lengths <= allowed + gap)
+    voxels, within = np.argwhere(near) + first_corner(box), lengths[near] <= allowed - gap
+    within[~within] = nearest_distances(grid.to_ras(voxels[~within]), entries, allowed) < np.inf
+    return voxels[within]
 
 
 def _shrink(mask: np.ndarray, grid: Grid, reach: Reach, axes: Sequence[int]) -> np.ndarray:
@@ -197,18 +200,19 @@ def _shrink(mask: np.ndarray, grid: Grid, reach: Reach, axes: Sequence[int]) -> 
     return ~reached[tuple(slice(width, width + side) for width, side in zip(widths, mask.shape, strict=True))]
 
 
-def _achieved(outwards: Reach, inwards: Reach, grid: Grid) -> tuple[dict[str, float], bool]:
+def _achieved(
+    outwards: Reach, inwards: Reach, asked_mm: np.ndarray, grid: Grid
+) -> tuple[dict[str, float], bool]:
     """The margin in whole voxels by direction, and whether any notably misses what was asked for."""
-    whole_mm = (outwards.whole_steps() - inwards.whole_steps()[:, ::-1]) * grid.spacing[:, None]
-    asked_mm = outwards.asked_mm - inwards.asked_mm[:, ::-1]
-    achieved = {}
-    for axis in reversed(grid.axes):
-        sides = sorted(zip(outwards.sides[axis], whole_mm[axis].tolist(), strict=True))
-        for (across, way), mm in sides:
-            is_alike = asked_mm[axis, 0] == asked_mm[axis, 1]
-            achieved[_BOTH_SIDES[across] if is_alike else SIDES[across][way]] = mm
+    whole_mm = outwards.achieved_mm() - inwards.achieved_mm()[:, ::-1]
+    directions = sorted(outwards.sides[axis][0][0] for axis in grid.axes)
+    achieved: dict[str, float] = {}
+    for across in directions:
+        is_alike = np.ptp(asked_mm[across]) == 0 and np.ptp(whole_mm[across]) < 1e-3
+        names = [_BOTH_SIDES[across]] if is_alike else SIDES[across]
+        achieved |= dict(zip(names, whole_mm[across].tolist(), strict=False))
     missed = np.abs(whole_mm - asked_mm) > np.minimum(_NOTABLE_SHARE * np.abs(asked_mm), _NOTABLE_MM)
-    return achieved, bool(missed[list(grid.axes)].any())
+    return achieved, bool(missed[directions].any())
 
 
 def _voxels_beyond_edge(

@@ -1,6 +1,8 @@
 """How far a margin goes in each of the patient's directions, and what that is on a grid."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
@@ -34,12 +36,13 @@ class Reach:
         self.is_ragged = (
             not (self._is_even or self._is_upright) and self._sides_mm.min() < 2 * grid.spacing.max()
         )
+        nearest = max(permutations(range(3)), key=lambda order: np.abs(cosines[range(3), order]).sum())
         #: For each array axis and way, the nearest of the patient's directions, as indices into `SIDES`.
         self.sides = [
             [(int(across), int(way * row[across] > 0)) for way in (-1, 1)]
-            for row, across in zip(cosines, np.abs(cosines).argmax(axis=1), strict=True)
+            for row, across in zip(cosines, nearest, strict=True)
         ]
-        self.asked_mm = np.array([[self._sides_mm[side] for side in ways] for ways in self.sides])
+        self._asked_mm = np.array([[self._sides_mm[side] for side in ways] for ways in self.sides])
         # No line of an oblique grid's voxels runs straight, so the first half voxel is not stretched.
         self._slack_mm = np.abs(self._to_mm).max(axis=0) * (0 if self._is_upright else 0.5)
         room = np.maximum(self._sides_mm - self._slack_mm[:, None], _LEAST_ROOM_VOXELS * grid.spacing.min())
@@ -62,7 +65,24 @@ class Reach:
         """The nearest whole number of voxels to the margin, and never none where one was asked for."""
         halves = np.arange(np.ceil(self.mm / self._spacing.min()) + 1) + 0.5
         lengths = self.lengths(halves[:, None, None, None] * self._unit_steps)
-        return np.where(self.asked_mm > 0, np.maximum((lengths <= self.mm * ROUNDING).sum(axis=0), 1), 0)
+        return np.where(self._asked_mm > 0, np.maximum((lengths <= self.mm * ROUNDING).sum(axis=0), 1), 0)
+
+    def last_steps(self) -> np.ndarray:
+        """`whole_steps` where they end past the margin, and 0 elsewhere."""
+        counts = self.whole_steps()
+        return np.where(counts > self.mm * ROUNDING / self.step_lengths, counts, 0)
+
+    def achieved_mm(self) -> np.ndarray:
+        """What whole voxels make of the margin, in the order of `SIDES`."""
+        if self._is_even or self._is_upright:
+            achieved = np.zeros((3, 2))
+            achieved[*np.moveaxis(np.array(self.sides), -1, 0)] = self.whole_steps() * self._spacing[:, None]
+            return achieved
+        # The grid's axes pass by the tips of a tilted ellipsoid.
+        last_slices = (self._unit_steps * self.last_steps()[..., None]).reshape(6, 3)
+        within = np.argwhere(self._stamp <= self.mm * ROUNDING) - self.extent
+        mm = np.concatenate([within, last_slices]) @ self._to_mm
+        return np.abs(np.column_stack([mm.min(axis=0), mm.max(axis=0)]))
 
     def from_source(self, source: np.ndarray, grid: Grid) -> np.ndarray:
         """The straight length from a mask that is not empty to every voxel. Exact up to `mm`."""
@@ -72,8 +92,9 @@ class Reach:
             return distances_by_steps(source, self.step_lengths, self.mm)
         return self._by_stamping(source)
 
-    def _by_stamping(self, source: np.ndarray) -> np.ndarray:
-        """Distance transforms go axis by axis, which an ellipsoid that is tilted on the grid does not."""
+    @cached_property
+    def _stamp(self) -> np.ndarray:
+        """The lengths from its middle voxel."""
         steps = np.moveaxis(np.indices(2 * self.extent + 1), 0, -1) - self.extent
         stamp = self.lengths(steps.astype(np.float32))
         # A thin ellipsoid can pass between voxel centres, so those nearest to its axes belong to it.
@@ -82,8 +103,12 @@ class Reach:
             voxels = np.rint(np.outer(shares, tip)).astype(int).clip(-self.extent, self.extent) + self.extent
             missed = stamp[tuple(voxels.T)] > self.mm
             np.minimum.at(stamp, tuple(voxels[missed].T), shares[missed] * self.mm)
-        box = bounding_box(stamp <= self.mm * ROUNDING)
-        stamp = np.ascontiguousarray(stamp[box])
+        return stamp
+
+    def _by_stamping(self, source: np.ndarray) -> np.ndarray:
+        """Distance transforms go axis by axis, which an ellipsoid that is tilted on the grid does not."""
+        box = bounding_box(self._stamp <= self.mm * ROUNDING)
+        stamp = np.ascontiguousarray(self._stamp[box])
         lengths = np.full(source.shape + 2 * self.extent, np.inf, np.float32)
         shifted, (planes, rows, columns) = lengths[tuple(slice(cut.start, None) for cut in box)], stamp.shape
         starts = surface(source, range(3))
