@@ -13,9 +13,10 @@ from ..base.tables import Table
 from ..image.segmentation import Segmentation
 from ..image.structures import Structure, color_of, structures_of
 from ..image.volume import Volume
-from ..io import read_mask, read_segmentation, read_volume
+from ..io import read_segmentation, read_volume
 from ..io.atomic import drafts, whole_file
 from ..io.guard import Input
+from ..io.structures import read_merged
 from ..measures.agreement import HEADINGS, compare
 from ..measures.measurement import size_cells
 from ..measures.sizes import Size
@@ -47,7 +48,7 @@ class Review:
             iter(arguments.get("images", ())), arguments.get("planning") or arguments.get("image")
         )
         like: Input | None = own_image or arguments.get("onto") or case.backdrop
-        read = _read_merged if self._pairing == "merged" else read_segmentation
+        read = read_merged if self._pairing == "merged" else read_segmentation
         self._reference = case.reference and self._pairing and session.read_ahead(read, case.reference, like)
         self._backdrop = case.backdrop and not own_image and session.read_ahead(read_volume, case.backdrop)
 
@@ -58,7 +59,7 @@ class Review:
         """
         job, session, arguments = self._case.job, self._session, self._session.arguments
         image = session.images[0] if session.images else self._backdrop.result() if self._backdrop else None
-        labels, reference, rows = session.labels, None, _rows(session.main_table)
+        labels, reference, rows = session.labels, session.reference, _rows(session.main_table)
         structures, segments = list[Structure](), list[SegmentFigures]()
         if self._pairing:
             written = read_segmentation(drafts()[Path(arguments.output)])
@@ -67,9 +68,6 @@ class Review:
             settings = CompareSettings(pairing=self._pairing, same_patient=bool(arguments.same_patient))
             rows, segments = _figures(labels, reference, settings)
         elif job == "compare":
-            labels, reference = (
-                read_segmentation(path, like=image) for path in (arguments.first, arguments.second)
-            )
             pairs = session.main_table.rows if session.main_table else ()
             segments = [SegmentFigures(pair.name, pair.label, dice=_plain(pair.dice)) for pair in pairs]
         elif job == "measure" and labels:
@@ -92,10 +90,6 @@ class Review:
         colors = {item.name: to_hex(color_of(item, number)) for number, item in enumerate(structures, 1)}
         rows = [{heading: _plain(value) for heading, value in row.items()} for row in rows]
         return rows, [segment._replace(color=colors.get(segment.name)) for segment in segments]
-
-
-def _read_merged(path: Input, like: Volume | None = None) -> Segmentation:
-    return Segmentation.from_mask(read_mask(path, like=like), "Reference")
 
 
 def _rows(table: Table | None) -> list[Row]:

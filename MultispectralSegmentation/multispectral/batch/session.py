@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from warnings import filterwarnings
@@ -22,7 +22,7 @@ from ..base.threads import MAX_THREADS
 from ..io.atomic import all_or_nothing
 from ..io.guard import Guard, Input, Output
 from ..io.notes import collected_notes
-from ..io.paths import format_of, split_choice
+from ..io.paths import takes_grid_of_image
 from ..settings.base import Settings
 
 if TYPE_CHECKING:
@@ -32,17 +32,18 @@ if TYPE_CHECKING:
     from ..image.volume import Volume
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
-
 Kind = TypeVar("Kind")
+
+_IMAGES = "Images"
 
 
 @dataclass
 class Session:
     """Commands print nothing themselves: the report is shown once every file is in place.
 
-    A cohort's report shows `main_table`, the first that was reported, the `labels` that were measured, and
-    the `structures` that were exported, with the `exported_ml` of each. A run is `in_cohort` if nobody looks
-    at its result before the next job takes it.
+    A cohort's report shows `main_table`, the first that was reported, the `labels` that were measured or
+    compared with a `reference`, and the `structures` that were exported, with the `exported_ml` of each. A
+    run is `in_cohort` if nobody looks at its result before the next job takes it.
     """
 
     arguments: Namespace
@@ -53,6 +54,7 @@ class Session:
     tables: list[Table] = field(default_factory=list)
     main_table: Table | None = None
     labels: Segmentation | None = None
+    reference: Segmentation | None = None
     structures: list[Structure] = field(default_factory=list)
     exported_ml: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -74,9 +76,9 @@ class Session:
     ) -> Future[Kind]:
         """Start on `read(source)`, so that a command's inputs are read side by side.
 
-        `like` is the image on which DICOM contours are drawn. Only they wait for it.
+        `like` is the image whose grid contours and pictures take. Only they wait for it.
         """
-        image = self._image_ahead(like) if like and not format_of(split_choice(source)[0]) else None
+        image = self._image_ahead(like) if like and takes_grid_of_image(source) else None
 
         def work() -> Kind:
             return read(source, **options | ({"like": image.result()} if image else {}))
@@ -99,8 +101,14 @@ class Session:
             (str(item), image.role or "-", _by(image.grid.shape), _by(image.grid.spacing))
             for item, image in zip(inputs, self.images, strict=True)
         ]
-        self.tables.append(Table("Images", ("File", "Role", "Size", "Spacing (mm)"), rows))
+        self.tables.append(Table(_IMAGES, ("File", "Role", "Size", "Spacing (mm)"), rows))
         return self.images
+
+    def report_roles(self, roles: Sequence[str | None]) -> None:
+        """Put the roles that the job went by into the table of images."""
+        number, table = next(found for found in enumerate(self.tables) if found[1].title == _IMAGES)
+        rows = [(row[0], role or "-", *row[2:]) for row, role in zip(table.rows, roles, strict=True)]
+        self.tables[number] = replace(table, rows=rows)
 
     def check_grid(self, grid: Grid) -> None:
         """Refuse, before the work, an output format that cannot hold this grid."""

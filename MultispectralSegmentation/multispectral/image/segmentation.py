@@ -13,6 +13,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.tables import Plot, Table
+from .given_masks import WHOLE_NUMBER_TOLERANCE
 from .grid import Box, Grid, first_corner
 from .identity import UNKNOWN, Identity
 from .resampling import nonzero
@@ -25,8 +26,6 @@ _PALETTE = (
     (0.34, 0.71, 0.91), (0.90, 0.62, 0.00), (0.00, 0.62, 0.45), (0.94, 0.89, 0.26), (0.80, 0.47, 0.65),
     (0.84, 0.20, 0.15), (0.50, 0.35, 0.80), (0.60, 0.85, 0.45), (0.55, 0.35, 0.17), (0.00, 0.30, 0.60),
 )  # fmt: skip
-# Labels stored with a scale factor arrive as 1.001 or 1.9986.
-_WHOLE_NUMBER_TOLERANCE = 0.05
 _FEW_SEGMENTS = 20
 _HIGHEST_LISTED_LABEL = 2**16
 
@@ -162,7 +161,7 @@ def whole_numbers(labels: Volume) -> np.ndarray:
     if array.dtype.kind == "f":
         array = np.nan_to_num(array, nan=0, posinf=0.5, neginf=0.5)
         rounded = np.rint(array)
-        if np.abs(array - rounded).max() > _WHOLE_NUMBER_TOLERANCE:
+        if np.abs(array - rounded).max() > WHOLE_NUMBER_TOLERANCE:
             raise InputError(f"{labels}: labels must be whole numbers, but this holds fractions.")
         array = rounded
     if array.min() < 0 or array.max() >= 2**31:

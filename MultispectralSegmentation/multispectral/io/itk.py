@@ -19,6 +19,7 @@ from .stored import IDENTITY_KEY, Stored, grid_from_lps, ijk_to_lps
 # Named, because ITK does not recognise every extension in upper case.
 _FORMATS = {
     "nrrd": ("NrrdImageIO", "NRRD"),
+    "gzip": ("NrrdImageIO", "gzip"),
     "meta": ("MetaImageIO", "MetaImage"),
     "png": ("PNGImageIO", "PNG"),
     "tiff": ("TIFFImageIO", "TIFF"),
@@ -48,15 +49,19 @@ def scratch_file(name: str, content: bytes) -> Iterator[Path]:
         yield Path(folder, name)
 
 
-def gunzipped(path: Path, start: int, size: int) -> np.ndarray:
-    """`size` bytes from `start` of a gzip file's content. ITK's zlib is three times as fast as Python's.
+def gunzipped(path: Path, start: int, rows: int, row_bytes: int) -> np.ndarray:
+    """Bytes from `start` of a gzip file's content. ITK's zlib is three to ten times as fast as Python's.
 
     They are read as the data of an NRRD header, because that reader changes no value and checks the sum.
     """
-    fields = f"type: uchar\ndimension: 2\nsizes: {size} 1\nencoding: gzip\nbyte skip: {start}\n"
-    header = f"NRRD0004\n{fields}data file: ".encode() + os.fsencode(path.absolute()) + b"\n"
-    with scratch_file("bytes.nhdr", header) as stand_in:
-        image = sitk.ReadImage(checked_name(stand_in), imageIO=_FORMATS["nrrd"][0])
+    name = os.fsencode(path.absolute().as_posix())
+    if len(name.splitlines()) > 1:
+        raise InputError(f"{str(path)!r}: the path holds a line break. Rename the file or its folder.")
+    fields = f"type: uchar\ndimension: 2\nsizes: {row_bytes} {rows}\nencoding: gzip\nbyte skip: {start}\n"
+    # Only in a list is a name with % taken as it stands.
+    header = f"NRRD0005\n{fields}data file: LIST 2\n".encode() + name + b"\n"
+    with scratch_file("bytes.nhdr", header) as stand_in, _refusing(path, "gzip"):
+        image = sitk.ReadImage(checked_name(stand_in), imageIO=_FORMATS["gzip"][0])
     # An array that keeps the image alive, since a copy would take as long as the rest.
     layout = sitk.GetArrayViewFromImage(image).__array_interface__
     owner = SimpleNamespace(image=image, __array_interface__=layout | {"data": (layout["data"][0], False)})

@@ -1,9 +1,6 @@
-"""TIFF files of ImageJ and OME, whose pages may be channels and times as well as slices."""
+"""TIFF files of ImageJ, OME and tifffile, whose pages may be channels and times as well as slices."""
 
 import math
-import re
-import warnings
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +10,11 @@ from ..base.errors import InputError
 from ..base.limits import check_voxels
 from .stored import Stored, grid_from_lps, without_equal_colours
 
-_DESCRIPTION = 270
 _MILLIMETRES = {
     "nm": 1e-6, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "\\u00b5m": 1e-3, "micron": 1e-3, "microns": 1e-3,
     "micrometer": 1e-3, "mm": 1.0, "cm": 10.0, "inch": 25.4, "in": 25.4, "m": 1e3, "meter": 1e3,
     "pixel": 1.0, "pixels": 1.0,
 }  # fmt: skip
-
-
-def is_microscope_tiff(path: Path) -> bool:
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-    # Only the tags, because Pillow cannot open every type of pixel.
-    with suppress(OSError, SyntaxError), open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-        start = file.read(16)
-        tags = ImageFileDirectory_v2(start if start[2] == 43 else start[:8])
-        file.seek(tags.next)
-        tags.load(file)
-        return bool(re.search(r"\AImageJ=|<OME\b", str(tags.get(_DESCRIPTION, ""))))
-    return False
 
 
 def read_microscope_tiff(path: Path) -> Stored:
@@ -40,7 +23,7 @@ def read_microscope_tiff(path: Path) -> Stored:
         import tifffile
     except ImportError as error:  # Slicer does not bundle it
         raise InputError(
-            f"{path}: the channels and spacing of an ImageJ or OME file need `pip install tifffile`."
+            f"{path}: an ImageJ, OME or 64-bit TIFF file needs `pip install tifffile`."
         ) from error
     try:
         with tifffile.TiffFile(path) as file:

@@ -8,10 +8,8 @@ import gzip
 import html
 import math
 import re
-import sys
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from io import BufferedIOBase
 from itertools import chain, product
 from pathlib import Path
@@ -56,9 +54,7 @@ _RGB, _RGBA = 128, 2304
 _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SCANNER_SPACE, _MILLIMETRES = 1, 2
 _ITK_SHEAR_TOLERANCE = 1e-4
-_READ_BYTES = 2**20
-# Bytes from which its faster zlib makes up for the time that takes.
-_WORTH_CALLING_ITK, _WORTH_LOADING_ITK = 2**18, 2**26
+_MOST_EXTENSION_BYTES = 2**20
 _LABEL = re.compile(r'<Label\b[^<>]*\bKey="(\d{1,10})"[^<>]*>(?:<!\[CDATA\[(.{,200}?)\]\]>|([^<]*))</Label>')
 MAX_SIDE = 2**15 - 1
 
@@ -125,7 +121,9 @@ def _sides(header: np.void, path: Path) -> tuple[int, ...]:
 
 def _label_names(stream: BufferedIOBase, header: np.void) -> dict[int, str]:
     """TotalSegmentator and Connectome Workbench list them in an extension of the header."""
-    extensions = stream.read(max(min(int(header["offset"]) - header.dtype.itemsize, _READ_BYTES), 0))
+    extensions = stream.read(
+        max(min(int(header["offset"]) - header.dtype.itemsize, _MOST_EXTENSION_BYTES), 0)
+    )
     listed = _LABEL.findall(extensions.decode(errors="replace"))
     return {
         int(value): name for value, literal, escaped in listed if (name := literal or html.unescape(escaped))
@@ -139,37 +137,19 @@ def _read_frames(stream: BufferedIOBase, header: np.void, shape: tuple[int, ...]
         raise InputError(f"{path}: its voxels are not real numbers (NIfTI data type {code}).")
     dtype = np.dtype(_TYPES.get(code, "u1"))
     start = max(int(header["offset"]), header.dtype.itemsize + 4)
-    data = _read_bytes(stream, start, math.prod(shape) * colours * dtype.itemsize, path)
+    rows, row_bytes = math.prod(shape[:-1]), shape[-1] * colours * dtype.itemsize
+    if isinstance(stream, gzip.GzipFile):
+        from .itk import gunzipped
+
+        data = gunzipped(path, start, rows, row_bytes)
+    elif path.stat().st_size < start + rows * row_bytes:
+        raise EOFError
+    else:
+        data = np.fromfile(path, np.uint8, rows * row_bytes, offset=start)
     voxels = data.view(dtype).reshape(*shape, colours)
     if not header.dtype["size"].isnative:
         voxels.byteswap(inplace=True)
     return np.moveaxis(voxels[..., :3], -1, 0).reshape(-1, *shape[1:])
-
-
-def _read_bytes(stream: BufferedIOBase, offset: int, size: int, path: Path) -> np.ndarray:
-    worth_it = size >= (_WORTH_CALLING_ITK if "SimpleITK" in sys.modules else _WORTH_LOADING_ITK)
-    if isinstance(stream, gzip.GzipFile) and worth_it and _claimed_size(path) == offset + size:
-        from .itk import gunzipped
-
-        with suppress(OSError, RuntimeError):  # Python's reader names the cause
-            return gunzipped(path, offset, size)
-    stream.seek(offset)
-    # Memory is only taken as it is filled, so a header that claims too much costs nothing.
-    data = np.empty(size, np.uint8)
-    buffer = data.data
-    for start in range(0, len(buffer), _READ_BYTES):
-        piece = buffer[start : start + _READ_BYTES]
-        if stream.readinto(piece) < len(piece):
-            raise EOFError
-    stream.read(1)  # reaching the end makes gzip verify its checksum
-    return data
-
-
-def _claimed_size(path: Path) -> int:
-    """A whole gzip file ends in the size of its content."""
-    with open(path, "rb") as file:
-        file.seek(-4, 2)
-        return int.from_bytes(file.read(), "little")
 
 
 def _note_other_readings(header: np.void, grid: Grid, path: Path) -> None:

@@ -33,6 +33,12 @@ def is_dicom(path: Path) -> bool:
     return path.is_dir() or format_of(path) is None
 
 
+def takes_grid_of_image(source: PathLike) -> bool:
+    """Whether labels here may lack a grid of their own, as contours and pictures do."""
+    path = split_choice(source)[0]
+    return is_dicom(path) or format_of(path) in PICTURES
+
+
 def stem(path: Path) -> str:
     return path.name[: len(path.name) - len(extension(path))]
 

@@ -1,7 +1,6 @@
 """PNG, JPEG and TIFF."""
 
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
@@ -10,13 +9,12 @@ from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..image.volume import Volume
 from .itk import read_grid, read_with_itk
-from .microscopy import is_microscope_tiff, read_microscope_tiff
+from .microscopy import read_microscope_tiff
 from .stored import Stored, without_equal_colours
+from .tiff import needs_tifffile
 
 # ITK turns palette indices into colours, and refuses or scrambles one-bit pictures and grey with opacity.
 _MODES_FOR_PILLOW = ("1", "P", "LA")
-# Bytes of a directory's count, entries and offsets, by version: TIFF and BigTIFF.
-_TIFF_LAYOUTS = {42: (2, 12, 4), 43: (8, 20, 8)}
 _SIGNATURES = {b"\xff\xd8\xff": "jpeg", b"\x89PN": "png"}
 # Grey levels by which compression commonly errs, and the share of a mask that may err by more.
 _JPEG_ERROR, _STRAY_SHARE = 12, 0.05
@@ -30,10 +28,8 @@ def read_picture(path: Path, file_format: str, labels: bool) -> Stored:
     file_format = _true_format(path) or file_format
     if file_format == "jpeg":
         return _read_jpeg(path, labels)
-    if file_format == "tiff":
-        _check_pages(path)
-        if is_microscope_tiff(path):
-            return read_microscope_tiff(path)
+    if file_format == "tiff" and needs_tifffile(path):
+        return read_microscope_tiff(path)
     stored = _read_with_pillow(path, file_format, labels) or read_with_itk(path, file_format)
     colours = stored.frames[: 3 if len(stored.frames) > 2 else 1]  # without opacity
     if labels and len(stored.frames) in (2, 4) and not stored.frames[-1].all():
@@ -81,27 +77,6 @@ def _painted(brightest: np.ndarray, grey: np.ndarray, path: Path) -> np.ndarray:
     if stray.sum() > _STRAY_SHARE * inside.sum():
         raise InputError(f"{path}: a JPEG can only be a mask of one colour on black. Save labels as PNG.")
     return inside.astype(np.uint8)
-
-
-def _check_pages(path: Path) -> None:
-    """Each page points to the next. Both libraries stop quietly where that chain leaves the file."""
-    with open(path, "rb") as file:
-        order: Literal["little", "big"] = "little" if file.read(2) == b"II" else "big"
-
-        def number(size: int) -> int:
-            if len(data := file.read(size)) < size:
-                raise InputError(f"{path}: the file is truncated.")
-            return int.from_bytes(data, order)
-
-        if (layout := _TIFF_LAYOUTS.get(number(2))) is None:
-            return
-        count_bytes, entry_bytes, offset_bytes = layout
-        file.seek(offset_bytes)
-        seen, end = {0}, path.stat().st_size
-        while (page := number(offset_bytes)) not in seen:
-            seen.add(page)
-            file.seek(min(page, end))
-            file.seek(min(page + count_bytes + number(count_bytes) * entry_bytes, end))
 
 
 def _read_with_pillow(path: Path, file_format: str, labels: bool) -> Stored | None:

@@ -10,7 +10,7 @@ from ..image.given_masks import as_mask
 from ..image.segmentation import Segment, Segmentation
 from ..image.sparse import Patch
 from ..image.structures import Structure, structures_of
-from .paths import PathLike, existing, is_dicom, stem
+from .paths import PathLike, existing, stem
 from .reading import OnGrid, has_named_segments, read_mask, read_segmentation
 
 # Enough voxels to tell labels from a probability map.
@@ -24,7 +24,7 @@ def read_structures(path: PathLike, name: str = "", *, like: OnGrid | None = Non
         return structures_of(read_segmentation(path, like=like))
     if not name and not choice:
         with suppress(InputError):  # it may still be a mask
-            if _are_labels(labels := read_segmentation(path)):
+            if _are_labels(labels := read_segmentation(path, like=like)):
                 pairs = zip(structures_of(labels), labels.segments, strict=True)
                 return [Structure(_name(segment, stem(file)), one.mask) for one, segment in pairs]
     mask = read_mask(path, like=like)
@@ -32,21 +32,10 @@ def read_structures(path: PathLike, name: str = "", *, like: OnGrid | None = Non
     return [Structure(name or mask.name, replace(mask, array=inside, grid=mask.grid.crop(box)))]
 
 
-def read_pair(first: PathLike, second: PathLike, *, merged: bool) -> tuple[Segmentation, Segmentation]:
-    """Two segmentations. Contours whose series is absent are drawn on the grid of the other.
-
-    If each is to be `merged` into one mask, a plan's structure must be chosen as for any mask.
-    """
-
-    def read(path: PathLike, like: Segmentation | None) -> Segmentation:
-        if merged and is_dicom(existing(path)[0]):
-            mask = read_mask(path, like=like)
-            return Segmentation.from_mask(mask, mask.name)
-        return read_segmentation(path, like=like)
-
-    if is_dicom(existing(first)[0]) and not is_dicom(existing(second)[0]):
-        return read(first, other := read(second, None)), other
-    return (one := read(first, None)), read(second, one)
+def read_merged(path: PathLike, *, like: OnGrid | None = None) -> Segmentation:
+    """A mask as the only segment."""
+    mask = read_mask(path, like=like)
+    return Segmentation.from_mask(mask, mask.name)
 
 
 def _name(segment: Segment, file_name: str) -> str:

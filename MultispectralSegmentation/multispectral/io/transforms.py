@@ -15,7 +15,7 @@ from ..image.identity import UNKNOWN, Identified, Identity, one_patient
 from ..image.resampling import checked_matrix, moved
 from ..image.volume import Volume
 from .atomic import whole_file
-from .itk import checked_name, write_affine
+from .itk import checked_name, scratch_file, write_affine
 from .paths import PathLike, existing
 from .stored import SWAP_LPS_RAS
 
@@ -24,6 +24,7 @@ _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
 _TEXT_EXTENSIONS = (".tfm", ".txt")
 # All three formats spell out the type of each transform that they hold.
 _TYPE_NAME = re.compile(rb"([A-Z][A-Za-z0-9]{,60})_(?:double|float)_\d_\d")
+_COMPOSITE = b"CompositeTransform"
 _COMMENT = re.compile(rb"^#.*", re.MULTILINE)
 
 
@@ -93,18 +94,21 @@ def read_transform(path: PathLike) -> np.ndarray:
 
 def load_transform(path: PathLike) -> Transform:
     file = existing(path)[0]
+    suffix = file.suffix.lower()
     try:
         content = file.read_bytes()
-        comments = _COMMENT.findall(content) if file.suffix in _TEXT_EXTENSIONS else []
+        comments = _COMMENT.findall(content) if suffix in _TEXT_EXTENSIONS else []
         # ITK reads a text file that ends early as the identity.
-        if file.suffix in _TEXT_EXTENSIONS and not _WHOLE_TEXT.search(content):
+        if suffix in _TEXT_EXTENSIONS and not _WHOLE_TEXT.search(content):
             raise EOFError
         listed = _TYPE_NAME.findall(_COMMENT.sub(b"", content) if comments else content)
-        if len(listed) > 1 and b"CompositeTransform" not in listed:  # ITK would take the first alone
+        # ITK would take the first alone, unless that is made of the others.
+        if len(listed) > 1 and (listed[0] != _COMPOSITE or _COMPOSITE in listed[1:]):
             raise InputError(
                 f"{file}: this lists {len(listed)} transforms. Save them as one linear transform."
             )
-        transform = sitk.ReadTransform(checked_name(file))
+        with scratch_file(f"transform{suffix}", content) as copy:  # ITK knows only lower-case extensions
+            transform = sitk.ReadTransform(checked_name(copy))
     except (EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{file}: this is truncated, or not an ITK transform (.tfm, .h5, .mat).") from error
     if transform.GetDimension() != 3 or not transform.IsLinear():

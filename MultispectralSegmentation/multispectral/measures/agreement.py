@@ -13,6 +13,7 @@ from ..base.progress import Progress, silent
 from ..base.tables import Table
 from ..base.threads import map_threads
 from ..image.distance import nearest_distances
+from ..image.given_masks import as_mask
 from ..image.grid import Grid
 from ..image.identity import one_patient
 from ..image.morphology import surface
@@ -89,7 +90,9 @@ def compare(
 
 def as_segments(labels: Segmentation | Volume, merge: bool = False) -> Segmentation:
     if merge:
-        return Segmentation.from_mask(labels.labels if isinstance(labels, Segmentation) else labels, "All")
+        return Segmentation.from_mask(
+            labels.labels if isinstance(labels, Segmentation) else as_mask(labels), "All"
+        )
     segmentation = labels if isinstance(labels, Segmentation) else Segmentation.from_labels(labels)
     if (count := len(segmentation.segments)) > MAX_CLASSES:
         raise InputError(f"{labels}: {count} labels is more than the limit of {MAX_CLASSES}. Is it an image?")

@@ -14,6 +14,7 @@ import multispectral
 
 from ...batch.session import Session
 from ...io.guard import Input
+from ...io.paths import is_dicom, split_choice, takes_grid_of_image
 from ...settings.compare import CompareSettings
 from ..arguments import add_settings
 
@@ -28,10 +29,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    from ...io.structures import read_pair
+    from ...io.structures import read_merged
 
     settings = session.settings(CompareSettings)
-    first, second = read_pair(arguments.first, arguments.second, merged=settings.pairing == "merged")
+    read = read_merged if settings.pairing == "merged" else multispectral.read_segmentation
+    # Contours whose series is absent are drawn on the grid of the other file.
+    given = [arguments.first, arguments.second]
+    leader, follower = sorted(given, key=lambda path: is_dicom(split_choice(path)[0]))
+    ahead = session.read_ahead(read, leader)
+    other = read(follower, like=ahead.result() if takes_grid_of_image(follower) else None)
+    first, second = (ahead.result(), other) if leader is arguments.first else (other, ahead.result())
+    session.labels, session.reference = first, second
     table = multispectral.compare(first, second, settings, progress=session.progress)
     if arguments.json:
         labels = [{key: _or_null(value) for key, value in row._asdict().items()} for row in table.rows]

@@ -15,6 +15,7 @@ import multispectral
 from ...base.errors import InputError
 from ...batch.session import Session
 from ...io.guard import Input
+from ...io.paths import takes_grid_of_image
 from ...settings.inputs import PatientSettings
 from ..arguments import add_output, add_settings, named_input
 
@@ -50,11 +51,13 @@ def run(arguments: Namespace, session: Session) -> None:
     same_patient = session.settings(PatientSettings).same_patient
     if arguments.into and arguments.format == "seg":
         raise InputError("--into adds to an RT Structure Set, so it does not go with --format seg.")
-    series = find_series(arguments.series)
-    like = None if arguments.transform else series
-    structures = [
-        structure for path in arguments.masks for structure in read_structures(path, path.name, like=like)
-    ]
+    finding = session.read_ahead(find_series, arguments.series)
+
+    structures = []
+    for path in arguments.masks:  # in turn, since each takes the memory of its whole grid until it is cropped
+        on_series = takes_grid_of_image(path) and not arguments.transform
+        structures += read_structures(path, path.name, like=finding.result() if on_series else None)
+    series = finding.result()
     if arguments.transform:
         transform = load_transform(arguments.transform)
         structures = [

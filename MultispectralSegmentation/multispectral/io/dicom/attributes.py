@@ -3,13 +3,15 @@
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
@@ -41,6 +43,7 @@ DAMAGE = (
     NotImplementedError, OSError, TypeError, ValueError, struct.error, zlib.error,
 )  # fmt: skip
 _tag = cache(Tag)
+_INDICES = Tag("DimensionIndexValues")
 
 
 @contextmanager
@@ -54,9 +57,24 @@ def refusing_damage(path: Path) -> Iterator[None]:
 
 
 def value_of(dataset: Dataset, name: str) -> Any:
-    """As `dataset.get`, which takes several times as long."""
+    """As `dataset.get`, which would parse the same bytes again for each slice of a series."""
     tag = _tag(name)
-    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118
+    element: Any = dataset.get_item(tag)
+    if isinstance(element, RawDataElement) and _is_plain(name):
+        return _parsed(name, element.VR, element.value, element.is_little_endian)
+    return None if element is None else dataset[tag].value
+
+
+@cache
+def _is_plain(name: str) -> bool:
+    """Whether its meaning depends on no other attribute, as text does on the character set."""
+    return dictionary_VR(name) in ("CS", "DS", "IS", "UI", "US")
+
+
+@lru_cache(256)
+def _parsed(name: str, vr: str | None, value: bytes | None, little_endian: bool) -> Any:
+    raw = RawDataElement(_tag(name), vr, len(value or b""), value, 0, vr is None, little_endian)
+    return convert_raw_data_element(raw).value
 
 
 def frame_value(header: Dataset, frame: int, name: str) -> Any:
@@ -66,6 +84,19 @@ def frame_value(header: Dataset, frame: int, name: str) -> Any:
         if group and (groups := value_of(header, kind)) and (found := value_of(groups[index], group)):
             return value_of(found[0], name)
     return value_of(header, name)
+
+
+def attributes_of(header: Dataset, frame: int) -> dict[tuple[int, int], str]:
+    """All that may set a frame apart from others, as text. Each of its indices has a key of its own."""
+    groups = value_of(header, "PerFrameFunctionalGroupsSequence")
+    found = {}
+    with suppress(*DAMAGE):
+        for element in (groups[frame] if groups else header).iterall():
+            if element.VR != "SQ":
+                values = np.ravel(element.value) if element.tag == _INDICES else [element.value]
+                for place, value in enumerate(values):
+                    found[int(element.tag), place] = f"{element.name} {value}"
+    return found
 
 
 def is_per_frame(header: Dataset, name: str) -> bool:

@@ -38,7 +38,10 @@ class ExistingSet:
         if os.path.exists(output) and path.samefile(output):
             raise InputError(f"{path} is only copied, and never changed. Choose another name for the copy.")
         with refusing_damage(path):
-            return cls(path, read_whole(path))
+            dataset = read_whole(path)
+        if not dataset.original_encoding[1]:
+            raise InputError(f"{path}: a big-endian file cannot be copied as it is. Export it little-endian.")
+        return cls(path, dataset)
 
     @property
     def identity(self) -> Identity:

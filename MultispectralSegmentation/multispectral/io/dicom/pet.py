@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 
 from pydicom import Dataset
 from pydicom.valuerep import DA, DT, TM
@@ -10,7 +10,8 @@ from pydicom.valuerep import DA, DT, TM
 from ...image.uptake import Uptake
 
 _PHILIPS_SUV_FACTOR, _PHILIPS_ACTIVITY_FACTOR, _GE_SCAN_START = 0x70531000, 0x70531009, 0x0009100D
-_DAY_SECONDS = 86400
+_DAY, _LONGEST_SCAN = timedelta(days=1), timedelta(hours=3)
+_DAY_SECONDS = _DAY.total_seconds()
 # A dynamic scan starts just before the injection, and no scan waits until only 0.4% of the dose is left.
 _MOST_SECONDS_EARLY, _MOST_HALF_LIVES = 600, 8
 # Past these, the weight was typed in grams or the dose in MBq.
@@ -70,7 +71,10 @@ def _suv_per_becquerel(headers: Sequence[Dataset]) -> float:
         raise _NoSuv(f"a dose of {dose:g} Bq for a weight of {kg:g} kg cannot be right")
     if correction == "START":
         half_life = _positive(injection, "RadionuclideHalfLife", "the half-life")
-        dose *= 2 ** (-_delay_seconds(injection, _scan_start(headers, half_life), half_life) / half_life)
+        zone = DT(f"2000{first.get('TimezoneOffsetFromUTC') or ''}").tzinfo
+        dose *= 2 ** (
+            -_delay_seconds(injection, _scan_start(headers, half_life), half_life, zone) / half_life
+        )
     return 1000 * kg / dose
 
 
@@ -85,8 +89,10 @@ def _scan_start(headers: Sequence[Dataset], half_life: float) -> datetime:
     """The time to which the voxels are corrected. Processing a series later overwrites its own time."""
     series = _moment(headers[0], "Series")
     timed = [(moment, header) for header in headers if (moment := _moment(header, "Acquisition"))]
-    if series and all(series <= moment for moment, _ in timed):
-        return series
+    if series:
+        timed = [(_past_midnight(moment, series), header) for moment, header in timed]
+        if all(timedelta() <= moment - series < _DAY for moment, _ in timed):
+            return series
     if not timed:
         raise _NoSuv("its header lacks the time of the scan")
     acquired, header = min(timed, key=lambda pair: pair[0])
@@ -103,12 +109,21 @@ def _scan_start(headers: Sequence[Dataset], half_life: float) -> datetime:
     return acquired + timedelta(seconds=to_mean_rate - float(reference_ms) / 1000)
 
 
-def _delay_seconds(injection: Dataset, scan: datetime, half_life: float) -> float:
+def _past_midnight(moment: datetime, start: datetime) -> datetime:
+    """The last bed positions of a night's scan may bear the date of its start, or none."""
+    return (
+        moment + _DAY if moment.date() == start.date() and moment + _DAY - start < _LONGEST_SCAN else moment
+    )
+
+
+def _delay_seconds(injection: Dataset, scan: datetime, half_life: float, zone: tzinfo | None) -> float:
     """Anonymisers shift some dates and keep others, so the times of day count where they suffice."""
     longest = _MOST_HALF_LIVES * half_life
     dated, timed = (injection.get(f"RadiopharmaceuticalStart{kind}") for kind in ("DateTime", "Time"))
     if dated and len(str(dated)) >= len("YYYYMMDDHHMM"):
-        injected = _date_and_time(str(dated))
+        injected = _date_and_time(str(dated), zone)
+        if timed and injected == datetime.combine(injected, time()):  # a date that was padded with zeros
+            injected = datetime.combine(injected, TM(timed))
     elif not timed:
         raise _NoSuv("its header lacks the time of the injection")
     elif longest >= _DAY_SECONDS:
@@ -124,16 +139,17 @@ def _delay_seconds(injection: Dataset, scan: datetime, half_life: float) -> floa
 
 
 def _moment(header: Dataset, kind: str) -> datetime | None:
-    if not (time := header.get(f"{kind}Time")):
+    if not (clock := header.get(f"{kind}Time")):
         return None
     day = header.get(f"{kind}Date") or header.get("SeriesDate") or header.get("AcquisitionDate")
-    return datetime.combine(DA(day) if day else date(2000, 1, 1), TM(time))
+    return datetime.combine(DA(day) if day else date(2000, 1, 1), TM(clock))
 
 
-def _date_and_time(text: str) -> datetime:
+def _date_and_time(text: str, zone: tzinfo | None = None) -> datetime:
     """On the scanner's own clock, as all other times in the header are."""
-    moment = DT(text)
-    return datetime.combine(moment.date(), moment.time())
+    stated = DT(text)
+    moment = datetime.combine(stated.date(), stated.timetz())
+    return (moment.astimezone(zone) if zone and moment.tzinfo else moment).replace(tzinfo=None)
 
 
 def _private_text(header: Dataset, tag: int) -> str:

@@ -14,7 +14,7 @@ from ...image.grid import SAME_PLACE_VOXELS, Grid
 from ...image.identity import Identity
 from ...image.roles import choose_role
 from ..paths import PathLike, existing, source_files
-from .attributes import identity_of
+from .attributes import identity_of, value_of
 from .pixels import read_planes
 from .slices import Slice, check_readable, is_kind, read_slices
 from .spacing import regular_grid
@@ -55,7 +55,7 @@ class Series:
 
     @cached_property
     def identity(self) -> Identity:
-        frames = {str(header.get("FrameOfReferenceUID") or "") for header in self.headers}
+        frames = {str(value_of(header, "FrameOfReferenceUID") or "") for header in self.headers}
         return identity_of(self.headers[0], frames.pop() if len(frames) == 1 else "")
 
     def role(self, *names: str) -> str | None:

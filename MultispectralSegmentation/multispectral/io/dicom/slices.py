@@ -112,12 +112,12 @@ def check_readable(item: Slice) -> None:
 
 
 def _is_placed(header: Dataset) -> bool:
-    storage = header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID
+    storage = value_of(header.file_meta, "MediaStorageSOPClassUID") or header.SOPClassUID
     if "BitsAllocated" not in header:
         if "Image Storage" in storage.name or len(header) == 0:
             raise EOFError
         return False
-    if header.get("Modality") in _NOT_SCANS:
+    if value_of(header, "Modality") in _NOT_SCANS:
         return False
     if _is_tomogram(header):
         for name in _GEOMETRY[:2]:
@@ -150,10 +150,10 @@ def _slice(header: Dataset, frame: int, path: Path, pixel_bytes: range) -> Slice
 
     spacing = frame_numbers(header, frame, "PixelSpacing", 2)[::-1]
     kind = Kind(
-        series=str(header.get("SeriesInstanceUID", "")),
+        series=str(value_of(header, "SeriesInstanceUID") or ""),
         echo_ms=round(number("EchoTime") or number("EffectiveEchoTime"), 1),
         b_value=number("DiffusionBValue"),
-        shape=(int(header.Rows), int(header.Columns)),
+        shape=(int(value_of(header, "Rows")), int(value_of(header, "Columns"))),
         spacing=tuple(spacing.round(3)),
         is_picture=number("SamplesPerPixel") > 1 or is_kind(header, "LOCALIZER"),
     )
@@ -161,7 +161,7 @@ def _slice(header: Dataset, frame: int, path: Path, pixel_bytes: range) -> Slice
         path=path,
         frame=frame,
         header=header,
-        series_number=int(header.get("SeriesNumber") or 0),
+        series_number=int(value_of(header, "SeriesNumber") or 0),
         kind=kind,
         position=frame_numbers(header, frame, "ImagePositionPatient", 3),
         axes=frame_numbers(header, frame, "ImageOrientationPatient", 2, 3),

@@ -78,9 +78,15 @@ def _check_complete(slices: Sequence[Slice], runs: list[np.ndarray], path: Path)
     thicknesses = np.array([item.thickness for item in slices])
     thicker = np.maximum(thicknesses[1:], thicknesses[:-1])
     filled = (thicker > thicknesses.min()) & (steps <= thicker * (1 + POSITION_TOLERANCE_VOXELS))
+
+    def step_of(beside: list[np.ndarray]) -> float:
+        """That of the nearest run. A single wide step may be a gap itself, and so excuses no other."""
+        return min(steps[run[0]] for run in beside[: 1 if len(beside[0]) > 1 else 2])
+
     for number, run in enumerate(runs):
-        beside = [steps[other[0]] for other in runs[max(number - 1, 0) : number + 2] if other is not run]
-        usual = max(beside) if beside else steps.min()
+        usual = max(
+            map(step_of, filter(None, (runs[:number][::-1], runs[number + 1 :]))), default=steps.min()
+        )
         for gap in run[(steps[run] > _WIDER * usual) & ~filled[run]]:
             if len(run) < _PLANNED_STEPS or skips[gap]:
                 raise InputError(

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...base.errors import InputError
-from .attributes import DAMAGE, private_value, text_of
+from .attributes import DAMAGE, attributes_of, private_value, text_of
 from .pixels import read_planes
 from .slices import Slice
 from .spacing import is_even
@@ -102,7 +102,8 @@ def _without_copies(slices: Sequence[Slice]) -> list[Slice]:
     for group in _by_position(slices):
         firsts: dict[Any, Slice] = {}
         for item in group:
-            first = firsts.setdefault((str(item.header.get("SOPInstanceUID")), item.frame), item)
+            uid = str(item.value("SOPInstanceUID")) if group[1:] else ""
+            first = firsts.setdefault((uid, item.frame), item)
             if first is item or not _is_copy(item, first):
                 kept.append(item)
     return kept
@@ -156,14 +157,34 @@ def _are_volumes(parts: list[list[Slice]], by_type: bool, depth: int) -> bool:
 
 
 def _in_turn(stack: Stack, positions: list[list[Slice]]) -> list[Stack]:
-    """The first slice that was taken at each position, then the second, if each has as many."""
+    """Volumes that no known trait tells apart, if each position has as many slices."""
     if len({len(group) for group in positions}) > 1 or len(positions[0]) == 1:
         return [stack]
     turns = [sorted(group, key=_moment) for group in positions]
-    if any(_moment(a) == _moment(b) for group in turns for a, b in pairwise(group)):
-        return [stack]
-    volumes = enumerate(zip(*turns, strict=True), 1)
-    return [Stack(list(slices), f"{stack.trait}, volume {number}") for number, slices in volumes]
+    # First, because the order of taking would mix the volumes of a series that was numbered as it arrived.
+    volumes = _by_any_attribute(turns)
+    if not volumes and all(_moment(a) != _moment(b) for group in turns for a, b in pairwise(group)):
+        volumes = [Stack(list(slices)) for slices in zip(*turns, strict=True)]
+    numbered = enumerate(volumes, 1)
+    return [Stack(one.slices, f"{stack.trait}, volume {n}{one.trait}") for n, one in numbered] or [stack]
+
+
+def _by_any_attribute(positions: list[list[Slice]]) -> list[Stack]:
+    """By the first attribute that has the same different values at every position."""
+    first = [attributes_of(item.header, item.frame) for item in positions[0]]
+    found: dict[Any, dict[str, list[Slice]]] = {
+        key: {values.get(key, ""): [] for values in first} for key in sorted(set().union(*first))
+    }
+    for group in positions:
+        here = [attributes_of(item.header, item.frame) for item in group if found]
+        for key, volumes in list(found.items()):
+            by_value = {values.get(key, ""): item for values, item in zip(here, group, strict=True)}
+            if len(by_value) < len(group) or by_value.keys() != volumes.keys():
+                del found[key]
+                continue
+            for value, item in by_value.items():
+                volumes[value].append(item)
+    return [Stack(slices, f" {value[:60]!r}") for value, slices in next(iter(found.values()), {}).items()]
 
 
 def _moment(item: Slice) -> tuple[str, float, int]:
