@@ -14,6 +14,7 @@ from pydicom.uid import ExplicitVRBigEndian
 
 import multispectral as ms
 from multispectral.cli import main
+from multispectral.image.structures import as_segmentation
 from multispectral.io.dicom.attributes import item
 from multispectral.io.dicom.pet import uptake_of
 from multispectral.io.transforms import read_transform
@@ -124,6 +125,22 @@ def test_labels_painted_over_a_picture_are_measured_in_its_pixels(capsys):
     tifffile.imwrite("slide.tif", np.full((20, 20), 7, np.uint8), resolution=(40, 40), resolutionunit=3)
     Image.fromarray(np.pad(np.full((1, 9), 255, np.uint8), ((10, 9), (10, 1)))).save("line.png")
     assert printed(capsys, "measure", "line.png", "slide.tif")[0]["diameter_mm"] == pytest.approx(8 * 0.25)
+
+
+def test_a_sheet_from_a_mac_with_a_failed_formula_runs(tmp_path):
+    ms.write_volume(ms.Volume.from_array(np.ones((2, 5, 10), np.uint8)), "Zoë.nii")
+    (tmp_path / "cases.csv").write_text("case,labels,lesions,age\na,Zoe\u0308.nii,Y,#N/A\n", encoding="utf-8")
+    assert main(["batch", "cases.csv", "-o", "out", "--job", "measure"]) == 0
+    assert "a,ok,1,Label 1,all,0.1," in (tmp_path / "out" / "results.csv").read_text(encoding="utf-8")
+
+
+def test_a_renamed_segment_is_not_blamed_on_alignment():
+    mask = ms.Volume.from_array(np.ones((2, 2, 2), bool))
+    now, before = (
+        as_segmentation([ms.Structure(name, mask) for name in ("Brain", own)]) for own in ("GTV", "Tumour")
+    )
+    (warning,) = ms.measure(now, baseline=before).warnings
+    assert "GTV counts as new and Tumour as gone" in warning
 
 
 @pytest.mark.parametrize("degrees", [(17, -9, 25), (0, 45, 0)])

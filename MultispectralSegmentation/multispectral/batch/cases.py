@@ -91,7 +91,8 @@ def _check_notes(columns: Sequence[Column], rows: Sequence[Row], sheet: Path, jo
             continue
         for cell in (row.cells[index] for row in rows if row.cells[index]):
             path = split_choice(located(cell, sheet.parent))[0]
-            if format_of(path) or (os.path.isdir(path) and re.search(r"[/\\]", cell)):
+            is_folder = os.path.isdir(path) and re.match(r"[^#].*[/\\]|[/\\].", cell)  # but not Excel's #N/A
+            if format_of(path) or is_folder:
                 raise InputError(
                     f"{sheet}: the column {column.heading!r} holds files, but --job {job} does not know that "
                     f"heading. Choose another job, or call it by a role, by one of the job's options, "
@@ -114,6 +115,8 @@ def _arguments(job: Job, cells: Sequence[tuple[Column, str]], base: Path, folder
     values, outputs = dict(vars(job.shared)), JOBS[job.name].names
     for parameter in job.parameters:
         name, shared = parameter.name, values.get(parameter.name)
+        if parameter.listed and not parameter.is_option:
+            values.setdefault(name, [])  # as `measure` without images
         own = [
             (column, cell) for column, cell in cells if column.parameter is parameter and cell != _LEFT_OUT
         ]

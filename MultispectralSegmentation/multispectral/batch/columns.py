@@ -18,7 +18,7 @@ from .session import values_of
 _CASE = re.compile(r"(case|subject|patient|participant)( ?(id|name|number|no))?|id|name")
 _REFERENCE = {"reference", "truth", "ground truth"}
 _NOT_FOR_COLUMNS = {"help", "output", "force", "json"}
-_YES, _NO = {"yes", "true", "1", "x", "on"}, {"no", "false", "0", "off"}
+_YES, _NO = {"yes", "y", "true", "1", "x", "on"}, {"no", "n", "false", "0", "off"}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from ..io.paths import split_choice
 
 
 def located(text: str, folder: Path) -> str:
-    """A cell's path from anywhere. One that was typed on Windows works on other systems too."""
-    path = os.path.join(folder, os.path.expanduser(system_name(text)))
-    if not split_choice(path)[0].exists():
-        path = path.replace("\\", "/")
+    """A cell's path from anywhere. Windows' backslashes and macOS' accents work on other systems too."""
+    forward = text.replace("\\", "/")
+    spellings = (text, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD")), forward)
+    paths = [os.path.join(folder, os.path.expanduser(system_name(one))) for one in spellings]
+    path = next((path for path in paths if split_choice(path)[0].exists()), paths[-1])
     choice = split_choice(path)[1]
     return path.removesuffix(choice) + readable(choice)
 

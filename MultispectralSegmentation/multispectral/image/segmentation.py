@@ -46,6 +46,11 @@ class Segment:
     layer: int = 0
     tags: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether it has more of a name than its value gives it."""
+        return self.name != f"Label {self.label}"
+
 
 class SegmentVolume(NamedTuple):
     label: int
@@ -118,8 +123,11 @@ class Segmentation:
             )
         return self._volume(segment, self.layers[segment.layer] == segment.label, self.grid)
 
-    def cropped(self, segment: Segment) -> Volume:
-        """The segment within its bounding box; one False voxel if it is empty."""
+    def cropped(self, segment: Segment | None) -> Volume:
+        """The segment within its bounding box; one False voxel if it is empty or None."""
+        if segment is None:
+            grid = self.grid.crop((slice(1),) * 3)
+            return Volume(np.zeros(grid.shape, bool), grid, source=str(self), identity=self.identity)
         box, inside = self.patch(segment)
         return self._volume(segment, inside, self.grid.crop(box))
 

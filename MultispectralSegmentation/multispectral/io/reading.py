@@ -60,7 +60,7 @@ def read_segmentation(path: PathLike, *, like: OnGrid | None = None) -> Segmenta
     with _naming(file):
         if not is_dicom(file):
             return _segmentation(_read_labels(file, like), file, choice)
-        return _read_structures(file, choice, like) or Segmentation.from_labels(_read_series(path))
+        return _read_drawn(file, choice, like) or Segmentation.from_labels(_read_series(path))
 
 
 def read_mask(path: PathLike, *, uncropped: bool = False, like: OnGrid | None = None) -> Volume:
@@ -73,7 +73,7 @@ def read_mask(path: PathLike, *, uncropped: bool = False, like: OnGrid | None = 
     with _naming(file):
         if not is_dicom(file):
             mask = _mask_in(_read_labels(file, like), file, choice, uncropped)
-        elif structures := _read_structures(file, choice, like, as_one=True, room=uncropped):
+        elif structures := _read_drawn(file, choice, like, as_one=True, room=uncropped):
             mask = _union(structures)
         else:
             mask = as_mask(_read_series(path))
@@ -110,14 +110,14 @@ def _read_series(path: PathLike) -> Volume:
     )
 
 
-def _read_structures(
+def _read_drawn(
     path: Path, choice: str, like: OnGrid | None, as_one: bool = False, room: bool = False
 ) -> Segmentation | None:
-    from .dicom.drawn.reading import read_structures, structure_file
+    from .dicom.drawn.reading import read_drawn, structure_file
 
     file = structure_file(path)
     grid = like.grid if like else None
-    return read_structures(file, choice, grid, as_one=as_one, room=room) if file else None
+    return read_drawn(file, choice, grid, as_one=as_one, room=room) if file else None
 
 
 def _read_file(path: Path, labels: bool) -> Stored:

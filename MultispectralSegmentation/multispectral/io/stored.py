@@ -13,7 +13,8 @@ from ..base.errors import InputError
 from ..image.grid import Grid
 from ..image.identity import UNKNOWN, Identity
 
-SWAP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+LPS_SIGNS = np.array([-1.0, -1.0, 1.0])
+SWAP_LPS_RAS = np.diag([*LPS_SIGNS, 1.0])
 IDENTITY_KEY = "MultispectralIdentity"
 
 # Higher levels take several times as long and save little.

@@ -39,7 +39,7 @@ def read_merged(path: PathLike, *, like: OnGrid | None = None) -> Segmentation:
 
 
 def _name(segment: Segment, file_name: str) -> str:
-    return f"{file_name[:48]}_{segment.label}" if segment.name == f"Label {segment.label}" else segment.name
+    return segment.name if segment.is_named else f"{file_name[:48]}_{segment.label}"
 
 
 def _are_labels(labels: Segmentation) -> bool:

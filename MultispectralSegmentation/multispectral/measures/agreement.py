@@ -76,7 +76,7 @@ def compare(
         raise InputError(f"{theirs} does not overlap {ours}. Are they of the same scan?")
 
     def row(pair: _Pair) -> Agreement:
-        masks = _cropped(ours, pair[0]), _cropped(theirs, pair[1])
+        masks = ours.cropped(pair[0]), theirs.cropped(pair[1])
         segments = [segment for segment in pair if segment]
         name = " / ".join(dict.fromkeys(segment.name for segment in segments))
         volumes = [int(np.count_nonzero(mask.array)) * mask.grid.voxel_ml for mask in masks]
@@ -108,14 +108,14 @@ def pairs_by_label(first: Segmentation, second: Segmentation, *, across_names: b
     if len(first.segments) == len(second.segments) == 1:
         only = first.segments[0], second.segments[0]
         # Masks are saved with 1 by some tools and with 255 by others, and a structure has any number.
-        if any(map(_is_named, only)) or sorted(values) in ([[1], [255]], [[1], [65535]]):
+        if any(segment.is_named for segment in only) or sorted(values) in ([[1], [255]], [[1], [65535]]):
             return [only]
     # Segments in layers of their own, such as GTV and CTV, all have the value 1.
     across_names &= all(len(set(own)) == len(own) for own in values)
     tests: list[Callable[[Segment, Segment], bool]] = [
         lambda ours, theirs: ours.name.casefold() == theirs.name.casefold(),
         lambda ours, theirs: (
-            ours.label == theirs.label and (across_names or not (_is_named(ours) and _is_named(theirs)))
+            ours.label == theirs.label and (across_names or not (ours.is_named and theirs.is_named))
         ),
     ]
     partners: dict[int, int] = {}
@@ -124,10 +124,6 @@ def pairs_by_label(first: Segmentation, second: Segmentation, *, across_names: b
             if match(ours, theirs) and index not in partners and other not in partners.values():
                 partners[index] = other
     return _with_leftovers(first, second, partners)
-
-
-def _is_named(segment: Segment) -> bool:
-    return segment.name != f"Label {segment.label}"
 
 
 def _pairs_by_overlap(first: Segmentation, second: Segmentation) -> list[_Pair]:
@@ -152,12 +148,6 @@ def _with_leftovers(first: Segmentation, second: Segmentation, partners: dict[in
         (ours, left.pop(partners.get(index, -1), None)) for index, ours in enumerate(first.segments)
     ]
     return pairs + [(None, theirs) for theirs in left.values()]
-
-
-def _cropped(segmentation: Segmentation, segment: Segment | None) -> Volume:
-    if segment is not None:
-        return segmentation.cropped(segment)
-    return Volume(np.zeros((1, 1, 1), bool), segmentation.grid.crop((slice(1),) * 3))
 
 
 def _covered_indices(grid: Grid, onto: Grid) -> tuple[np.ndarray, np.ndarray]:

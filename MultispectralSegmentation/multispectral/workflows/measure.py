@@ -81,20 +81,13 @@ def measure(
     changes = map_threads(change_of, paired, part(progress, share, 1), "Pairing lesions")
     if not labels.segments and not changes:
         warnings.append(f"{labels} holds no label.")
-    warnings += [*_image_warnings(images, measured), *_change_warnings(changes)]
+    warnings += [*_image_warnings(images, measured), *_change_warnings(changes, paired)]
     return Measurement(measured, changes, warnings)
 
 
 def _lesions(labels: Segmentation, segment: Segment | None) -> Lesions:
     planes, rows, columns = labels.grid.canonical().shape
-    mask = labels.cropped(segment) if segment else _speck(labels)
-    return Lesions(mask, has_axial_slices=planes == 1 or min(rows, columns) > 1)
-
-
-def _speck(labels: Segmentation) -> Volume:
-    """One empty voxel that stands for the segmentation."""
-    grid = labels.grid.crop((slice(1),) * 3)
-    return Volume(np.zeros(grid.shape, bool), grid, source=str(labels), identity=labels.identity)
+    return Lesions(labels.cropped(segment), has_axial_slices=planes == 1 or min(rows, columns) > 1)
 
 
 def _checked_motion(
@@ -108,7 +101,7 @@ def _checked_motion(
         return np.eye(4)
     if isinstance(transform, np.ndarray):
         return checked_matrix(transform)
-    transform.apply(_speck(baseline), _speck(labels), settings.same_patient)
+    transform.apply(baseline.cropped(None), labels.cropped(None), settings.same_patient)  # for its checks
     return transform.matrix
 
 
@@ -149,10 +142,16 @@ def _image_warnings(images: Sequence[Volume], measured: Sequence[Figures]) -> It
                 yield f"{image} has no data in {lacking:.0%} of {item.name}, which its figures leave out."
 
 
-def _change_warnings(changes: Sequence[SegmentChange]) -> Iterator[str]:
+def _change_warnings(
+    changes: Sequence[SegmentChange], paired: Sequence[tuple[Segment | None, Segment | None]]
+) -> Iterator[str]:
     for item in changes:
         if unseen := item.count("not imaged"):
             yield f"{item.name}: the change leaves out {unseen} of the baseline's lesions, outside the image."
     statuses = {pair.status for item in changes for pair in item.lesions}
-    if statuses - {"not imaged"} == {"new", "gone"}:
+    new = ", ".join(now.name for now, before in paired if now and not before)
+    gone = ", ".join(before.name for now, before in paired if before and not now)
+    if new and gone:
+        yield f"Segments pair by name, so {new} counts as new and {gone} as gone. Rename any that are one."
+    elif statuses - {"not imaged"} == {"new", "gone"}:
         yield "No lesion lies where one lay at baseline. If the scans are not aligned, give a transform."

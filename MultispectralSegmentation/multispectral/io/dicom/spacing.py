@@ -10,7 +10,7 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.limits import check_voxels
 from ...image.grid import Grid
-from ..stored import grid_from_lps
+from ..stored import LPS_SIGNS, grid_from_lps
 from .attributes import DAMAGE
 from .slices import Slice
 
@@ -42,7 +42,7 @@ def stacked_grid(slices: Sequence[Slice], path: Path) -> Grid:
 def regular_grid(slices: Sequence[Slice], path: Path) -> tuple[Grid, np.ndarray]:
     """A grid, and each slice's fractional `k` on it. Among uneven slices, the thinnest lie on its planes."""
     grid = stacked_grid(slices, path)
-    indices = grid.to_index([item.position * [-1, -1, 1] for item in slices])
+    indices = grid.to_index([item.position * LPS_SIGNS for item in slices])
     if np.abs(indices[:, 1:]).max() > POSITION_TOLERANCE_VOXELS:
         raise InputError(f"{path}: the slices are shifted against each other, and so are not one volume.")
     levels = np.arange(len(slices), dtype=float)

@@ -73,14 +73,13 @@ def read_whole(path: Path) -> Dataset:
     return dataset
 
 
-def read_structures(path: Path, choice: str, like: Grid | None, *, as_one: bool, room: bool) -> Segmentation:
+def read_drawn(path: Path, choice: str, like: Grid | None, *, as_one: bool, room: bool) -> Segmentation:
     """`as_one` says that they are to form one mask. With `room`, their own grid has space for a margin."""
     with refusing_damage(path):
         dataset = read_whole(path)
         file: Any = _READERS[dataset.Modality](dataset, path)
-        if choice.casefold() in {name.casefold() for name in file.empty} - {
-            s.name.casefold() for s in file.segments
-        }:
+        filled = {segment.name.casefold() for segment in file.segments}
+        if choice.casefold() in {name.casefold() for name in file.empty} - filled:
             raise InputError(f"{path}: {choice!r} has no closed contours, and so no volume.")
         if not file.segments:
             raise InputError(f"{path}: none of its structures has a volume.")

@@ -14,13 +14,12 @@ from ....base.limits import check_voxels
 from ....image.grid import Grid, first_corner
 from ....image.segmentation import Color, Segment, default_color
 from ....image.sparse import Patch
+from ...stored import LPS_SIGNS
 from ..attributes import frame_count, frame_numbers, frame_value, is_per_frame, text_of
 from ..pixels import decompressed
 from ..spacing import POSITION_TOLERANCE_VOXELS
 from ..stacks import SAME_ORIENTATION
 from .planes import distinct, joined
-
-_TO_RAS = np.array([-1, -1, 1])
 
 
 class Frames:
@@ -73,11 +72,11 @@ class SegmentationFile:
         self.empty: list[str] = []
         if not frame_value(dataset, 0, "ImagePositionPatient"):
             raise InputError(f"{path}: its frames have no positions in the patient.")
-        self._positions = self._numbers("ImagePositionPatient", 3) * _TO_RAS
+        self._positions = self._numbers("ImagePositionPatient", 3) * LPS_SIGNS
         axes, spacings = self._numbers("ImageOrientationPatient", 2, 3), self._numbers("PixelSpacing", 2)
         if max(np.ptp(axes, axis=0).max(), np.ptp(spacings, axis=0).max()) > SAME_ORIENTATION:
             raise InputError(f"{path}: its frames differ in orientation or spacing.")
-        self._steps = axes[0, ::-1] * spacings[0, :, None] * _TO_RAS
+        self._steps = axes[0, ::-1] * spacings[0, :, None] * LPS_SIGNS
 
     def frame_of(self, segments: Sequence[Segment]) -> str:
         return str(self._dataset.get("FrameOfReferenceUID") or "")
@@ -114,9 +113,8 @@ class SegmentationFile:
         start = height - step * (round((height - heights.min()) / step) + extra)
         shape = (round((heights.max() - start) / step) + 1 + extra, self._dataset.Rows, self._dataset.Columns)
         # The frames of a tilted gantry follow one another at a slant.
-        for direction in ([(last - first) / np.ptp(heights)] if np.ptp(heights) > step / 2 else []) + [
-            normal
-        ]:
+        slanting = [(last - first) / np.ptp(heights)] if np.ptp(heights) > step / 2 else []
+        for direction in [*slanting, normal]:
             origin = first + direction * (start - heights.min())
             matrix = np.vstack([np.column_stack([direction * step, *self._steps, origin]), [0, 0, 0, 1]])
             grid = Grid.from_index_matrix(shape, matrix)

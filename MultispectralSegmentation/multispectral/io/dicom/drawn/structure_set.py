@@ -12,11 +12,11 @@ from pydicom.tag import Tag
 from ....base.errors import InputError
 from ....image.grid import Grid
 from ....image.segmentation import Segment, default_color
+from ...stored import LPS_SIGNS
 from ..attributes import text_of, value_of
 from ..contours import fill
 from .planes import distinct
 
-_TO_RAS = np.array([-1, -1, 1])
 _CONTOUR_DATA = Tag("ContourData")
 _XOR = "CLOSEDPLANAR_XOR"
 _CLOSED = ("CLOSED_PLANAR", _XOR)
@@ -145,7 +145,7 @@ def _points(contour: Dataset, count: int | None = None) -> np.ndarray:
     numbers = np.array(_raw(contour).rstrip(b"\0 \\").split(b"\\", count or -1)[:count], float)
     if not np.abs(numbers).max() < 1e5:
         raise ValueError("ContourData")
-    return numbers.reshape(-1, 3) * _TO_RAS
+    return numbers.reshape(-1, 3) * LPS_SIGNS
 
 
 def _normal(polygons: Sequence[np.ndarray]) -> np.ndarray:
