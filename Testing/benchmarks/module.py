@@ -1,15 +1,16 @@
-"""The Multispectral Segmentation module on a BraTS case, in the test host, beside the command line."""
+"""The Multispectral Segmentation module and the Segment Editor effect on a BraTS case, in the test host."""
 
 import contextlib
 import io
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 from common import BRATS_FILES, brats_cases, print_table, run_parts, timed
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("Testing", "SeedTumorDetect")]
 
 
 def load(case):
@@ -78,5 +79,32 @@ def preview(data):
     print_table(("First preview (s)", "After a stroke (s)"), [(first, later)])
 
 
+def effect(data):
+    """From a click in Segment Editor to the written segment, and the longest that the application waits."""
+    import multispectral
+
+    case = brats_cases(data)[0]
+    volumes, _ = load(case)
+    import slicer
+
+    import host
+    from host import user
+    from host.mouse import Mouse
+
+    app, truth = host.start(), multispectral.read_volume(case / "seg.nii.gz")
+    app.load("SeedTumorDetect")
+    app.editor.setSegmentationNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+    app.editor.setSourceVolumeNode(volumes[0])
+    app.editor.setActiveEffectByName("Outline lesion")
+    options, voxels, rows = app.editor.activeEffect().self().options, np.argwhere(truth.array), []
+    for step, voxel, removing in (("First", len(voxels) // 2, False), ("Correcting", len(voxels) // 8, True)):
+        ticks = [time.perf_counter()]
+        with Mouse() as mouse:
+            mouse.click(truth.grid.to_ras(voxels[voxel]), control=removing)
+            user.wait_until(lambda ticks=ticks: ticks.append(time.perf_counter()) or options.settled)
+        rows.append((step, ticks[-1] - ticks[0], np.diff(ticks).max()))
+    print_table(("Click", "Until drawn (s)", "Longest pause (s)"), rows)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, voxels=same_voxels, preview=preview)
+    run_parts(__doc__, voxels=same_voxels, preview=preview, effect=effect)

@@ -1,4 +1,4 @@
-"""Run both modules from an installed folder, with only the packages that Slicer bundles.
+"""Run both modules and the effect from an installed folder, with only the packages that Slicer bundles.
 
 Usage: python -m host.installed FOLDER
 """
@@ -36,11 +36,33 @@ def main(folder):
         tests = unittest.defaultTestLoader.loadTestsFromName(module)  # as CTest finds them
         outcome = unittest.TextTestRunner().run(tests)
         assert outcome.testsRun and outcome.wasSuccessful()
+    assert _outline_in_segment_editor(app) > 10
     app.reset()
     user.raise_slot_errors()
     for name, loaded in sys.modules.items():
         if name.lower().startswith(("multispectral", "seedtumor")):
             assert Path(loaded.__file__).is_relative_to(folder), name
+
+
+def _outline_in_segment_editor(app):
+    """The volume in mL that a click gives on the phantom that the last self-test left."""
+    import slicer
+
+    from host import scenes
+    from host.mouse import Mouse
+
+    slicer.util.selectModule("SegmentEditor")
+    volume, node = (
+        slicer.util.getNode("Head phantom t1c"),
+        slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"),
+    )
+    app.editor.setSegmentationNode(node)
+    app.editor.setSourceVolumeNode(volume)
+    app.editor.setActiveEffectByName("Outline lesion")
+    with Mouse() as mouse:
+        mouse.click((32, 18, 18))
+    user.wait(app.editor.activeEffect().self().options)
+    return scenes.labels_of(node, volume).sum() * volume.GetSpacing()[0] ** 3 / 1000
 
 
 if __name__ == "__main__":

@@ -60,6 +60,9 @@ class qMRMLLayoutManager(QtCore.QObject, StandIn):
     def mrmlSliceLogics(self):
         return self._views.logics
 
+    def resetThreeDViews(self):
+        """The host has none."""
+
     def sliceViewNames(self):
         return list(self._views.widgets)
 

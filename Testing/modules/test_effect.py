@@ -306,8 +306,9 @@ def test_its_lesion_is_the_panels_gtv_and_its_marks_outlast_the_scene_being_save
 def test_marks_are_drawn_on_their_slice_while_the_effect_is_active(app, editor, mouse, voxels):
     def green(point):
         pixels = np.array(app.views.render("Red", point), int)
-        return np.sum(np.abs(pixels - (50, 255, 100)).max(axis=-1) < 40)
+        return np.sum(pixels[..., 1] - pixels[..., 0] > 80)
 
+    editor.segmentationNode().GetDisplayNode().SetVisibility2D(False)
     mouse.click(TUMOUR)
     voxels()
     assert green(TUMOUR) > 10 and green((32, 18, 24)) == 0

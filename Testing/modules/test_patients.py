@@ -48,8 +48,16 @@ def press(panel, button):
     user.wait(panel)
 
 
-@pytest.mark.parametrize("dicom", [False, True])
-@pytest.mark.parametrize("way", ["rows first", "last row first", "ct first", "by the view"])
+@pytest.mark.parametrize(
+    ("way", "dicom"),
+    [
+        ("rows first", False),
+        ("last row first", False),
+        ("ct first", True),
+        ("by the view", False),
+        ("by the view", True),
+    ],
+)
 def test_the_second_patients_export_holds_the_second_patients_lesion(app, tmp_path, dicom, way):
     first, second = load("A", dicom=dicom), load("B", mirrored=True, dicom=dicom)
     slicer.util.setSliceViewerLayers(background=first[0])

@@ -19,6 +19,8 @@ from host.mouse import Mouse
 from multispectral import DetectSettings
 from MultispectralSlicer.scene.sequences import volumesOnView
 from MultispectralSlicer.scene.store import Channel, asChannels
+from sample_files import write_series
+from sample_pet import SUV_PER_BQ, pet_attributes
 from SeedTumorDetectLib.logic.plans import Plan, segmentList
 
 TUMOUR, CYST, AIR, NORMAL = (32, 18, 18), (-30, -44, 18), (150, 150, 18), (-25, 30, 30)
@@ -321,6 +323,8 @@ def test_show_3d_holds_for_later_outlines_and_the_brush_keeps_the_view(app, pane
     assert lesions.GetNthSegment(0).GetRepresentation("Closed surface").GetNumberOfCells() > 100
     user.click(panel.outline.show3DButton)
     assert not lesions.ContainsRepresentation("Closed surface")
+    user.click(panel.outline.show3DButton)
+    assert lesions.ContainsRepresentation("Closed surface")
     slicer.util.setSliceViewerLayers(background=volumes[3])
     user.click(panel.outline.brushButton)
     assert volumesOnView() == [volumes[3]] == [app.editor.sourceVolumeNode()]
@@ -429,3 +433,20 @@ def test_the_rows_show_what_unnamed_images_were_taken_for(panel, mouse, volumes)
     expected = multispectral.detect(unnamed, DetectSettings(seeds=[TUMOUR]))
     assert [role for _node, role in panel.store.channels()] == list(expected.roles) and any(expected.roles)
     assert np.array_equal(draft(panel), expected.mask.array)
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_a_pet_from_the_database_is_measured_in_suv_and_scaled_only_once(app, tmp_path, converted):
+    counts = np.full((8, 20, 20), 1000, np.int16)
+    counts[3:6, 8:13, 8:13] = 20_000
+    image = multispectral.Volume.from_array(counts, 4.0, "PET")
+    node = scenes.add_volume(replace(image, array=counts * SUV_PER_BQ) if converted else image)
+    scenes.put_in_database(node, write_series(image, tmp_path, **pet_attributes()))
+    if converted:  # by Slicer's PET extension
+        units = slicer.vtkCodedEntry()
+        units.SetValueSchemeMeaning("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight")
+        node.SetVoxelValueUnits(units)
+    logic = app.open("SeedTumorDetect").logic
+    lesion = logic.detect([node], DetectSettings(seeds=[image.grid.to_ras((4, 10, 10))], percent_of_max=41))
+    (shown,) = logic.measure(lesion.segment.node, [node]).labels[0].images
+    assert (shown.max, shown.metabolic_volume_ml) == pytest.approx((8, 75 * 0.064))

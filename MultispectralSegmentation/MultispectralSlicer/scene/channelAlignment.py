@@ -5,16 +5,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from multispectral.base.progress import Progress
+from multispectral.base.progress import Progress, silent
 from multispectral.settings.inputs import ChannelSettings
 
 from .frame import placement
-from .inputs import Inputs
+from .inputs import Inputs, readInputs
 from .motion import move
 from .store import Channel
 
 if TYPE_CHECKING:
     from multispectral.workflows.channels import Channels
+
+
+def alignNow(channels: Sequence[Channel], settings: ChannelSettings) -> list[str]:
+    """Before the user paints on any of them. It takes a moment only if one lies off."""
+    inputs = readInputs(channels)
+    return (
+        moveChannels(channels, inputs, checkChannels(inputs, settings, silent)) if canMove(channels) else []
+    )
 
 
 def checkChannels(inputs: Inputs, settings: ChannelSettings, progress: Progress) -> "Channels":

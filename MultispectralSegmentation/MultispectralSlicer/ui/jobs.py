@@ -80,6 +80,7 @@ class JobRunner:
         self._worker: _Worker | None = None
         self._done: Callable[[Any], None] | None = None
         self._owner: object = None
+        self.writing = False  # a result into the scene, which is not to be shown half-way
         self.progressBar = qt.QProgressBar()
         self.cancelButton = button(_("Cancel"), _("Stop, and leave the scene as it is."), self._cancelByUser)
         self.message = label()
@@ -182,7 +183,12 @@ class JobRunner:
         self._showState()
 
     def _finish(self, worker: _Worker) -> None:
-        result = worker.task.finish(worker.result)
+        self.writing = True
+        try:
+            result = worker.task.finish(worker.result)
+        finally:
+            self.writing = False
+        self._changed()
         if self._done is not None:
             self._done(result)
 

@@ -80,13 +80,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.problemLabel, self.body = label(), column()
         self.layout.addWidget(self.problemLabel)
         self.layout.addWidget(self.body)
-        self._scan = self.store.scan
+        self._scan: int | None = self.store.scan
         self.samePatient = self.follow(SamePatient(self.store.nodes, self.update))
         self.body.layout().addWidget(self.samePatient.widget)
         self.build(self.body.layout())
         self.layout.addStretch(1)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(scene, scene.StartImportEvent, self._onSceneClosing)  # it may replace every choice
         self.addObserver(scene, scene.EndBatchProcessEvent, self.update)
         self.addObserver(scene, scene.NodeAddedEvent, self._onNodeAdded)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
@@ -106,15 +107,15 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def update(self, *event: Any) -> None:
         """Refresh, unless that is under way or the scene is busy."""
-        if self._updating or self._closed or slicer.mrmlScene.IsBatchProcessing():
+        if self._updating or self._closed or self.jobs.writing or slicer.mrmlScene.IsBatchProcessing():
             return
         self._updating = True
         try:
             parameters = self.store.parameterNode()
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update):
                 self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update)
-            if self._scan != self.store.scan:
-                self._scan = self.store.scan
+            before, self._scan = self._scan, self.store.scan
+            if before not in (None, self._scan):
                 self.scanChanged()
             problem = self._shadowing or self.store.problem() or self._tryRefresh()
             showText(self.problemLabel, problem)
@@ -131,6 +132,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _onSceneClosing(self, caller: Any, event: str) -> None:
         self.sceneClosing()
+        self._scan = None
 
     def _onSegmentsChanged(self, node: "slicer.vtkMRMLSegmentationNode", event: str) -> None:
         if node.GetSaveWithScene():  # no picker lists a preview's segments

@@ -25,7 +25,7 @@ class SamePatient:
         self.widget = column(self.notice, self.check)
 
     def refresh(self) -> None:
-        nodes = self._nodes()
+        nodes = sorted(self._nodes(), key=lambda node: not node.IsA("vtkMRMLVolumeNode"))
         several = len(patientLabels(nodes)) > 1
         clash = next((pair for pair in combinations(nodes, 2) if otherPatients(*pair)), ()) if several else ()
         text = _("{} and {} are of different patients, by their DICOM ID or name.")

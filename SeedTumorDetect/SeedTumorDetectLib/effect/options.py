@@ -24,7 +24,7 @@ from ..logic.logic import SeedTumorDetectLogic
 from ..marking.queue import MarkQueue
 from ..marking.tools import MarkTools
 from ..outlining.gestures import Gesture
-from ..outlining.offers import applicable, settingLabels, targetsOffered, unusedSettings
+from ..outlining.offers import applicable, settingLabels, targetsOffered, targetTip, unusedSettings
 from ..outlining.outliner import Mark, Outliner
 from ..outlining.sizes import Sizes, sizeText
 from .editing import Step, stepTask
@@ -110,9 +110,7 @@ class EffectOptions(VTKObservationMixin):
 
     def _build(self) -> None:
         self.tools = MarkTools(self._onMarked)
-        self.target = Choice(
-            [], _("The core is the enhancing tumour and the necrosis that it encloses."), self._setTarget
-        )
+        self.target = Choice([], targetTip(), self._setTarget)
         self._targetRow = row(qt.QLabel(_("Outline:")), self.target.widget)
         self._targetRow.layout().setStretch(1, 1)
         self.rarer = SettingsForm(

@@ -86,6 +86,8 @@ def _leave(store: Store, before: Any, image: "slicer.vtkMRMLScalarVolumeNode") -
             plan.setSegment("Inside", None)
         for kind in () if onePatient else KINDS:
             plan.setValue(kind, None)
+    for node in filter(None, (store.node("Anatomy"), None if onePatient else store.node("Targets"))):
+        node.SetDisplayVisibility(False)
     for key in ("Anatomy", "Fixed", *(() if onePatient else ("Targets", "TargetTable"))):
         store.setNode(key, None)
     for key in ("SeriesFolder", "ExportFile", "StructureSet"):

@@ -108,10 +108,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
             setSegmentList(plan, "Barriers", walls)
             plan.setSegment("Inside", limit)
             plan.setSettings(settings or TargetSettings())
-        for scan in self.targets.unaligned(plan) if align else ():
-            if scan in self.targets.unaligned(plan):  # unless it went along with an earlier one
-                self.targets.alignTask(scan).run(progress)
-        return self.targets.updateTask(plan).run(progress)
+        return self._update(plan, progress)
 
     def outOfDate(self) -> list[str]:
         """The names of the targets whose inputs or settings have changed since they were made."""
@@ -120,7 +117,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
     def updateTargets(self, progress: Progress = silent) -> list[TargetSegments]:
         """Run the stored steps of every set of targets again."""
         plans = [plan for plan in allPlans(self.store) if self.targets.states(plan)]
-        return [self.targets.updateTask(plan).run(progress) for plan in plans]
+        return [self._update(plan, progress) for plan in plans]
 
     def export(
         self,
@@ -163,3 +160,8 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         self.targets.checkNesting()
         segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
         return exportTask(self.targets.planning, list(segments), path, series, format, into)
+
+    def _update(self, plan: Plan, progress: Progress) -> TargetSegments:
+        while scan := self.targets.nextToAlign(plan):
+            self.targets.alignTask(scan).run(progress)
+        return self.targets.updateTask(plan).run(progress)

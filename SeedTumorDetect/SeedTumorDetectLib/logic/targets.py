@@ -1,26 +1,20 @@
-"""Making GTV, CTV and PTV as segments, and knowing which of them are out of date."""
+"""Making GTV, CTV and PTV as segments."""
 
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import slicer
 from slicer.i18n import tr as _
 
 from multispectral import radiotherapy
-from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, part
 from multispectral.base.tables import Table
-from multispectral.image.resampling import resample_labels
 from multispectral.settings.targets import TargetSettings
-from MultispectralSlicer.scene.changes import segmentState, volumeState
-from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.motion import needsAligning
 from MultispectralSlicer.scene.scans import checkOnePatient, drawnOn, roleOf, scanOf
 from MultispectralSlicer.scene.segments import (
-    croppedMask,
     leftBehind,
     readSegment,
     removeSegments,
@@ -33,25 +27,14 @@ from MultispectralSlicer.scene.undo import UndoHistory
 from MultispectralSlicer.scene.volumes import addNode, readVolume
 
 from .alignment import Alignment, alignTask
-from .anatomy import brainstem, findAnatomy, limitingSegments, readAnatomy, writeAnatomy
+from .anatomy import findAnatomy, readAnatomy, writeAnatomy
 from .outputs import addOutlineNode
-from .plans import KINDS, Plan, allPlans, segmentList, usesAnatomy
-from .signatures import Signature, nearlyEqual, readSignature
+from .plans import KINDS, Plan, segmentList, usesAnatomy
+from .signatures import nearlyEqual
+from .targetStates import TargetState, TargetStates
 
 if TYPE_CHECKING:
     from multispectral.radiotherapy.targets import Targets as Computed
-
-_AIR_HU = -900
-
-
-class TargetState(NamedTuple):
-    """`edited` means changed by hand since it was made; `outOfDate`, that what it was made from changed."""
-
-    segment: SegmentChoice
-    name: str
-    volumeMl: float
-    edited: bool
-    outOfDate: bool
 
 
 class TargetSegments(NamedTuple):
@@ -61,45 +44,10 @@ class TargetSegments(NamedTuple):
     warnings: list[str]
 
 
-class Targets:
-    """Each step records its inputs' signatures and its result's fingerprint in the scene."""
-
+class Targets(TargetStates):
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self.signatures = Cache()  # reading one takes a moment on a large CT
+        super().__init__(store)
         self.history = UndoHistory(depth=1)
-
-    @property
-    def planning(self) -> Any:
-        """The planning image's node, or None if none is chosen or it has no voxels."""
-        node = self._store.node("Planning")
-        return node if node and node.GetImageData() else None
-
-    @property
-    def showsBone(self) -> bool:
-        """Whether the planning image is a CT, by its role or else by the Hounsfield value of air."""
-        node = self.planning
-        return bool(node) and (roleOf(node) == "ct" or node.GetImageData().GetScalarRange()[0] <= _AIR_HU)
-
-    def states(self, plan: Plan) -> dict[str, TargetState]:
-        """Of those of the three that exist. A step is out of date if an earlier one is, or is gone."""
-        states: dict[str, TargetState] = {}
-        stale = False
-        for kind in KINDS if self.planning else ():
-            segment, record = plan.target(kind), plan.value(kind)
-            if segment is None or record is None:
-                stale = True
-                continue
-            inputs = self._inputs(plan, kind)
-            # A GTV stands by itself once the segments that it came from are tidied away.
-            stale = stale or (bool(inputs) and not nearlyEqual(inputs, record["inputs"]))
-            signature = self._signature(segment)
-            byHand = edited(segment, record["made"], signature.fingerprint)
-            states[kind] = TargetState(segment, segment.name, signature.volumeMl, byHand, stale)
-        return states
-
-    def allStates(self) -> list[TargetState]:
-        return [state for plan in allPlans(self._store) for state in self.states(plan).values()]
 
     def obstacle(self, plan: Plan) -> str:
         """Why the targets cannot be made yet, or ""."""
@@ -109,24 +57,9 @@ class Targets:
             return _("Accept a lesion, or choose a segment for the GTV.")
         return ""
 
-    def brainstemMl(self, target: SegmentChoice) -> float | None:
-        """How much of a target lies in the brainstem, if that has been found."""
-        stem = brainstem(self._store)
-        if stem is None:
-            return None
-
-        def overlap() -> float | None:
-            from multispectral.radiotherapy.head_limits import overlap_ml
-
-            frame, organ = Frame(self.planning), croppedMask(*stem)
-            if organ is None:
-                return None
-            return overlap_ml(
-                readSegment(*target, frame), frame.fromNode(organ, stem.node, interpolate=False)
-            )
-
-        key = "brainstem", target.node.GetID(), target.segmentId
-        return self.signatures.get(key, (segmentState(target), segmentState(stem)), overlap)
+    def nextToAlign(self, plan: Plan) -> "slicer.vtkMRMLScalarVolumeNode | None":
+        """None also if the user has said that all lie in one place."""
+        return next(iter(self.unaligned(plan)), None) if self._store.value("AlignFirst", True) else None
 
     def unaligned(self, plan: Plan) -> list["slicer.vtkMRMLScalarVolumeNode"]:
         """The scans of the plan's segments that nothing has yet put in the planning image's place."""
@@ -197,56 +130,9 @@ class Targets:
 
         return Task(compute, finish, [frame.reference, *(choice.node for choice in used)])
 
-    def checkNesting(self) -> None:
-        """Refuse a CTV or PTV that has been edited so that it no longer holds the target within it."""
-        frame = Frame(self.planning)
-        for plan in allPlans(self._store):
-            for inner, outer in pairwise(self.states(plan).values()):
-                if outer.edited:
-                    held = readSegment(*inner.segment, frame)
-                    if (held.array & ~resample_labels(readSegment(*outer.segment, frame), held.grid)).any():
-                        problem = _("{outer} does not contain all of {inner}. Update the targets first.")
-                        raise InputError(problem.format(outer=outer.name, inner=inner.name))
-
     def forget(self) -> None:
         self.history.clear()
         self.signatures.clear()
-
-    def _signature(self, choice: SegmentChoice) -> Signature:
-        key = choice.node.GetID(), choice.segmentId
-        state = segmentState(choice), volumeState(self.planning)
-        return self.signatures.get(key, state, lambda: readSignature(choice, Frame(self.planning)))
-
-    def _inputs(self, plan: Plan, kind: str) -> list[Any]:
-        planning, settings = self.planning, plan.settings(TargetSettings)
-
-        def signature(choice: SegmentChoice | None) -> Any:
-            return choice and self._signature(choice)
-
-        if kind == "GTV":
-            return [signature(item.segment) for item in segmentList(plan, "Parts")]
-        if kind == "PTV":
-            return [signature(plan.target("CTV")), settings.ptv_mm]
-        intensities = planning.GetImageData().GetScalarRange()
-        bone = [settings.bone_hu, settings.bone_allowed_mm, intensities] if settings.bone else None
-        barriers = [[signature(segment), mm] for segment, mm in segmentList(plan, "Barriers")]
-        anatomy = [signature(choice) for choice in limitingSegments(self._store) if usesAnatomy(plan)]
-        return [
-            signature(plan.target("GTV")),
-            settings.ctv_mm,
-            bone,
-            barriers,
-            signature(plan.segment("Inside")),
-            *([anatomy, settings.ventricles_mm] if any(anatomy) else []),
-        ]
-
-    def _snapshot(self, plan: Plan) -> list[Any]:
-        inputs = [self._inputs(plan, kind) for kind in KINDS if self.planning]
-        return [self.planning, inputs, self._fingerprints(plan)]
-
-    def _fingerprints(self, plan: Plan) -> list[str]:
-        segments = filter(None, map(plan.target, KINDS)) if self.planning else ()
-        return [self._signature(segment).fingerprint for segment in segments]
 
     def _write(
         self, computed: "Computed", plan: Plan, states: dict[str, TargetState], frame: Frame
@@ -291,9 +177,9 @@ class Targets:
     def _writeTable(self) -> None:
         node = self._store.node("TargetTable") or addNode("vtkMRMLTableNode", _("Target volumes"))
         rows = [(state.name, state.volumeMl, self.brainstemMl(state.segment)) for state in self.allStates()]
-        columns = (_("Name"), _("Volume (mL)"), _("In the brainstem (mL)"))[
-            : 3 if any(row[2] is not None for row in rows) else 2
-        ]
+        columns = [_("Name"), _("Volume (mL)")]
+        if any(stemMl is not None for _name, _ml, stemMl in rows):
+            columns.append(_("In the brainstem (mL)"))
         writeTable(Table("Targets", columns, [row[: len(columns)] for row in rows]), node)
         self._store.setNode("TargetTable", node)
 

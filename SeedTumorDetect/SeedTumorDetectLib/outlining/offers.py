@@ -21,6 +21,10 @@ def targetsOffered(settings: DetectSettings, channels: Sequence[Channel]) -> lis
     return offered
 
 
+def targetTip() -> str:
+    return _("The core is the enhancing tumour and the necrosis that it encloses.")
+
+
 def takesThreshold(channels: Sequence[Channel]) -> bool:
     """An image of no known kind may be a PET."""
     return any(channel.role in ("pet", None) for channel in channels)

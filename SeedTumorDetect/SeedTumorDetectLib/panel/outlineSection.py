@@ -21,7 +21,7 @@ from ..marking.queue import MarkQueue
 from ..marking.tools import EVENTS, MarkTools, instructions
 from ..marking.views import ViewWatch
 from ..outlining.gestures import Gesture
-from ..outlining.offers import targetsOffered
+from ..outlining.offers import targetsOffered, targetTip
 from ..outlining.outliner import Mark
 from ..outlining.sizes import sizeText
 from .sections import Section
@@ -92,7 +92,7 @@ class OutlineSection(Section):
         self.form.addRow(_("Volumes:"), self.channels.widget)
         self.target = Choice(
             [],
-            _("The core is the enhancing tumour and the necrosis that it encloses."),
+            targetTip(),
             lambda target: self.store.changeSettings(DetectSettings, target=target),
         )
         self._targetLabel = qt.QLabel(_("Outline:"))

@@ -27,7 +27,8 @@ from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 from ..logic.alignment import Alignment
 from ..logic.defaults import setPlanning
 from ..logic.plans import KINDS, Plan, segmentList, selectPlan, usesAnatomy
-from ..logic.targets import TargetSegments, TargetState, allowOverlap
+from ..logic.targets import TargetSegments, allowOverlap
+from ..logic.targetStates import TargetState
 from ..outlining.records import keyOf, recordOf
 from .alignSection import showAlignment
 from .sections import Section, SegmentListPicker
@@ -172,7 +173,7 @@ class TargetSection(Section):
     def _make(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> None:
         """Each scan that needs it is aligned first, and a refusal of that stops all."""
         targets = self.logic.targets
-        scan = next(iter(targets.unaligned(self.plan)), None) if self.alignCheck.checked else None
+        scan = targets.nextToAlign(self.plan)
 
         def aligned(found: Alignment) -> None:
             self._make([*notes, showAlignment(found, scan, targets.planning)], [*warnings, *found.warnings])
@@ -219,7 +220,8 @@ class TargetSection(Section):
                 if state.outOfDate:
                     item.setForeground(qt.QBrush(qt.QColor(PROBLEM_COLOR)))
                 self.table.setItem(line, place, item)
-        self.table.resizeColumnsToContents()
+        for place in range(self.table.columnCount - 1):  # the last takes the rest
+            self.table.resizeColumnToContents(place)
         fitRows(self.table, len(states))
 
 
