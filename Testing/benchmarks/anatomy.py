@@ -92,6 +92,8 @@ def barriers(data, aside):
                 )
                 gtv = [Volume((squares <= GTV_RADIUS_MM**2) & own, grid)]
                 plain = make_targets(gtv, image, GuidelineSettings(guideline="none")).ctv.mask.array > 0
+                if np.count_nonzero(plain & other) * grid.voxel_ml < 0.1:
+                    continue  # beside a few stray voxels of the labels, not the other side
                 ctv = make_targets(gtv, image, anatomy=anatomy).ctv.mask.array > 0
                 same_side = max(left, right, key=lambda side: side[tuple(centre)]) | cerebellum
                 kept = ctv[plain & own & same_side & ~fluid].mean()

@@ -56,6 +56,17 @@ def test_the_ctv_is_the_plain_margin_on_its_own_side_within_the_brain(gtv, own_s
     check_fills(ctv_of(gtv), plain(gtv) & own_side & PARTS["Brain"])
 
 
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("thickened", [False, True])
+def test_it_reaches_the_surface_between_the_hemispheres_but_no_falx_that_was_painted_thicker(side, thickened):
+    cerebrum, gtv = PARTS["Brain"] & (UP > -20), ball(16, 15, 9 * side)
+    parts = {"Left hemisphere": cerebrum & (LEFT >= 0), "Right hemisphere": cerebrum & (LEFT < 0)}
+    parts["Falx"] = ndimage.binary_dilation(PARTS["Falx"]) if thickened else PARTS["Falx"]
+    own = parts["Left hemisphere" if side > 0 else "Right hemisphere"]
+    ctv = ctv_of(gtv, parts=parts | {"Brain": PARTS["Brain"]})
+    check_fills(ctv, plain(gtv) & own & ~(parts["Falx"] & thickened))
+
+
 def test_it_crosses_at_the_corpus_callosum_and_the_notch():
     assert ctv_of(ball(0, -20, 8))[ball(0, -20, -8, 2)].all()
     assert ctv_of(ball(-12, 0, 7, 4))[ball(-26, 0, 0, 1)].all()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +85,7 @@ class Head:
         return cls(fine, np.asarray(sum(corners) // 8, np.uint8), *part_table(labels), sites)
 
     @classmethod
+    @functools.cache
     def from_phantom(cls) -> Head:
         """The project's own healthy phantom: a young, smooth head, as test images have."""
         shares = tissue_shares(Space.around_head(np.ones(3)), None)

@@ -21,7 +21,7 @@ from .names import BRAIN, SEGMENTS
 
 # The label maps draw tissue tightly. To lose tissue is worse than to gain a little fluid, so the parts go on
 # by these millimetres.
-_BEYOND_MM = {"brain": 2.0, "cerebellum": 0.8}
+_BEYOND_MM = {"brain": 1.9, "cerebellum": 0.8, "below tentorium": 0.35}
 # Falx and tentorium fill the fissures up to this many cells wide, and go on one cell past the brain.
 _FISSURE_CELLS = 4
 
@@ -51,9 +51,9 @@ class Anatomy:
             lambda field: self._near.spread(field[self._box]), fields
         )
         brain, is_left, is_below = self._brain, left > 0, below > 0
-        is_stem = brain & (stem > 0) & (stem >= cerebellum)
-        is_cerebellum = brain & (cerebellum > 0) & ~is_stem
-        cerebrum = brain & ~(is_below | is_stem | is_cerebellum)
+        is_stem = brain & is_below & (stem > 0) & (stem >= cerebellum)
+        is_cerebellum = brain & is_below & (cerebellum > 0) & ~is_stem
+        cerebrum = brain & ~is_below
         closed = erode(dilate(self._brain_cells, _FISSURE_CELLS + 1), _FISSURE_CELLS)
         shut = self._near.nearest(closed[self._box]) & (bridge < 0)
         tentorium = _sheet(below) & shut

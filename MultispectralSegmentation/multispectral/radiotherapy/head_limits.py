@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..anatomy.names import BRAIN, BRAINSTEM, FALX, TENTORIUM, VENTRICLES
+from ..anatomy.names import BRAIN, BRAINSTEM, FALX, LEFT, RIGHT, TENTORIUM, VENTRICLES
 from ..base.errors import InputError
 from ..image.distance import distances_to
-from ..image.morphology import pieces_touching
+from ..image.morphology import dilate, pieces_touching
 from ..image.placement import blocked_voxels, trimmed
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segmentation
@@ -34,14 +34,27 @@ def head_limits(
     walls = {name: blocked_voxels(mask, grid, outside=name == BRAIN) for name, mask in parts.items()}
     if BRAIN in walls and walls[BRAIN][tumour].mean() > 1 - _LEAST_SHARE_IN_BRAIN:
         return [], [f"{gtv} lies outside the brain, so the brain's anatomy does not limit its margin."]
-    barriers = []
-    for name, wall in walls.items():
+    nothing = np.zeros_like(tumour)
+    membranes = walls.get(FALX, nothing) | walls.get(TENTORIUM, nothing)
+    slivers = _slivers(tumour, Volume(membranes, grid))
+    sides = {name: resample_labels(mask, grid) for name, mask in _parts(anatomy, BRAIN, LEFT, RIGHT).items()}
+    brain, left, right = (sides.get(name, nothing) for name in (BRAIN, LEFT, RIGHT))
+    held = [
+        side
+        for side in (left, right, brain & ~left & ~right)
+        if (side & tumour & ~slivers & ~membranes).any()
+    ]
+    limits = [
         # Wherever the tumour is, there is brain to grow from, and a ventricle has given way.
-        wall = wall & ~tumour if name in (BRAIN, VENTRICLES) else wall | _slivers(tumour, Volume(wall, grid))
-        if wall.any():
-            mask = Volume(wall, grid, "Skull" if name == BRAIN else name)
-            barriers.append(Barrier(mask, settings.ventricles_mm * (name == VENTRICLES)))
-    return barriers, []
+        ("Skull", walls.get(BRAIN, nothing) & ~tumour, 0.0),
+        (VENTRICLES, walls.get(VENTRICLES, nothing) & ~tumour, settings.ventricles_mm),
+        (
+            "Falx or tentorium",
+            slivers | (_moved_out_of(held[0], membranes, brain) if len(held) == 1 else membranes),
+            0.0,
+        ),
+    ]
+    return [Barrier(Volume(wall, grid, name), allowed) for name, wall, allowed in limits if wall.any()], []
 
 
 def organs_at_risk(anatomy: Segmentation) -> list[Structure]:
@@ -67,6 +80,15 @@ def _parts(anatomy: Segmentation, *names: str) -> dict[str, Volume]:
         name: anatomy.cropped(segments[name.casefold()]) for name in names if name.casefold() in segments
     }
     return {name: mask for name, mask in masks.items() if mask.array.any()}
+
+
+def _moved_out_of(side: np.ndarray, wall: np.ndarray, brain: np.ndarray) -> np.ndarray:
+    """A membrane is far thinner than its voxels. Those on the tumour's side are tissue that needs covering.
+
+    They change places with their neighbours across the surface. Where the user has thickened it, it holds.
+    """
+    given_up = wall & side & dilate(brain & ~side & ~wall)
+    return wall & ~given_up | dilate(given_up) & ~side
 
 
 def _slivers(tumour: np.ndarray, wall: Volume) -> np.ndarray:
