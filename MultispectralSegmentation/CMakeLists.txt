@@ -6,6 +6,7 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/__init__.py
   MultispectralSegmentationLib/logic/__init__.py
   MultispectralSegmentationLib/logic/attachedNodes.py
+  MultispectralSegmentationLib/logic/givingWay.py
   MultispectralSegmentationLib/logic/logic.py
   MultispectralSegmentationLib/logic/output.py
   MultispectralSegmentationLib/logic/plots.py
@@ -14,8 +15,11 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSegmentationLib/logic/workspace.py
   MultispectralSegmentationLib/panel/__init__.py
   MultispectralSegmentationLib/panel/classEditor.py
+  MultispectralSegmentationLib/panel/classEdits.py
   MultispectralSegmentationLib/panel/classSection.py
+  MultispectralSegmentationLib/panel/classTree.py
   MultispectralSegmentationLib/panel/livePreview.py
+  MultispectralSegmentationLib/panel/mapGrid.py
   MultispectralSegmentationLib/panel/methodSection.py
   MultispectralSegmentationLib/panel/resultSection.py
   MultispectralSegmentationLib/panel/widget.py
@@ -24,10 +28,14 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSlicer/samples.py
   MultispectralSlicer/scene/__init__.py
   MultispectralSlicer/scene/changes.py
+  MultispectralSlicer/scene/channelAlignment.py
   MultispectralSlicer/scene/edits.py
   MultispectralSlicer/scene/frame.py
   MultispectralSlicer/scene/inputs.py
+  MultispectralSlicer/scene/motion.py
+  MultispectralSlicer/scene/scans.py
   MultispectralSlicer/scene/segments.py
+  MultispectralSlicer/scene/sequences.py
   MultispectralSlicer/scene/store.py
   MultispectralSlicer/scene/tables.py
   MultispectralSlicer/scene/tasks.py
@@ -40,10 +48,26 @@ set(MODULE_PYTHON_SCRIPTS
   MultispectralSlicer/ui/liveJob.py
   MultispectralSlicer/ui/panel.py
   MultispectralSlicer/ui/pickers.py
+  MultispectralSlicer/ui/samePatient.py
   multispectral/__init__.py
   multispectral/__main__.py
   multispectral/alignment/__init__.py
+  multispectral/alignment/channels.py
+  multispectral/alignment/evidence.py
+  multispectral/alignment/information.py
+  multispectral/alignment/offsets.py
+  multispectral/alignment/poses.py
   multispectral/alignment/registration.py
+  multispectral/alignment/samples.py
+  multispectral/alignment/search.py
+  multispectral/alignment/starts.py
+  multispectral/alignment/subject.py
+  multispectral/anatomy/__init__.py
+  multispectral/anatomy/head.py
+  multispectral/anatomy/inputs.py
+  multispectral/anatomy/names.py
+  multispectral/anatomy/parts.py
+  multispectral/anatomy/pose.py
   multispectral/base/__init__.py
   multispectral/base/cache.py
   multispectral/base/errors.py
@@ -55,17 +79,22 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/base/threads.py
   multispectral/batch/__init__.py
   multispectral/batch/cases.py
+  multispectral/batch/cluster.py
   multispectral/batch/cohort.py
   multispectral/batch/columns.py
+  multispectral/batch/detections.py
   multispectral/batch/executors.py
   multispectral/batch/jobs.py
+  multispectral/batch/lock.py
   multispectral/batch/outcomes.py
   multispectral/batch/overlay.py
+  multispectral/batch/places.py
   multispectral/batch/records.py
   multispectral/batch/report.py
   multispectral/batch/review.py
   multispectral/batch/run.py
   multispectral/batch/session.py
+  multispectral/batch/summary.py
   multispectral/classifiers/__init__.py
   multispectral/classifiers/anchored.py
   multispectral/classifiers/base.py
@@ -86,6 +115,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/__init__.py
   multispectral/cli/arguments.py
   multispectral/cli/commands/__init__.py
+  multispectral/cli/commands/anatomy.py
   multispectral/cli/commands/batch.py
   multispectral/cli/commands/classify.py
   multispectral/cli/commands/cluster.py
@@ -94,8 +124,10 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/cli/commands/detect.py
   multispectral/cli/commands/features.py
   multispectral/cli/commands/margin.py
+  multispectral/cli/commands/measure.py
   multispectral/cli/commands/register.py
   multispectral/cli/commands/rtstruct.py
+  multispectral/cli/commands/targets.py
   multispectral/cli/demo_picture.py
   multispectral/cli/labelling.py
   multispectral/cli/main.py
@@ -108,7 +140,9 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/image/__init__.py
   multispectral/image/cells.py
   multispectral/image/distance.py
+  multispectral/image/given_masks.py
   multispectral/image/grid.py
+  multispectral/image/identity.py
   multispectral/image/masks.py
   multispectral/image/morphology.py
   multispectral/image/neighbours.py
@@ -118,27 +152,48 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/image/scan.py
   multispectral/image/segmentation.py
   multispectral/image/smoothing.py
+  multispectral/image/sparse.py
   multispectral/image/structures.py
+  multispectral/image/uptake.py
   multispectral/image/volume.py
   multispectral/io/__init__.py
   multispectral/io/atomic.py
+  multispectral/io/choices.py
   multispectral/io/dicom/__init__.py
+  multispectral/io/dicom/attributes.py
+  multispectral/io/dicom/checks.py
   multispectral/io/dicom/contours.py
+  multispectral/io/dicom/drawn/__init__.py
+  multispectral/io/dicom/drawn/planes.py
+  multispectral/io/dicom/drawn/reading.py
+  multispectral/io/dicom/drawn/references.py
+  multispectral/io/dicom/drawn/segmentation.py
+  multispectral/io/dicom/drawn/structure_set.py
+  multispectral/io/dicom/existing.py
   multispectral/io/dicom/export.py
+  multispectral/io/dicom/pet.py
+  multispectral/io/dicom/pixels.py
   multispectral/io/dicom/rtstruct.py
   multispectral/io/dicom/seg.py
   multispectral/io/dicom/series.py
   multispectral/io/dicom/slices.py
+  multispectral/io/dicom/spacing.py
+  multispectral/io/dicom/stacks.py
   multispectral/io/dicom/synthetic.py
   multispectral/io/guard.py
+  multispectral/io/headers.py
   multispectral/io/itk.py
+  multispectral/io/microscopy.py
   multispectral/io/nifti.py
+  multispectral/io/notes.py
   multispectral/io/nrrd.py
   multispectral/io/paths.py
   multispectral/io/pictures.py
   multispectral/io/reading.py
   multispectral/io/spreadsheet.py
   multispectral/io/stored.py
+  multispectral/io/structures.py
+  multispectral/io/tiff.py
   multispectral/io/transforms.py
   multispectral/io/writing.py
   multispectral/lesion/__init__.py
@@ -163,7 +218,11 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/lesion/window.py
   multispectral/measures/__init__.py
   multispectral/measures/agreement.py
+  multispectral/measures/change.py
   multispectral/measures/diameters.py
+  multispectral/measures/intensities.py
+  multispectral/measures/measurement.py
+  multispectral/measures/sizes.py
   multispectral/networks/__init__.py
   multispectral/networks/layers.py
   multispectral/networks/unet.py
@@ -173,7 +232,9 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/phantom/scanner.py
   multispectral/radiotherapy/__init__.py
   multispectral/radiotherapy/detours.py
+  multispectral/radiotherapy/head_limits.py
   multispectral/radiotherapy/margins.py
+  multispectral/radiotherapy/reach.py
   multispectral/radiotherapy/targets.py
   multispectral/settings/__init__.py
   multispectral/settings/base.py
@@ -181,34 +242,54 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/settings/cluster.py
   multispectral/settings/compare.py
   multispectral/settings/detect.py
+  multispectral/settings/inputs.py
   multispectral/settings/labelling.py
   multispectral/settings/margin.py
+  multispectral/settings/measure.py
+  multispectral/settings/targets.py
   multispectral/tissue/__init__.py
   multispectral/tissue/bias.py
+  multispectral/tissue/brain/__init__.py
+  multispectral/tissue/brain/model.py
+  multispectral/tissue/brain/normal.py
+  multispectral/tissue/brain/region.py
+  multispectral/tissue/brain/suspicion.py
   multispectral/tissue/class_count.py
   multispectral/tissue/classes/__init__.py
   multispectral/tissue/classes/channels.py
   multispectral/tissue/classes/files.py
+  multispectral/tissue/classes/names.py
   multispectral/tissue/classes/nodes.py
+  multispectral/tissue/classes/terminology.py
   multispectral/tissue/classes/tree.py
+  multispectral/tissue/classes/wishes.py
   multispectral/tissue/context.py
   multispectral/tissue/integrated.py
   multispectral/tissue/interior.py
   multispectral/tissue/labelling.py
+  multispectral/tissue/map_nodes.py
   multispectral/tissue/preparation.py
   multispectral/tissue/strokes/__init__.py
   multispectral/tissue/strokes/decision.py
   multispectral/tissue/strokes/geodesic.py
+  multispectral/tissue/strokes/look_alikes.py
   multispectral/tissue/strokes/methods.py
   multispectral/tissue/strokes/near_classes.py
   multispectral/tissue/strokes/outline.py
   multispectral/tissue/strokes/paint.py
+  multispectral/tissue/strokes/rings.py
+  multispectral/tissue/strokes/saved_lesions.py
+  multispectral/tissue/strokes/scattered.py
   multispectral/tissue/strokes/whole_scan.py
   multispectral/tissue/voxels.py
   multispectral/workflows/__init__.py
+  multispectral/workflows/anatomy.py
+  multispectral/workflows/channels.py
   multispectral/workflows/classify.py
   multispectral/workflows/cluster.py
   multispectral/workflows/detect.py
+  multispectral/workflows/measure.py
+  multispectral/workflows/targets.py
   multispectral/workflows/texture.py
   )
 
@@ -216,6 +297,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/MultispectralHeadPhantom.png
   Resources/Icons/MultispectralSegmentation.png
   Resources/Icons/MultispectralStrokePhantom.png
+  multispectral/networks/weights/head-parts.npz
+  multispectral/networks/weights/head-pose.npz
   multispectral/networks/weights/lesion-2d.npz
   multispectral/networks/weights/lesion-3d.npz
   )
