@@ -23,7 +23,7 @@ _FINEST_MM = 1.2
 _MOST_CELLS = 10_000_000
 # Unrelated images reach this much mutual information, in nats.
 _CHANCE_SCORE = 0.08
-# True poses have shown 0.54 or more, and wrong ones 0.35 or less.
+# True poses have shown 0.5 or more. Wrong ones seldom pass 0.35, but a slab has reached 0.52.
 _LEAST_AGREEMENT, _PLAIN_AGREEMENT = 0.45, 0.8
 # Short of plain agreement, the fit must rest on this patient's own detail, which a mirror image lacks.
 _TELLS_SIDES, _MIRRORED = 0.88, 1.08

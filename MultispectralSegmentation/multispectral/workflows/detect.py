@@ -196,10 +196,10 @@ class _Outliner:
         if trace.outlines and settings.percent_of_max is None:
             yield from _target_warnings(trace, images.roles, settings.target)
         if window.side != settings.window:
-            yield f"The window was widened to {window.side:.0f} mm to hold every seed."
+            yield f"The search window was widened to {window.side:.0f} mm to hold every seed."
         inside, grid = trace.lesion[trace.box], images.grid.crop(trace.box)
         if _is_cut(inside, grid, window):
-            yield "The outline reaches the window's edge. Widen the window if the lesion goes on."
+            yield "The outline reaches the search window's edge. Widen the search if the lesion goes on."
         for image in images.lacking(trace.box, dilate(inside)):
             yield f"{image} has no data in part of the outline, or beside it. Check the outline there."
 
