@@ -12,6 +12,7 @@ __all__, __getattr__ = lazy_exports(
     {
         "base.errors": "Cancelled InputError",
         "image.grid": "Grid",
+        "image.identity": "DifferentPatients",
         "image.volume": "Volume",
         "image.segmentation": "Segment Segmentation",
         "base.tables": "Table",

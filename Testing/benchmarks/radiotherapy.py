@@ -1,26 +1,23 @@
-"""Margins, alignment and export: accuracy against known answers, and speed beside Slicer's Margin."""
+"""Margins and export: accuracy against known answers, and speed beside Slicer's Margin."""
 
 import subprocess
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pydicom
-from common import brats_cases, dice, print_table, run_parts, timed
+from common import dice, print_table, run_parts, timed
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
-from multispectral import Grid, MarginSettings, Volume, make_phantom, read_mask, read_volume
+from multispectral import Grid, MarginSettings, Volume, make_phantom, read_mask
 from multispectral import radiotherapy as rt
 from multispectral.image.resampling import resample_image, resample_labels
 from multispectral.io.dicom.series import find_series
 from multispectral.phantom import CORE, Tissue
 
 # BrainWeb's classes: air, CSF, grey, white, fat, muscle, skin, skull, glia, connective tissue.
-BRAINWEB_HU = np.array([-1000, 8, 38, 28, -90, 50, 40, 1000, 35, 45], np.float32)
 
 
 def centred_grid(shape, spacing):
@@ -134,51 +131,6 @@ def ball_cases(grid):
         yield far == radius, arc > 0, np.where(arc > 0, around, np.linalg.norm(points, axis=0))
 
 
-def thick(image, count):
-    return replace(image, array=ndimage.uniform_filter1d(image.array, count, axis=0)).crop(
-        np.s_[::count, :, :]
-    )
-
-
-def alignment_error(moving, fixed, brain, slice_count, random):
-    """Mean error over the brain after a turn of 10 degrees and a shift of 15 mm, and the seconds taken."""
-    points = brain.grid.to_ras(np.argwhere(brain.array)[::100])
-    axis, shift = (vector / np.linalg.norm(vector) for vector in random.normal(size=(2, 3)))
-    motion = np.eye(4)
-    motion[:3, :3] = Rotation.from_rotvec(10 * axis, degrees=True).as_matrix()
-    motion[:3, 3] = (np.eye(3) - motion[:3, :3]) @ points.mean(axis=0) + 15 * shift
-    displaced = thick(rt.resampled(moving, motion, moving), slice_count)
-    found, seconds = timed(lambda: rt.register(displaced, fixed))
-    residual = found.matrix @ motion - np.eye(4)
-    return np.linalg.norm(points @ residual[:3, :3].T + residual[:3, 3], axis=1).mean(), seconds
-
-
-def alignment(data):
-    random = np.random.default_rng(0)
-    t1, t2, truth = (
-        read_volume(next((data / "brainweb").glob(f"{name}.*"))) for name in ("t1", "t2", "truth")
-    )
-    hounsfield = ndimage.gaussian_filter(BRAINWEB_HU[truth.array.astype(int)], 0.7)
-    ct = thick(Volume(hounsfield + random.normal(0, 8, hounsfield.shape), truth.grid), 3)
-    brain = Volume(np.isin(truth.array, (1, 2, 3)), truth.grid)
-
-    def brats_pairs():
-        for case in brats_cases(data):
-            fixed = read_volume(case / "t1.nii.gz")
-            yield read_volume(case / "t2.nii.gz"), fixed, fixed
-
-    def brainweb_pairs():
-        for image in (t1, t2, replace(t1, array=t1.array * brain.array)):
-            yield from [(image, ct, brain)] * 2
-
-    rows = []
-    for name, pairs in (("BraTS, T2 to T1", brats_pairs), ("BrainWeb, MR to a simulated CT", brainweb_pairs)):
-        for slice_mm in (3, 5):
-            errors, seconds = np.transpose([alignment_error(*pair, slice_mm, random) for pair in pairs()])
-            rows.append((name, slice_mm, len(errors), errors.mean(), errors.max(), np.median(seconds)))
-    print_table(("Images", "Slices (mm)", "Trials", "Mean error (mm)", "Worst trial (mm)", "Seconds"), rows)
-
-
 def export(data):
     """Real series, read back by plastimatch and checked by dciodvfy."""
     ct, mr = data / "dicom" / "ct_with_rtstruct", data / "dicom" / "mr_oblique" / "t2"
@@ -241,4 +193,4 @@ def by_scipy(source, grid, mm):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, speed=speed, margins=margins, distances=distances, alignment=alignment, export=export)
+    run_parts(__doc__, speed=speed, margins=margins, distances=distances, export=export)

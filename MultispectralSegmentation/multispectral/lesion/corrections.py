@@ -41,9 +41,8 @@ def correction(
     right = so_far == mark.inside
     farthest = np.clip(_FARTHEST * view.images.lengths.max(), *_FARTHEST_VOXELS) / view.cell
     distances = _distances(marked, 2 * farthest)
-    depth = (
-        distances[right].min(initial=farthest) if mark.is_click else _distances(right, farthest)[marked].max()
-    )
+    depths = distances[right] if mark.is_click else [_distances(right, farthest)[marked].max()]
+    depth = np.min(depths, initial=farthest)
     reach = min(_REACH * view.fortieth + _REACH_PER_DEPTH * depth, max(farthest, _BEYOND * depth))
     free = (distances < reach) & view.seen
     if opposed.any():

@@ -36,6 +36,8 @@ PRESENT = 1.0
 _CONVINCING = {"lesion-3d": 1.0, "lesion-2d": 2.0}
 # A view is fitted to all cells above these log-odds, as one that is too close cannot see its mistake.
 _POSSIBLE = -1.0
+# A click at a faint edge gives a speck, beside a lesion that is over this many times as large.
+_SPECK = 4
 # After the first zoom, only a lesion that needs less than this share of the view gets a closer one.
 _TIGHT = 0.5
 
@@ -160,11 +162,15 @@ class Look:
             anchors = anchors | (box >= 0.75 * box.max())
         odds = np.where(self.view.seen, self.target, -np.inf)
         found = odds > min(level, odds.max() - 1)
-        # A click in the oedema means the core within it, however far off that lies.
-        for steps in (0, 2, 6, 24) if self.core else (0, 2, 6):
-            if (mask := pieces_touching(found, dilate(anchors, steps))).any():
-                return mask
-        return anchors
+        mask = np.zeros_like(found)
+        for steps in (0, 2, 6):
+            near = pieces_touching(found, dilate(anchors, steps))
+            if np.count_nonzero(near) > _SPECK * np.count_nonzero(mask):
+                mask = near
+        if self.core and not mask.any():
+            # A click in the oedema means the core within it, however far off that lies.
+            mask = pieces_touching(found, dilate(anchors, 24))
+        return mask if mask.any() else anchors
 
     def presence(self, cells: np.ndarray | None = None) -> float:
         """The log-odds that there is a lesion at these cells, or at the inside marks."""

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..alignment.registration import register
+import numpy as np
+
+from ..alignment.channels import in_place
+from ..alignment.registration import DoubtfulAlignment, register
 from ..anatomy.parts import NoHead, anatomy_of
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
@@ -17,6 +20,9 @@ from ..io.transforms import Transform
 from ..radiotherapy.margins import Barrier
 from ..radiotherapy.targets import Targets, plan_targets
 from ..settings.targets import PRESETS, GuidelineSettings
+
+# A motion this small is within the alignment's own error, and would only blur the GTV.
+_NO_SHIFT_MM, _NO_TURN_DEGREES = 0.4, 0.4
 
 
 def make_targets(
@@ -46,13 +52,8 @@ def make_targets(
         _check_outlined(mask)
     warnings: list[str] = []
     if planning is not None and transform is None and _needs_aligning(image, planning, settings):
-        found = register(image, planning, same_patient=settings.same_patient, progress=part(progress, 0, 0.4))
-        transform = Transform(found.matrix, image.identity, planning.identity)
-        warnings += [
-            f"{image} was aligned to {planning}, by {found.shift_mm:.1f} mm and "
-            f"{found.rotation_degrees:.1f} degrees. Check the targets on both.",
-            *found.warnings,
-        ]
+        matrix, warnings = _alignment(image, planning, settings, part(progress, 0, 0.4))
+        transform = Transform(matrix, image.identity, planning.identity)
 
     def placed(volume: Volume) -> Volume:
         return transform.apply(volume, planning, settings.same_patient) if transform else volume
@@ -75,6 +76,26 @@ def make_targets(
         progress=part(progress, 0.7, 1),
     )
     return replace(targets, warnings=warnings + targets.warnings)
+
+
+def _alignment(
+    image: Volume, planning: Volume, settings: GuidelineSettings, progress: Progress
+) -> tuple[np.ndarray, list[str]]:
+    """Unlike a job's channels, these are aligned even within 2 mm, as that is most of a PTV's margin."""
+    try:
+        found = register(image, planning, same_patient=settings.same_patient, progress=progress)
+    except DoubtfulAlignment as error:
+        if in_place(image, planning):
+            return np.eye(4), []
+        advice = "Give a transform of your own or, if they are aligned already, --align off."
+        raise InputError(f"{error.reason} {advice}") from error
+    if found.shift_mm < _NO_SHIFT_MM and found.rotation_degrees < _NO_TURN_DEGREES:
+        return np.eye(4), []
+    motion = f"{found.shift_mm:.1f} mm and {found.rotation_degrees:.1f} degrees"
+    return found.matrix, [
+        f"{image} was aligned to {planning}, by {motion}. Check the targets.",
+        *found.warnings,
+    ]
 
 
 def _check_outlined(mask: Volume) -> None:
