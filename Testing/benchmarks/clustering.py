@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,7 @@ def tissues(data):
         "Default": {},
         "Context off": {"context": "off"},
         "Bias off": {"bias": "off"},
+        "Anatomy off": {"anatomy": "off"},
         "Plain mixture": {"covariance": "full"},
         **{method: {"method": method} for method in ("kmeans", "fcm", "som")},
     }
@@ -112,15 +114,18 @@ def tissues(data):
     print_table(("Input", *changes), rows)
 
 
-def ants(data):
-    """The whole command beside N4 on each channel and then Atropos, reading and writing included."""
+def n4_and_atropos(files, mask_file, output):
     import ants
 
-    def theirs(files, mask_file, output):
-        mask = ants.image_read(str(mask_file))
-        corrected = [ants.n4_bias_field_correction(ants.image_read(str(file)), mask=mask) for file in files]
-        found = ants.atropos(a=corrected, x=mask, i="kmeans[3]", m="[0.2,1x1x1]", c="[5,0]")
-        ants.image_write(found["segmentation"], str(output))
+    mask = ants.image_read(str(mask_file))
+    corrected = [ants.n4_bias_field_correction(ants.image_read(str(file)), mask=mask) for file in files]
+    found = ants.atropos(a=corrected, x=mask, i="kmeans[3]", m="[0.2,1x1x1]", c="[5,0]")
+    ants.image_write(found["segmentation"], str(output))
+
+
+def ants(data):
+    """The whole command beside N4 on each channel and then Atropos, reading and writing included."""
+    import_module("ants")  # before the clock starts
 
     def ours(files, mask_file, output):
         images = [f"{file.name.split('.')[0]}={file}" for file in files]
@@ -137,7 +142,7 @@ def ants(data):
     with tempfile.TemporaryDirectory() as folder:
         mask_file, output = Path(folder, "mask.nii.gz"), Path(folder, "labels.nii.gz")
         multispectral.write_volume(replace(truth, array=(truth.array > 0).astype(np.uint8)), mask_file)
-        for name, job in (("multispectral cluster", ours), ("N4, then Atropos", theirs)):
+        for name, job in (("multispectral cluster", ours), ("N4, then Atropos", n4_and_atropos)):
             _, seconds = timed(lambda job=job: job(files, mask_file, output))
             rows.append((name, tissue_dice(multispectral.read_volume(output).array, truth.array), seconds))
     print_table(("Program", "Dice", "Seconds"), rows)

@@ -134,7 +134,9 @@ def patients_of_first_paper(data):
         images, truth = read_case(case, "t1c", "t2"), read_volume(case / "seg.nii.gz").array
         brain = images[0].array > 0
         for covariance, own in scores.items():
-            found = labels_of(cluster(images, ClusterSettings(classes=6, covariance=covariance)))[brain]
+            found = labels_of(
+                cluster(images, ClusterSettings(classes=6, covariance=covariance, anatomy="off"))
+            )[brain]
             own.append(
                 [*parts(found, truth[brain]), *parts(found[truth[brain] > 0], truth[truth * brain > 0])]
             )

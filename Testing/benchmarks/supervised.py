@@ -3,7 +3,18 @@
 from functools import reduce
 
 import numpy as np
-from common import BRATS_TARGETS, brain_voxels, brats_cases, dice, print_table, read_brats, run_parts, timed
+from common import (
+    BRATS_TARGETS,
+    brain_voxels,
+    brats_cases,
+    dice,
+    patients,
+    print_table,
+    read_brats,
+    run_parts,
+    timed,
+)
+from scipy import ndimage
 
 from multispectral import (
     ClassifySettings,
@@ -15,6 +26,7 @@ from multispectral import (
     read_volume,
 )
 from multispectral.classifiers import Bayes, KMeans, NearestNeighbors
+from multispectral.image.resampling import resample_labels
 from multispectral.workflows.classify import ScanClassifier
 
 METHODS = ("auto", "bayes", "knn", "forest", "network")
@@ -97,9 +109,28 @@ def transfer(data):
         classifier = ScanClassifier(read_brats(case))
         for method, own in scores.items():
             result = classifier.classify(ClassifySettings(method=method), classes=pooled[number % 2])
-            own.append([*tumour_dice(result, case), any("unlike" in text for text in result.warnings)])
-    rows = [(name, *np.mean(own, axis=0)[:2], sum(row[2] for row in own)) for name, own in scores.items()]
-    print_table(("Method", "Whole", "Core", "Cases flagged as unlike"), rows)
+            own.append([*tumour_dice(result, case), bool(result.warnings)])
+    aside = np.isin(cases, patients(data / "brats", True))
+    groups = [("auto", "Development", ~aside), ("auto", "Set aside", aside)]
+    rows = []
+    for method, group, chosen in (*groups, *((method, "All", aside | True) for method in scores)):
+        whole, core, flagged = np.transpose(scores[method])[:, chosen]
+        poor = np.minimum(whole, core) < 0.5
+        counts = (f"{flagged[part].sum():.0f} of {part.sum()}" for part in (poor, ~poor))
+        rows.append((method, group, whole.mean(), core.mean(), *counts))
+    print_table(("Method", "Group", "Whole", "Core", "Flagged, of those under 0.5", "Of the others"), rows)
+
+
+def lung(data):
+    """A lung tumour on CT, and a ring 4-8 mm outside it, painted on one slice."""
+    image = read_volume(data / "dicom/ct_with_rtstruct/image")
+    tumour = resample_labels(read_volume(data / "dicom/ct_with_rtstruct/mask.nii.gz"), image.grid) > 0
+    k, paint = tumour.sum(axis=(1, 2)).argmax(), np.zeros(tumour.shape, np.uint8)
+    away = ndimage.distance_transform_edt(~tumour[k], image.grid.spacing[1:])
+    paint[k] = ndimage.binary_erosion(tumour[k], iterations=2) + 2 * ((away > 4) & (away < 8))
+    result = classify([image], training=painted(paint, image))
+    row = result.volumes_ml[1], tumour.sum() * image.grid.voxel_ml, dice(labels_of(result) == 1, tumour)
+    print_table(("Found (mL)", "True (mL)", "Dice"), [row])
 
 
 def speed(data):
@@ -133,5 +164,5 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = (strokes, patch, lesions, transfer, speed)
+    parts = (strokes, patch, lesions, transfer, lung, speed)
     run_parts(__doc__, **{part.__name__: part for part in parts})

@@ -52,7 +52,7 @@ def test_files_saved_by_a_windows_editor_open(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "newer release"),
+        ('"version": 1', '"version": 3', "newer release"),
         ("multispectral-classes", "other", "not a class file"),
         ('"prior"', '"priors"', 'unknown key "priors"'),
         ('"label": 227', '"label": 2', "same label"),

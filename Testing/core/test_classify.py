@@ -147,12 +147,12 @@ def test_plain_bayes_is_quadratic_discriminant_analysis():
 
 @pytest.mark.parametrize("features", ["", "t1c-t1,mean:flair"])
 def test_saved_classes_work_on_a_rescaled_and_reordered_scan(features):
-    classes = classify(
-        head().images, replace(PLAIN, features=features), training=example_strokes(head())
-    ).classes
+    # The anatomy takes zero for air, so with it a shift of the intensities would move a few voxels.
+    settings = replace(PLAIN, features=features, anatomy="off")
+    classes = classify(head().images, settings, training=example_strokes(head()), mask=head().brain).classes
     other, brain = head(seed=1).images, head().brain
     changed = [replace(image, array=image.array * 3.7 + 500, name="") for image in other[::-1]]
-    plain, result = (classify(images, PLAIN, classes=classes, mask=brain) for images in (other, changed))
+    plain, result = (classify(images, settings, classes=classes, mask=brain) for images in (other, changed))
     assert result.warnings == []
     assert (labels(result) == labels(plain)).mean() > 0.9999
     assert dice(labels(result) == Tissue.OEDEMA, head().mask(Tissue.OEDEMA).array) > 0.8

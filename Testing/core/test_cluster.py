@@ -69,7 +69,7 @@ def test_axis_order_data_type_and_scale_change_nothing(healthy):
 
     first = whole[0].crop((slice(None, None, -1), slice(None), slice(None, None, -1)))
     grid = Grid.from_index_matrix(first.array.T.shape, first.grid.index_to_ras[:, [2, 1, 0, 3]])
-    turned = labels_of([Volume(first.array.T, grid), *whole[1:]], classes=5)
+    turned = labels_of([replace(first, array=first.array.T, grid=grid), *whole[1:]], classes=5)
     assert turned.grid.same_as(grid) and np.array_equal(
         resample_labels(turned, expected.grid), expected.array
     )

@@ -131,7 +131,7 @@ def test_each_step_can_be_switched_off(phantom, strokes):
 def test_a_lesion_that_differs_only_in_texture_is_found_by_it():
     image, lesion, strokes = textured_lesion()
     found = classify([image], INTEGRATED, training=strokes)
-    blind = classify([image], replace(INTEGRATED, texture=False), training=strokes)
+    blind = classify([image], replace(INTEGRATED, texture=False, everywhere="2"), training=strokes)
     assert found.tables["Best features"].column("Feature") in (["fractal:t2"], ["hurst:t2"])
     assert [volume.name for volume in found.feature_maps()] == found.tables["Best features"].column("Feature")
     assert dice(found.segmentation.layers[0] == 2, lesion) > 0.9

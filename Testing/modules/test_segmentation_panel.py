@@ -329,6 +329,7 @@ def test_the_preview_follows_the_brush_and_apply_keeps_its_voxels(app, painting)
 
 
 def test_the_preview_notices_changed_voxels_and_is_not_saved(app, painting):
+    painting.store.changeSettings(ClassifySettings, align="off")  # or a head back to front is refused
     user.click(painting.preview.box)
     first = previewed(painting)
     flair = slicer.util.getNode("Head flair")

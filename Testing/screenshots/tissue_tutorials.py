@@ -25,7 +25,6 @@ def tissue_volumes(app):
 
     panel = app.open("MultispectralSegmentation")
     user.click(panel.headButton)
-    user.enter(panel.method.cluster.fields["classes"].number, 7)
     user.click(panel.applyButton)
     user.wait(panel)
     slicer.util.setSliceViewerLayers(background=panel.store.channels()[1].node)

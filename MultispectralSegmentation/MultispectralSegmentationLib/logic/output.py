@@ -16,6 +16,7 @@ from multispectral.base.tables import Table
 from multispectral.image.segmentation import Segment, Segmentation, SegmentVolume
 from multispectral.image.volume import Volume
 from multispectral.settings.base import Settings, option
+from multispectral.tissue.classes.terminology import tags_for
 from MultispectralSlicer.scene import segments
 from MultispectralSlicer.scene.edits import edited, stamp
 from MultispectralSlicer.scene.frame import Frame
@@ -166,8 +167,13 @@ class Output:
         colors = self._attached().nodes(_COLORS).get("colors")
         for style in styles:
             if style.label in ids:
-                self._segment(ids[style.label]).SetName(style.name)
-                self._segment(ids[style.label]).SetColor(style.color)
+                segment = self._segment(ids[style.label])
+                for key in tags_for(segment.GetName()):
+                    segment.RemoveTag(key)
+                for key, value in style.tags.items():
+                    segment.SetTag(key, value)
+                segment.SetName(style.name)
+                segment.SetColor(style.color)
                 self._mark(ids[style.label], style.label)
             if colors is not None and style.label < colors.GetNumberOfColors():
                 colors.SetColor(style.label, style.name, *style.color, 1)

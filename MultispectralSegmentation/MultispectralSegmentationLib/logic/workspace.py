@@ -16,6 +16,7 @@ from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.tissue.classes import Channels, ClassTree, classes_from_json, classes_to_json
 from multispectral.tissue.map_nodes import MapNode
+from multispectral.tissue.strokes.paint import follows_paint
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.inputs import Inputs, readInputs
 from MultispectralSlicer.scene.scans import drawnOn
@@ -237,9 +238,14 @@ class Workspace:
             self._result = result
             node, found = result.segmentation, result.classification
             kept = replace(classes, reaches=found.reaches, mapNodes=found.map_nodes)
+            # The next Apply learns painted classes afresh. Others would drift if it began from adapted ones.
+            repainted = classes.origin == PAINTED == self.source and all(
+                map(follows_paint, found.classes.leaves)
+            )
+            tree = found.starting_classes if refits and not repainted else found.classes
             with self._store.batch():
                 self._store.setNode("Output", node)
-                self._save(replace(kept, tree=result.classes, shownIn=node, pending=False))
+                self._save(replace(kept, tree=tree, shownIn=node, pending=False))
             return result
 
         return replace(task, finish=finish)

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from multispectral.settings.base import Settings
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
+from MultispectralSlicer.scene.channelAlignment import alignNow
 from MultispectralSlicer.scene.store import Store
 from MultispectralSlicer.scene.volumes import addNode
 from MultispectralSlicer.ui.controls import Choice, button, label, openSegmentEditor, row
@@ -33,7 +34,7 @@ class MethodSection:
         advanced: "qt.QFormLayout",
         previewBox: "qt.QCheckBox",
     ) -> None:
-        self._store, self._workspace = store, workspace
+        self._store, self._workspace, self._jobs = store, workspace, jobs
         self.source = Choice(
             [
                 (AUTOMATIC, _("Automatic clustering")),
@@ -95,6 +96,9 @@ class MethodSection:
         layout.addRow("", previewBox)
 
     def _paint(self) -> None:
+        # Strokes that are painted on a volume which lies off the first one would land in the wrong place.
+        channels, settings = self._store.channels(), self._store.settings(ClassifySettings)
+        self._jobs.report(self._jobs.attempt(lambda: alignNow(channels, settings)) or [])
         volume = self._store.channels()[0].node
         node = self._store.node("Training")
         if node is None:
@@ -124,6 +128,8 @@ def _advanced(kind: type[Settings]) -> dict[str, str]:
     """Every other setting of the job, so that none can be missing from the panel."""
     texts = {
         "align": _("Align the volumes:"),
+        "mask": _("Without a mask, label:"),
+        "anatomy": _("Use a brain's anatomy:"),
         "context": _("Spatial context:"),
         "bias": _("Bias correction:"),
         "random_seed": _("Random seed:"),

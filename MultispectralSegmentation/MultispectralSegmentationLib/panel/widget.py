@@ -84,7 +84,10 @@ class MultispectralSegmentationWidget(Panel):
         self.channels = self.follow(ChannelPicker(self.store))
         self.mask = self.follow(
             SegmentPicker(
-                self.store, "Mask", _("Everything but air"), _("Only voxels in this segment count.")
+                self.store,
+                "Mask",
+                _("Automatic"),
+                _("Only this segment is labelled. Automatic: the brain of a head MR, else all but air."),
             )
         )
         self.headButton = button(

@@ -120,7 +120,10 @@ class Tissues:
         distances = ((offsets @ np.linalg.inv(self.covariances)) * offsets).sum(axis=-1)
         mimics = ((distances < _LOOK_ALIKE**2) & (self.fractions.T == 0)).any(axis=0)
         idle = np.isin(self.kinds, self.kinds[mimics | (self.weights < _RARE_BLEND)])
-        kept = ~idle | (self.kinds < len(self.means))
+        return self.taken(~idle | (self.kinds < len(self.means)))
+
+    def taken(self, kept: np.ndarray) -> Tissues:
+        """With only these components."""
         parts = (values[kept] for values in (self.fractions, self.steps, self.kinds, self.weights))
         return Tissues(self.means, self.covariances, *parts)
 

@@ -4,18 +4,39 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from dataclasses import field, make_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from .. import io
 from ..io.guard import Input
 from ..io.paths import file_name
-from .arguments import add_images, add_output
+from ..settings.labelling import LabellingSettings
+from .arguments import add_images, add_output, add_settings
 
 if TYPE_CHECKING:
     from ..batch.session import Session
     from ..image.volume import Volume
     from ..tissue.labelling import Classification
+
+AnySettings = TypeVar("AnySettings", bound=LabellingSettings)
+
+_MASK_WORDS = LabellingSettings.options()["mask"].words
+
+
+def add_labelling_settings(parser: ArgumentParser, settings: type[LabellingSettings]) -> None:
+    add_settings(parser, _without_mask_option(settings))
+
+
+def labelling_settings(session: Session, settings: type[AnySettings]) -> AnySettings:
+    mask = session.arguments.mask
+    return session.settings(_without_mask_option(settings), mask=mask if mask in _MASK_WORDS else "auto")
+
+
+def _without_mask_option(settings: type[AnySettings]) -> type[AnySettings]:
+    """`--mask` takes a file too, so it is declared by hand."""
+    fields = [("mask", str, field(default="auto"))]
+    return make_dataclass(settings.__name__, fields, bases=(settings,), frozen=True, kw_only=True)
 
 
 def add_labelling_arguments(parser: ArgumentParser) -> None:
@@ -23,9 +44,10 @@ def add_labelling_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "LABELS", "the labels, 0 outside the mask; .seg.nrrd keeps names and colours")
     parser.add_argument(
         "--mask",
-        type=Input,
-        metavar="FILE",
-        help="label only in this mask, or in FILE#SEGMENT (default: all but air and padding)",
+        type=lambda text: text if text in _MASK_WORDS else Input(text),
+        metavar="brain|all|FILE",
+        help="label only in the brain, in all but air and padding, or in this mask or FILE#SEGMENT "
+        "(default: the brain of a head MR, and else all)",
     )
     add_output(
         parser,
@@ -48,7 +70,8 @@ def add_labelling_arguments(parser: ArgumentParser) -> None:
 
 def read_labelling_inputs(arguments: Namespace, session: Session) -> tuple[list[Volume], Volume | None]:
     """The images and the mask."""
-    mask = arguments.mask and session.read_ahead(io.read_mask, arguments.mask, arguments.images[0])
+    is_file = isinstance(arguments.mask, Input)
+    mask = session.read_ahead(io.read_mask, arguments.mask, arguments.images[0]) if is_file else None
     return session.read_images(arguments.images), mask.result() if mask else None
 
 

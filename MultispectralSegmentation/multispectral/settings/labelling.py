@@ -8,6 +8,16 @@ from .inputs import ChannelSettings
 
 @dataclass(frozen=True, kw_only=True)
 class LabellingSettings(ChannelSettings):
+    mask: str = option(
+        "auto",
+        "what to label if no mask is given: the brain, or all but air; auto takes the brain of a head MR",
+        words=("auto", "brain", "all"),
+    )
+    anatomy: str = option(
+        "auto",
+        "let a brain's anatomy guide the classes and the bias field, and name the normal tissues",
+        words=("auto", "off"),
+    )
     context: str | float = option(
         "auto",
         "how strongly neighbours influence a voxel's class; auto sets it from the image's noise",

@@ -63,6 +63,12 @@ class BiasField:
         """The channels that are corrected."""
         return [index for index, series in enumerate(self.coefficients) if series.any()]
 
+    def placed(self, channels: list[int], count: int) -> "BiasField":
+        """As the field of these among `count` channels."""
+        coefficients, offsets = np.zeros((count, *self.coefficients.shape[1:])), np.zeros(count)
+        coefficients[channels], offsets[channels] = self.coefficients, self.offsets
+        return BiasField(self.bases, coefficients, offsets)
+
     def gain(self, channel: int) -> np.ndarray:
         """Float32 on the scan's grid. The measured image is the true one times this."""
         along_k, along_j, along_i = self.bases

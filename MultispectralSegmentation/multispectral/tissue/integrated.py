@@ -59,7 +59,7 @@ def integrated_em(
     record = em.run(settings.iterations, part(progress, 0, 0.4)).record
     steps = [partial(_fit, state, prepared, classes, strokes, unit, settings.adaptation) for state in record]
     tables = _tables(record, classes, len(prepared.values) * scan.grid.voxel_ml)
-    return replace(steps[-1](part(progress, 0.4, 1)), tables=tables, iterations=steps)
+    return replace(steps[-1](part(progress, 0.4, 1)), tables=tables, iterations=steps, start=classes)
 
 
 def _fit(
@@ -79,7 +79,7 @@ def _fit(
     kept = sorted({*range(len(scan.channels)), *model.chosen})
     classes = _with_shares(classes, model.shares)
     # The outline around the strokes is traced from the examples themselves, which lie there.
-    narrowed = ScanVoxels(scan, prepared.values.T[kept].T)
+    narrowed = ScanVoxels(scan, prepared.values.T[kept].T, brain=prepared.brain)
     fit = confine(narrowed, _narrowed(classes, kept), strokes, posteriors, part(progress, 0.7, 1))
     if adapted:
         classes = _as_adapted(classes, model, unit)

@@ -28,7 +28,8 @@ class Fit:
     """What a method found, before context. Its arrays have one row for each voxel of the scan's mask.
 
     `voxels` are the bias-corrected values of `classes.columns`, in their own units, and `posteriors` have
-    a column for each of `classes.leaves`. Each of `iterations` makes the fit of one pass of a loop.
+    a column for each of `classes.leaves`. Each of `iterations` makes the fit of one pass of a loop, and
+    `start` has the classes that the loop began with.
     """
 
     scan: Scan
@@ -41,6 +42,8 @@ class Fit:
     reaches: Mapping[int, str] = field(default_factory=dict)
     iterations: Sequence[Callable[[Progress], Fit]] = ()
     map_nodes: Sequence[MapNode] = ()
+    start: ClassTree | None = None
+    local_priors: bool = False  # so the classes' shares of the scan are not what the posteriors hold
 
     def labelled(
         self, context: str | float, progress: Progress = silent, classes: ClassTree | None = None
@@ -69,6 +72,17 @@ class Classification:
     def reaches(self) -> Mapping[int, str]:
         """By the label of each leaf, whether `classify` kept it "near" its strokes or "everywhere"."""
         return self._fit.reaches
+
+    @property
+    def starting_classes(self) -> ClassTree:
+        """`classes` as they were before the integrated loop adapted them. These repeat the result."""
+        if (start := self._fit.start) is None:
+            return self.classes
+        leaves = {
+            leaf.label: [replace(leaf, description=start[leaf.label].leaves[0].description)]
+            for leaf in self.classes.leaves
+        }
+        return replace(self.classes, classes=splice(self.classes.classes, leaves), features=start.features)
 
     @property
     def map_nodes(self) -> Sequence[MapNode]:
@@ -176,4 +190,6 @@ def _context(fit: Fit, classes: ClassTree) -> Context:
         posteriors += np.float32(1e-30)  # for voxels that only a removed class could explain
         posteriors /= posteriors.sum(axis=0)
     priors = np.array([sum(after[leaf.label] for leaf in node.leaves) for node in classes.classes])
-    return Context(posteriors, priors, fit.scan.mask, fit.scan.grid)
+    return Context(
+        posteriors, np.ones_like(priors) if fit.local_priors else priors, fit.scan.mask, fit.scan.grid
+    )

@@ -1,14 +1,15 @@
-"""The work on a scan before any class is fitted: mask, bias field and features. It is kept between runs."""
+"""The work on a scan before any class is fitted: anatomy, mask, bias field and features."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..anatomy.head import Anatomy
 from ..base.cache import Cache
 from ..base.errors import InputError
 from ..base.limits import MAX_CHANNELS
-from ..base.progress import Progress, part
+from ..base.progress import Progress, part, silent
 from ..features.derived import TEXTURES, feature_names, renamed_features, with_features
 from ..image.resampling import resample_mask
 from ..image.roles import known_role
@@ -18,6 +19,8 @@ from ..settings.classify import ClassifySettings
 from ..settings.cluster import ClusterSettings
 from ..settings.labelling import LabellingSettings
 from .bias import BiasField, estimate_bias
+from .brain.model import BrainModel, fit_brain
+from .brain.region import brain_scan, expected_tissues, head_of, is_brain
 from .classes import Channels, ClassTree
 from .classes.names import is_same_name
 from .voxels import ScanVoxels
@@ -43,6 +46,24 @@ class Preparation:
     ) -> None:
         self._images, self.mask, self._reference = list(images), mask, reference
         self._kept = Cache()
+        self._brain: Scan | None = None
+
+    def head(self, progress: Progress = silent) -> Anatomy | None:
+        return self._kept.get("head", None, lambda: head_of(self._images, progress))
+
+    def brain(self, wish: str, progress: Progress = silent) -> Scan | None:
+        """The scan within the brain, if that is what the setting `mask` and the images call for."""
+        if self.mask is not None or wish == "all":
+            return None
+        if (head := self.head(progress)) is not None:
+            self._brain = self._brain or brain_scan(self._images, head)
+            return self._brain
+        if wish == "brain":
+            raise InputError(
+                f"No head was found in an MR image among {', '.join(map(str, self._images))}, so there is "
+                "no brain to label. Give a mask, or label all."
+            )
+        return None
 
     def scan(self, with_air: bool = False) -> Scan:
         def make() -> Scan:
@@ -59,8 +80,12 @@ class Preparation:
         settings: ClusterSettings | ClassifySettings,
         progress: Progress,
         model: ClassTree | None = None,
+        guided: bool = False,
     ) -> Prepared:
-        """With a `model`, the columns are that tree's."""
+        """With a `model`, the columns are that tree's. A brain's fit can be `guided` by its anatomy."""
+        guided = guided and settings.anatomy == "auto" and not all(scan.quantitative)
+        head = self.head(part(progress, 0, 0.3)) if guided or scan is self._brain else None
+        expected = self._kept.get("expected", (scan, head), lambda: self._expected(head, scan))
         order = tuple(model.channels.find_in(scan.names, scan.roles) if model else range(len(scan.names)))
         names = tuple(model.channels.names if model else scan.names)
         known = model.channels.roles if model else scan.roles
@@ -75,23 +100,33 @@ class Preparation:
         elif _wants_texture(settings) and _has_room_for_texture(scan, features):
             features = feature_names((*features, *TEXTURES), names, roles)
         unused = [name for index, name in enumerate(scan.names) if index not in order]
-        key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed)
+        key: Hashable = (scan, order, names, roles, settings.bias, settings.random_seed, guided, head)
         scan = replace(scan, channels=[scan.channels[index] for index in order], names=names, roles=roles)
-        voxels, bias = self._kept.get("bias", key, lambda: _corrected(scan, settings, part(progress, 0, 0.6)))
+        guide, step = expected if guided else None, part(progress, 0.3, 0.7)
+        voxels, bias, brain = self._kept.get("bias", key, lambda: _corrected(scan, guide, settings, step))
         by_reference = self._reference is not None and (
             not model or model.channels.normalisation == "reference"
         )
         key = (key, by_reference)
-        channels = self._kept.get("channels", key, lambda: self._measured(scan, voxels, by_reference))
+        channels = self._kept.get(
+            "channels",
+            key,
+            lambda: self._measured(scan, voxels, _normal_voxels(voxels, expected, brain), by_reference),
+        )
         levels = model.channels.levels_in(channels) if model else channels.levels
         key = (key, features, features and (levels.centre.tobytes(), levels.scale.tobytes()))
-        step = part(progress, 0.6, 1)
+        step = part(progress, 0.7, 1)
         columns = self._kept.get(
             "features",
             key,
-            lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), bias),
+            lambda: ScanVoxels(scan, with_features(scan, voxels, features, levels, step), bias, brain),
         )
         return Prepared(columns, channels, features, unused)
+
+    def _expected(self, head: Anatomy | None, scan: Scan) -> np.ndarray | None:
+        if head is None or not (scan is self._brain or is_brain(head, scan)):
+            return None
+        return expected_tissues(head, scan)
 
     def _check_usable(self, model: ClassTree, features: Sequence[str]) -> None:
         if features and set(features) != set(model.features):
@@ -104,13 +139,25 @@ class Preparation:
                 "The classes are normalised by a reference tissue. Give its mask in this scan too."
             )
 
-    def _measured(self, scan: Scan, voxels: np.ndarray, by_reference: bool) -> Channels:
+    def _measured(
+        self, scan: Scan, voxels: np.ndarray, normal: np.ndarray | None, by_reference: bool
+    ) -> Channels:
         if self._reference is None or not by_reference:
-            return Channels.measure(scan.names, scan.roles, voxels)
-        tissue = voxels[resample_mask(self._reference, scan.grid)[scan.mask]]
-        if len(tissue) == 0:
+            tissue = None
+        elif len(tissue := voxels[resample_mask(self._reference, scan.grid)[scan.mask]]) == 0:
             raise InputError(f"{self._reference}: the reference tissue lies outside the mask.")
-        return Channels.measure(scan.names, scan.roles, voxels, tissue)
+        channels = Channels.measure(scan.names, scan.roles, voxels, tissue)
+        return channels if normal is None else channels.with_normal(normal if tissue is None else tissue)
+
+
+def _normal_voxels(
+    voxels: np.ndarray, expected: np.ndarray | None, brain: BrainModel | None
+) -> np.ndarray | None:
+    """Some of a brain's. Without its model, the anatomy's rough guess at a lesion has to do."""
+    if expected is None:
+        return None
+    rows, abnormal = (brain.lattice.rows, brain.abnormal) if brain else (slice(None), expected[2])
+    return voxels[rows][abnormal <= max(0.5, np.median(abnormal))]
 
 
 def _wants_texture(settings: LabellingSettings) -> bool:
@@ -123,11 +170,14 @@ def _has_room_for_texture(scan: Scan, features: Sequence[str]) -> bool:
 
 
 def _corrected(
-    scan: Scan, settings: LabellingSettings, progress: Progress
-) -> tuple[np.ndarray, BiasField | None]:
-    voxels = scan.voxels()
-    if settings.bias == "off":
-        return voxels, None
-    bias = estimate_bias(scan, voxels, settings.random_seed, progress)
-    bias.correct(voxels, scan.mask)
-    return voxels, bias
+    scan: Scan, expected: np.ndarray | None, settings: LabellingSettings, progress: Progress
+) -> tuple[np.ndarray, BiasField | None, BrainModel | None]:
+    voxels, bias, brain = scan.voxels(), None, None
+    if expected is not None:
+        brain = fit_brain(scan, voxels, expected, settings.bias == "auto", settings.random_seed, progress)
+        bias = brain.bias
+    elif settings.bias == "auto":
+        bias = estimate_bias(scan, voxels, settings.random_seed, progress)
+    if bias is not None:
+        bias.correct(voxels, scan.mask)
+    return voxels, bias, brain

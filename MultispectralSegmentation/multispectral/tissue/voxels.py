@@ -13,6 +13,7 @@ from ..image.cells import Cells
 from ..image.grid import Box
 from ..image.scan import Scan
 from .bias import BiasField
+from .brain.model import BrainModel
 
 # Lengths are counted in cells, which have this side for an image as wide as a head, and less for others.
 _CELL_MM = 2.0
@@ -28,6 +29,18 @@ class ScanVoxels:
     scan: Scan
     values: np.ndarray
     bias: BiasField | None = None
+    brain: BrainModel | None = None
+
+    @cached_property
+    def abnormal(self) -> np.ndarray:
+        """In a brain, each voxel's probability of fitting no normal tissue."""
+        assert self.brain is not None
+        return self.brain.posteriors(self.values, with_others=True)[3:].sum(axis=0).clip(max=1)
+
+    @cached_property
+    def white_around(self) -> np.ndarray:
+        assert self.brain is not None
+        return self.brain.white_around()
 
     @property
     def corrected(self) -> bool:

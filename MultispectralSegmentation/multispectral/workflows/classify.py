@@ -10,6 +10,7 @@ from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
+from ..image.scan import Scan
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..settings.classify import ClassifySettings
@@ -25,6 +26,9 @@ from ..tissue.strokes.methods import confusion_table, predict
 from ..tissue.strokes.paint import NO_PAINT, Paint, Strokes, follows_paint
 from ..tissue.voxels import ScanVoxels
 from .channels import checked_channels
+
+# This share of a segment may lie outside the brain by a slip of the brush.
+_STRAY_PAINT = 0.05
 
 
 def classify(
@@ -99,17 +103,14 @@ def _train(
     progress: Progress,
 ) -> tuple[ScanVoxels, Paint, ClassTree, list[str]]:
     """The scan's columns and the classes in its intensities, with warnings."""
-    scan = preparation.scan()
-    paint = NO_PAINT if training is None else Paint.on(scan, training)
-    if training is not None and paint.mostly_outside and preparation.mask is None:
-        # Someone who paints the air wants it as a class.
-        scan = preparation.scan(with_air=True)
-        paint = Paint.on(scan, training)
+    scan, paint = _painted_scan(preparation, settings, training, classes, part(progress, 0, 0.4))
     if classes is not None and training is not None:
         classes = paint.linked(classes)
     renewed = [leaf for leaf in (classes.leaves if classes and training else ()) if follows_paint(leaf)]
     model = classes if classes and len(renewed) < len(classes.leaves) else None
-    prepared = preparation.prepare(scan, settings, progress, model)
+    # Classes are used with the kind of bias field that they were made with.
+    guided = model is None or model.channels.of_brain
+    prepared = preparation.prepare(scan, settings, part(progress, 0.4, 1), model, guided)
     warnings = [*paint.warnings, *(f"The classes do not use {name}." for name in prepared.unused)]
     if model is None:
         tree = ClassTree(prepared.channels, features=prepared.features)
@@ -126,6 +127,31 @@ def _train(
     _check_two_classes(tree, paint)
     tree = with_reaches(with_groups_and_priors(tree, settings), settings.near, settings.everywhere)
     return prepared.voxels, paint, tree, warnings
+
+
+def _painted_scan(
+    preparation: Preparation,
+    settings: ClassifySettings,
+    training: Segmentation | None,
+    classes: ClassTree | None,
+    progress: Progress,
+) -> tuple[Scan, Paint]:
+    """The brain, unless a class lies outside it. Someone who paints the air wants that as a class too."""
+
+    def painted(scan: Scan) -> tuple[Scan, Paint]:
+        return scan, NO_PAINT if training is None else Paint.on(scan, training)
+
+    is_repainted = training is not None and all(map(follows_paint, classes.leaves if classes else ()))
+    insists = settings.mask == "brain"
+    may_be_brain = insists or is_repainted or (classes is not None and classes.channels.of_brain)
+    if may_be_brain and (brain := preparation.brain(settings.mask, progress)):
+        scan, paint = painted(brain)
+        if insists or paint.outside <= _STRAY_PAINT:
+            return scan, paint
+    scan, paint = painted(preparation.scan())
+    if paint.outside > 0.5 and preparation.mask is None:
+        return painted(preparation.scan(with_air=True))
+    return scan, paint
 
 
 def _check_two_classes(tree: ClassTree, paint: Paint) -> None:

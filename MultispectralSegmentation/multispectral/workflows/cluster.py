@@ -1,6 +1,6 @@
 """Unsupervised segmentation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,10 @@ from ..image.scan import Scan
 from ..image.segmentation import default_color
 from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
+from ..tissue.brain.model import OTHER_CLASSES
 from ..tissue.class_count import choose_class_count
 from ..tissue.classes import ClassTree, Gaussian, TissueClass
+from ..tissue.classes.terminology import BRAIN_TISSUES
 from ..tissue.classes.wishes import with_groups_and_priors
 from ..tissue.interior import interior_sample
 from ..tissue.labelling import Classification, Fit
@@ -45,22 +47,53 @@ def cluster(
     mask: Volume | None = None,
     progress: Progress = silent,
 ) -> Classification:
-    """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness."""
+    """Divide the voxels into classes, labelled from 1 in the order of the first image's brightness.
+
+    In a brain, the default method's first three are CSF, grey and white matter, whatever their brightness.
+    """
     settings = settings or ClusterSettings()
     progress(0, "Preparing the channels")
     channels = checked_channels(images, settings, mask, progress=part(progress, 0, 0.1))
     preparation = Preparation(channels.images, channels.along(mask))
-    prepared = preparation.prepare(preparation.scan(), settings, part(progress, 0.1, 0.4))
+    scan = preparation.brain(settings.mask, part(progress, 0.1, 0.25)) or preparation.scan()
+    prepared = preparation.prepare(scan, settings, part(progress, 0.25, 0.5), guided=_names_tissues(settings))
     del preparation  # which keeps the channels a second time if there are features
-    scan, voxels = prepared.voxels.scan, prepared.voxels.values
-    inputs = _standardised(voxels, [*prepared.channels.names, *prepared.features], images)
-    posteriors, tables, nodes = _posteriors(scan, inputs, settings, part(progress, 0.4, 0.85))
-    del inputs
+    scan, voxels, brain = prepared.voxels.scan, prepared.voxels.values, prepared.voxels.brain
+    step = part(progress, 0.5, 0.85)
+    if brain is None:
+        inputs = _standardised(voxels, [*prepared.channels.names, *prepared.features], images)
+        posteriors, tables, nodes = _posteriors(scan, inputs, settings, step)
+        del inputs
+    else:
+        posteriors = brain.posteriors(voxels, settings.classes != _NORMAL_TISSUES, step).T
+        tables, nodes = [_convergence(brain.log_likelihoods)], []
     classes = ClassTree(prepared.channels, _describe(voxels, posteriors, settings), prepared.features)
+    for label, term in enumerate(BRAIN_TISSUES if brain else (), 1):
+        classes = classes.renamed(label, term.name).recolored(label, term.color)
     fit = Fit(
-        scan, voxels, classes, posteriors, prepared.voxels.bias, tables, channels.warnings, map_nodes=nodes
+        scan,
+        voxels,
+        classes,
+        posteriors,
+        prepared.voxels.bias,
+        tables,
+        channels.warnings,
+        map_nodes=nodes,
+        local_priors=brain is not None,
     )
     return fit.labelled(settings.context, part(progress, 0.85, 1), with_groups_and_priors(classes, settings))
+
+
+def _names_tissues(settings: ClusterSettings) -> bool:
+    is_default_model = settings.method == "em" and settings.covariance == "auto" and not settings.features
+    return is_default_model and settings.classes in (_NORMAL_TISSUES, _NORMAL_TISSUES + OTHER_CLASSES)
+
+
+def _convergence(log_likelihoods: Iterable[float]) -> Table:
+    rows = list(enumerate(map(float, log_likelihoods), 1))
+    return Table(
+        "Convergence", ("Iteration", "Log-likelihood"), rows, plot=Plot("curve", 0, 1), printed=False
+    )
 
 
 class _Inputs(NamedTuple):
@@ -118,9 +151,7 @@ def _posteriors(
         voxels = voxels * inputs.levels.scale.astype(np.float32)
     model = _fitted(scan, voxels, count, settings, part(progress, 0, 0.7))
     if isinstance(model, GaussianMixture | PartialVolumeMixture):
-        rows = list(enumerate(model.log_likelihoods_.tolist(), 1))
-        headings = ("Iteration", "Log-likelihood")
-        tables.append(Table("Convergence", headings, rows, plot=Plot("curve", 0, 1), printed=False))
+        tables.append(_convergence(model.log_likelihoods_))
     elif isinstance(model, FuzzyCMeans):
         tables += model.tables()
     elif isinstance(model, MergedMap):

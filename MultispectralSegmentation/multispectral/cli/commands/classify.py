@@ -16,8 +16,15 @@ from ...base.errors import InputError
 from ...batch.session import Session
 from ...io.guard import Input
 from ...settings.classify import ClassifySettings
-from ..arguments import add_output, add_settings
-from ..labelling import add_labelling_arguments, read_labelling_inputs, write_classification, write_into
+from ..arguments import add_output
+from ..labelling import (
+    add_labelling_arguments,
+    add_labelling_settings,
+    labelling_settings,
+    read_labelling_inputs,
+    write_classification,
+    write_into,
+)
 from ..parser import Parser
 
 
@@ -51,11 +58,11 @@ def add_arguments(parser: Parser) -> None:
         option="--each-iteration",
         kind="folder",
     )
-    add_settings(parser, ClassifySettings)
+    add_labelling_settings(parser, ClassifySettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
-    settings = session.settings(ClassifySettings)
+    settings = labelling_settings(session, ClassifySettings)
     if arguments.each_iteration and settings.method != "integrated":
         raise InputError("--each-iteration needs --method integrated.")
     trees = [multispectral.read_classes(path) for path in arguments.load_classes or ()]

@@ -11,7 +11,6 @@ from argparse import ArgumentParser, Namespace
 import multispectral
 
 from ...base.errors import InputError
-from ...base.tables import Table
 from ...batch.session import Session
 from ...io.guard import Input
 from ...settings.detect import DetectSettings
@@ -61,7 +60,5 @@ def run(arguments: Namespace, session: Session) -> None:
     for kind, path in maps.items():
         if path:
             multispectral.write_volume(result.maps[kind], path)
-    pairs = zip(images, result.roles, strict=True)
-    if found := [(str(image), role or "-") for image, role in pairs if role != image.role]:
-        session.report([Table("Roles found from the intensities", ("Image", "Role"), found)])
+    session.report_roles(result.roles)
     session.report(result.tables, result.warnings)

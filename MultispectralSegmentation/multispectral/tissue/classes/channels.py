@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,18 +27,40 @@ _MOST_ENERGY_DISTANCE = 0.04
 
 @dataclass(frozen=True)
 class Channel:
-    """`centre` and `scale` are the level and spread of the intensities in which the classes are given."""
+    """`centre` and `scale` are the level and spread of the intensities in which the classes are given.
+
+    If the scan was a brain, `normal` has the same two figures for its normal tissue alone.
+    """
 
     name: str
     role: str | None = None
     centre: float = 0.0
     scale: float = 1.0
+    normal: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.role is not None and self.role not in ROLES:
             raise InputError(f"{self.name}: {self.role!r} is not a role. Choose from {', '.join(ROLES)}.")
         if not (math.isfinite(self.centre) and 0 < self.scale < math.inf):
             raise InputError(f"{self.name}: the centre must be finite and the scale above zero.")
+        if self.normal is not None:
+            normal = finite_array(self.normal, 1, f"{self.name}: the normal tissue")
+            if len(normal) != 2 or normal[1] <= 0:
+                raise InputError(f"{self.name}: give the normal tissue's centre, and a scale above zero.")
+            object.__setattr__(self, "normal", tuple(normal.tolist()))
+
+    def with_levels(self, centre: float, scale: float) -> Channel:
+        """In other intensities."""
+        factor = scale / self.scale
+        normal = self.normal and (centre + (self.normal[0] - self.centre) * factor, self.normal[1] * factor)
+        return replace(self, centre=centre, scale=scale, normal=normal)
+
+    def levels_in(self, other: Channel) -> tuple[float, float]:
+        """What `centre` and `scale` correspond to in another scan: by normal tissue, if both are brains."""
+        if self.normal is None or other.normal is None:
+            return other.centre, other.scale
+        factor = other.normal[1] / self.normal[1]
+        return other.normal[0] + (self.centre - self.normal[0]) * factor, self.scale * factor
 
     def __str__(self) -> str:
         return self.name if self.role in (None, self.name) else f"{self.name} ({self.role})"
@@ -82,6 +104,19 @@ class Channels:
         kind = "robust" if reference is None else "reference"
         return cls(tuple(items), kind, sample_rows(voxels, _OVERVIEW_VOXELS))
 
+    def with_normal(self, voxels: np.ndarray) -> Channels:
+        """As those of a brain, whose normal tissue has these `(voxels, channels)`."""
+        levels = Normalisation.robust(voxels)
+        each = zip(self.items, levels.centre, levels.scale, strict=True)
+        return replace(
+            self, items=tuple(replace(item, normal=(centre, scale)) for item, centre, scale in each)
+        )
+
+    @property
+    def of_brain(self) -> bool:
+        """Whether the scan was a brain and no more, so that no class lies outside it."""
+        return all(channel.normal for channel in self.items)
+
     @property
     def names(self) -> list[str]:
         return [channel.name for channel in self.items]
@@ -96,14 +131,13 @@ class Channels:
 
     def levels_in(self, other: Channels) -> Normalisation:
         """What `levels` corresponds to in a scan with the same channels. Physical units stay as they are."""
-        fixed = [
-            self.normalisation == "none" or bool({ours.role, theirs.role} & QUANTITATIVE_ROLES)
+        levels = [
+            (ours.centre, ours.scale)
+            if self.normalisation == "none" or {ours.role, theirs.role} & QUANTITATIVE_ROLES
+            else ours.levels_in(theirs)
             for ours, theirs in zip(self.items, other.items, strict=True)
         ]
-        return Normalisation(
-            np.where(fixed, self.levels.centre, other.levels.centre),
-            np.where(fixed, self.levels.scale, other.levels.scale),
-        )
+        return Normalisation(*np.array(levels).T)
 
     def find_in(self, names: Sequence[str], roles: Sequence[str | None]) -> list[int]:
         """For each channel, the position of the image that has its role or else its name."""

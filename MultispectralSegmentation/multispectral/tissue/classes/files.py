@@ -15,12 +15,19 @@ from .nodes import Group, Node, TissueClass
 from .tree import ClassTree
 
 FORMAT = "multispectral-classes"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 256 * 2**20
 
 _NUMBER = (int, float)
 _NOTHING = type(None)
-_KINDS = {str: "text", int: "a whole number", float: "a number", list: "a list", _NOTHING: "null"}
+_KINDS = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    bool: "true or false",
+    _NOTHING: "null",
+}
 # The keys of each kind of entry, with their types. Those after the first dictionary may be left out.
 _Keys = dict[str, tuple[type, ...]]
 _FILE: tuple[_Keys, _Keys] = (
@@ -35,10 +42,16 @@ _FILE: tuple[_Keys, _Keys] = (
 )
 _CHANNEL: tuple[_Keys, _Keys] = (
     {"name": (str,)},
-    {"role": (str, _NOTHING), "centre": _NUMBER, "scale": _NUMBER},
+    {"role": (str, _NOTHING), "centre": _NUMBER, "scale": _NUMBER, "normal": (list,)},
 )
 _NAMED: _Keys = {"label": (int,), "name": (str,), "color": (list,)}
-_LEAF: _Keys = {"share": _NUMBER, "prior": (*_NUMBER, _NOTHING), "reach": (str,), "segment": (int, _NOTHING)}
+_LEAF: _Keys = {
+    "share": _NUMBER,
+    "prior": (*_NUMBER, _NOTHING),
+    "reach": (str,),
+    "segment": (int, _NOTHING),
+    "lesion": (bool,),
+}
 
 
 def read_classes(path: str | PathLike[str]) -> ClassTree:
@@ -67,10 +80,16 @@ def write_classes(classes: ClassTree, path: str | PathLike[str]) -> None:
 
 def classes_to_json(tree: ClassTree) -> str:
     overview = tree.channels.overview
+    channels = [asdict(channel) for channel in tree.channels.items]
+    for entry in channels:
+        if entry["normal"] is None:
+            del entry["normal"]
+    is_newer = any("normal" in entry for entry in channels) or any(leaf.lesion for leaf in tree.leaves)
     content = {
         "format": FORMAT,
-        "version": VERSION,
-        "channels": [asdict(channel) for channel in tree.channels.items],
+        # Without what version 2 added, a file opens in the first release too.
+        "version": VERSION if is_newer else 1,
+        "channels": channels,
         "normalisation": tree.channels.normalisation,
         "features": tree.features,
         "last_label": tree.last_label,
@@ -95,6 +114,8 @@ def _node_entry(node: Node) -> dict[str, Any]:
     if isinstance(node, Group):
         return entry | {"members": [_node_entry(member) for member in node.members]}
     entry |= {key: getattr(node, key) for key in _LEAF if getattr(node, key) is not None}
+    if not node.lesion:
+        del entry["lesion"]
     described = node.description
     if isinstance(described, Samples):
         return entry | {"samples": described.values.tolist()}
@@ -108,7 +129,7 @@ def _tree(content: Any) -> ClassTree:
     if isinstance(version, int) and version > VERSION:
         raise InputError(f"this is format version {version}, from a newer release. Update to read it.")
     _check_keys(content, *_FILE, "the file")
-    if version != VERSION:
+    if content["version"] < 1:
         raise InputError(f"there is no format version {version}.")
     normalisation = content.get("normalisation", "none")
     for entry in content["channels"]:

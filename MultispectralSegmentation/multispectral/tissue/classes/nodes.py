@@ -33,7 +33,8 @@ class TissueClass(_Named):
     """A leaf of the tree.
 
     `share` is the part of its scan that the class filled; `prior`, if set, is used in its place. `reach` is
-    one of `REACHES`. `segment` is the value of the training segment that the class follows, if any.
+    one of `REACHES`. `segment` is the value of the training segment that the class follows, if any. A
+    `lesion` was outlined in a brain and fitted none of its normal tissues.
     """
 
     description: Description
@@ -41,6 +42,7 @@ class TissueClass(_Named):
     prior: float | None = None
     reach: str = "auto"
     segment: int | None = None
+    lesion: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,6 +16,7 @@ from ...features.derived import feature_names, renamed_features
 from ...image.segmentation import Color, Segment, default_color
 from .channels import Channels
 from .nodes import Group, Node, TissueClass, splice, walk
+from .terminology import tags_for
 
 # A class that a scan happens to lack must stay possible in the next one.
 _LEAST_SHARE = 1e-4
@@ -74,7 +75,7 @@ class ClassTree:
         raise InputError(f"There is no class with the label {label}.")
 
     def segments(self) -> list[Segment]:
-        return [Segment(node.label, node.name, node.color) for node in self.classes]
+        return [Segment(node.label, node.name, node.color, tags=tags_for(node.name)) for node in self.classes]
 
     def priors(self) -> dict[int, float]:
         """Each leaf's prior, by label. Those that are not set divide the rest by their shares."""
@@ -202,7 +203,8 @@ class ClassTree:
                 return replace(leaf, share=(1 - weight) * leaf.share, segment=None)
             values = np.concatenate([part.description.as_samples().values for part in (leaf, match)])
             share = (1 - weight) * leaf.share + weight * match.share
-            return replace(leaf, description=Samples(values), share=share, segment=None)
+            lesion = leaf.lesion or match.lesion
+            return replace(leaf, description=Samples(values), share=share, segment=None, lesion=lesion)
 
         pooled = self.with_leaves(merge)
         for leaf in incoming.values():
@@ -238,7 +240,7 @@ def moved_to(tree: ClassTree, channels: Channels) -> ClassTree:
     factor[: len(old.scale)] = new.scale / old.scale
     offset[: len(old.scale)] = new.centre - old.centre * new.scale / old.scale
     items = tuple(
-        replace(channel, centre=float(centre), scale=float(scale))
+        channel.with_levels(float(centre), float(scale))
         for channel, centre, scale in zip(tree.channels.items, new.centre, new.scale, strict=True)
     )
     overview = tree.channels.overview

@@ -1,6 +1,7 @@
 """Posteriors for every class, from the whole scan's classification and the outline around the strokes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -16,11 +17,15 @@ from ..voxels import ScanVoxels
 from .near_classes import choose_near, single_lesions
 from .outline import Outline
 from .paint import Strokes, enriched, follows_paint, values_at, with_shares
+from .saved_lesions import gather_lesions
+from .scattered import confinement_warnings, favour_white_matter
 from .whole_scan import DOMINANT_SHARE, classify_whole_scan, with_blends
 
 _SHARE_SAMPLE = 300_000
 # Anatomy alone can give an estimated gain this much deviation.
 _WEAK_DRIFT = 0.05
+# An outline is a lesion's, not a normal structure's, if this share of it fits no normal tissue.
+_ABNORMAL_SHARE = 0.33
 
 _View = tuple[ScanVoxels, Sequence[Description]]
 _Outlined = tuple[np.ndarray, np.ndarray]
@@ -57,6 +62,12 @@ def decide(
         if seeks_lesions and voxels.drift < _WEAK_DRIFT:
             posteriors += everywhere(views[1], 0.45, 0.6)
             posteriors /= 2
+    if seeks_lesions:
+        favour_white_matter(voxels, posteriors, strokes, tree.prior_array())
+    warnings = []
+    lesions = [rows for leaf, rows in zip(tree.leaves, strokes, strict=True) if leaf.lesion]
+    if voxels.brain and 0 < len(lesions) < np.count_nonzero(~near) and not any(map(len, lesions)):
+        warnings = gather_lesions(voxels, tree, posteriors)
     if near.any():
         outlines = [
             _outlined(*view, strokes, near, neighbours, nth_part(part(progress, 0.6, 1), number, len(views)))
@@ -65,7 +76,8 @@ def decide(
         _inlay(posteriors, near, outlines)
     for index, rows in enumerate(strokes):
         posteriors[:, rows] = np.eye(len(near))[:, [index]]
-    return _fit(voxels, posteriors, near, _as_found(voxels, tree, strokes, posteriors))
+    fit = _fit(voxels, posteriors, near, _as_found(voxels, tree, strokes, posteriors), strokes)
+    return replace(fit, warnings=[*warnings, *fit.warnings])
 
 
 def confine(
@@ -75,7 +87,7 @@ def confine(
     near, in_doubt = _near_and_doubtful(voxels, tree, strokes)
     near |= single_lesions(voxels, posteriors, strokes, in_doubt)
     if not near.any():
-        return _fit(voxels, posteriors, near, tree)
+        return _fit(voxels, posteriors, near, tree, strokes)
     descriptions = _against_background(tree.descriptions, near)
     outline = Outline.trace(voxels, descriptions, _strokes_against_background(strokes, near), progress)
     priors, inside = tree.prior_array().astype(np.float32), posteriors[:, outline.rows]
@@ -86,14 +98,28 @@ def confine(
     _inlay(posteriors, near, [(outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))])
     found = posteriors.mean(axis=1, dtype=float)
     shares = np.where(near, found, priors / priors[~near].sum() * found[~near].sum())
-    return _fit(voxels, posteriors, near, with_shares(tree, strokes, shares))
+    return _fit(voxels, posteriors, near, with_shares(tree, strokes, shares), strokes)
 
 
-def _fit(voxels: ScanVoxels, posteriors: np.ndarray, near: np.ndarray, tree: ClassTree) -> Fit:
+def _fit(
+    voxels: ScanVoxels, posteriors: np.ndarray, near: np.ndarray, tree: ClassTree, strokes: Strokes
+) -> Fit:
     """From `posteriors` `(leaves, voxels)`, a mask of the near leaves, and the classes as learnt."""
     pairs = zip(tree.leaves, near, strict=True)
     reaches = {leaf.label: "near" if is_near else "everywhere" for leaf, is_near in pairs}
-    return Fit(voxels.scan, voxels.values, tree, posteriors.T, voxels.bias, reaches=reaches)
+    is_lesion, warnings = False, []
+    if voxels.brain and near.any():
+        found = posteriors[near].sum(axis=0)
+        abnormal = float(voxels.abnormal @ found)
+        is_lesion = bool(abnormal > _ABNORMAL_SHARE * found.sum())
+        unasked = near & [leaf.reach == "auto" for leaf in tree.leaves]
+        warnings = confinement_warnings(voxels, tree, strokes, unasked, abnormal)
+    for leaf, rows, is_near in zip(tree.leaves, strokes, near.tolist(), strict=True):
+        if len(rows):
+            tree = tree.with_fields(leaf.label, lesion=is_near and is_lesion)
+    return Fit(
+        voxels.scan, voxels.values, tree, posteriors.T, voxels.bias, warnings=warnings, reaches=reaches
+    )
 
 
 def _near_and_doubtful(

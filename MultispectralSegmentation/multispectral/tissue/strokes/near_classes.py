@@ -10,17 +10,16 @@ from ...base.sampling import sample_indices
 from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...image.distance import nearest_distances
-from ...image.morphology import joined_to
+from ...image.morphology import dilate, joined_to
 from ..classes import TissueClass
 from ..voxels import NEAR_CELLS, ScanVoxels
+from .look_alikes import look_alikes
 from .paint import Strokes
+from .rings import ring_among
+from .scattered import scattered_classes
 
 _SAMPLE = 8000
 _STROKE_SAMPLE = 1500
-# A look-alike fits its class better than this share of the class's own strokes do, and by these log odds
-# better than any other class.
-_ATYPICAL = 0.05
-_SURE_LOG_ODDS = 4.0
 # A tissue has look-alikes in this share of the distant voxels, at least this densely compared with nearby.
 _TISSUE_SHARE = 0.035
 _FAR_TO_NEAR = 0.25
@@ -33,27 +32,14 @@ _MAPPING_FAR_SHARE = 0.35
 _MAPPING_SLICE_SHARE = 0.7
 # A class is one lesion after all, if this much of what a search everywhere finds is joined to its strokes.
 _ONE_LESION_SHARE = 0.7
-
-
-def fits_strokes(model: ClassMixtures, painted: Sequence[np.ndarray], densities: np.ndarray) -> np.ndarray:
-    """Where the log `densities` `(classes, voxels)` are like those of each class's `painted` values."""
-    least = [
-        np.quantile(model.log_densities(values)[index], _ATYPICAL) if len(values) else -np.inf
-        for index, values in enumerate(painted)
-    ]
-    return densities >= np.array(least)[:, None]
-
-
-def look_alikes(model: ClassMixtures, painted: Sequence[np.ndarray], densities: np.ndarray) -> np.ndarray:
-    """Where a voxel is typical of a class, and of no other."""
-    runner_up = np.partition(densities, -2, axis=0)[-2]
-    return fits_strokes(model, painted, densities) & (densities > runner_up + _SURE_LOG_ODDS)
+_SEVERAL_SPOTS = 3
 
 
 def choose_near(
     voxels: ScanVoxels, leaves: Sequence[TissueClass], strokes: Strokes, model: ClassMixtures
 ) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the classes that are near, and of those in doubt, which `single_lesions` is to settle."""
+    ring, all_strokes = ring_among(voxels, strokes), strokes
     strokes = [rows[sample_indices(len(rows), _STROKE_SAMPLE)] for rows in strokes]
     painted = np.array([len(rows) > 0 for rows in strokes])
     wishes = np.where(painted, [leaf.reach for leaf in leaves], "everywhere")
@@ -65,13 +51,31 @@ def choose_near(
     alike = look_alikes(model, [voxels.values[rows] for rows in strokes], densities)
     wins = winners(densities) == model.classes_[:, None]
     far = np.array([_is_far(voxels, sample, rows, NEAR_CELLS) for rows in strokes])
-    lesion = (wishes == "auto") & ~_tissues(alike, wins, far, wishes)
+    tissue = _tissues(alike, wins, far, wishes)
+    # A lung tumour looks like half of the body. Only the ring around it says what is meant.
+    if ring is not None and wishes[ring] != "near" and far.mean(axis=1).min() >= _LEAST_FAR_SHARE:
+        tissue = model.classes_ == ring
+    lesion = (wishes == "auto") & ~tissue
     near = lesion | (wishes == "near")
     if lesion.any() and _paints_whole_slice(
         voxels, *(np.concatenate(list(compress(strokes, kind))) for kind in (near, ~near))
     ):
         return near & ~lesion, lesion
-    return near, np.zeros_like(near)
+    dabbed = lesion & (ring is None) & _in_several_places(voxels, all_strokes, lesion)
+    in_doubt = scattered_classes(voxels, strokes, model, dabbed)
+    return near & ~in_doubt, in_doubt
+
+
+def _in_several_places(voxels: ScanVoxels, strokes: Strokes, among: np.ndarray) -> bool:
+    """Whether these classes are painted in spots that lie too far apart for one lesion."""
+    from scipy import ndimage
+
+    if not among.any():
+        return False
+    rows = np.concatenate(list(compress(strokes, among)))
+    spots = np.zeros(voxels.cells.grid.shape, bool)
+    spots[tuple(voxels.cells.holding(voxels.places(rows)).T)] = True
+    return ndimage.label(dilate(spots, NEAR_CELLS // 4))[1] >= _SEVERAL_SPOTS
 
 
 def _is_far(voxels: ScanVoxels, rows: np.ndarray, from_rows: np.ndarray, cells: float) -> np.ndarray:

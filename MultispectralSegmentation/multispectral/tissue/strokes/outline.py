@@ -20,7 +20,7 @@ from ...image.morphology import joined_to
 from ...lesion.border import Border
 from ..voxels import NEAR_CELLS, ScanVoxels
 from .geodesic import FAR, geodesic_distances
-from .near_classes import fits_strokes
+from .look_alikes import fits_strokes
 from .paint import Strokes, enriched
 
 # Looks alone never make a class less likely than this, as strokes show only part of a class.

@@ -22,11 +22,14 @@ Strokes = Sequence[np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Paint:
-    """The rows that each segment covers in a scan, by its label. Segments without any are left out."""
+    """The rows that each segment covers in a scan, by its label. Segments without any are left out.
+
+    `outside` is the greatest share of a segment that lies outside the scan's mask.
+    """
 
     rows: dict[int, np.ndarray]
     segments: Sequence[Segment]
-    mostly_outside: bool
+    outside: float
     source: str
 
     @classmethod
@@ -41,13 +44,13 @@ class Paint:
         painted = np.flatnonzero(labels)
         labels, everywhere = labels[painted], training.layers[0][training.layers[0] != 0]
         rows = {segment.label: painted[labels == segment.label] for segment in training.segments}
-        mostly_outside = any(
-            2 * len(inside) * scan.grid.voxel_ml
-            < np.count_nonzero(everywhere == label) * training.grid.voxel_ml
+        outside = [
+            1 - len(inside) * scan.grid.voxel_ml / (count * training.grid.voxel_ml)
             for label, inside in rows.items()
-        )
+            if (count := np.count_nonzero(everywhere == label))
+        ]
         rows = {label: inside for label, inside in rows.items() if len(inside)}
-        return cls(rows, training.segments, mostly_outside, str(training))
+        return cls(rows, training.segments, max(outside, default=0), str(training))
 
     @property
     def warnings(self) -> list[str]:
@@ -100,7 +103,7 @@ class Paint:
         return [segment for segment in self.segments if segment.label in self.rows.keys() - claimed]
 
 
-NO_PAINT = Paint({}, (), False, "")
+NO_PAINT = Paint({}, (), 0, "")
 
 
 def follows_paint(leaf: TissueClass) -> bool:

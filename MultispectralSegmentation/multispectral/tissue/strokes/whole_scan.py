@@ -24,7 +24,7 @@ DOMINANT_SHARE = 0.8
 # People paint classes out of all proportion. A prior is kept within this factor of the share found,
 # though a rare class may keep up to the second figure.
 _MOST_EMPHASIS = 2.0
-_HIGHEST_RARE_PRIOR = 0.03
+HIGHEST_RARE_PRIOR = 0.03
 _ROUNDS = 4
 _COMMON_SHARE = 0.06
 _BLENDS_PER_SAMPLE = 0.3
@@ -55,7 +55,7 @@ def classify_whole_scan(
         _weigh_neighbours(voxels, posteriors, strokes, tempered)
         found = winners(posteriors.take(sample, axis=1))
         shares = (np.bincount(found, minlength=len(priors)) + 1) / len(sample)
-        lowest, highest = shares / _MOST_EMPHASIS, np.maximum(shares * _MOST_EMPHASIS, _HIGHEST_RARE_PRIOR)
+        lowest, highest = shares / _MOST_EMPHASIS, np.maximum(shares * _MOST_EMPHASIS, HIGHEST_RARE_PRIOR)
         if shares.max() > DOMINANT_SHARE:
             learnt = [
                 enriched(description, values_at(voxels.values, sample[found == index]))
