@@ -164,9 +164,10 @@ class Look:
         found = odds > min(level, odds.max() - 1)
         mask = np.zeros_like(found)
         for steps in (0, 2, 6):
-            near = pieces_touching(found, dilate(anchors, steps))
-            if np.count_nonzero(near) > _SPECK * np.count_nonzero(mask):
-                mask = near
+            enough = _SPECK * np.count_nonzero(mask)
+            if np.count_nonzero(found) > enough:
+                near = pieces_touching(found, dilate(anchors, steps))
+                mask = near if np.count_nonzero(near) > enough else mask
         if self.core and not mask.any():
             # A click in the oedema means the core within it, however far off that lies.
             mask = pieces_touching(found, dilate(anchors, 24))
