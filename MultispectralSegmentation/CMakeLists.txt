@@ -138,6 +138,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/features/selection.py
   multispectral/features/texture.py
   multispectral/image/__init__.py
+  multispectral/image/body.py
   multispectral/image/cells.py
   multispectral/image/distance.py
   multispectral/image/given_masks.py

@@ -20,7 +20,9 @@ set(MODULE_PYTHON_SCRIPTS
   SeedTumorDetectLib/logic/lesions.py
   SeedTumorDetectLib/logic/logic.py
   SeedTumorDetectLib/logic/measuring.py
+  SeedTumorDetectLib/logic/oedema.py
   SeedTumorDetectLib/logic/outputs.py
+  SeedTumorDetectLib/logic/placing.py
   SeedTumorDetectLib/logic/plans.py
   SeedTumorDetectLib/logic/sample.py
   SeedTumorDetectLib/logic/signatures.py

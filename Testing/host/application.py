@@ -3,6 +3,7 @@
 import importlib
 import sys
 import tempfile
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -179,7 +180,7 @@ class Application:
         slicer.app = pythonqt.wrap(_QSlicerApplication(self))
         slicer.dicomDatabase = _DicomDatabase()
         slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted
-        slicer.i18n = _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+        slicer.i18n = _module("slicer.i18n", tr=_translate, translate=lambda context, text: _translate(text))
         slicer.packaging = _module("slicer.packaging", pip_ensure=mock.Mock())
         _module("SampleData", SampleDataLogic=SimpleNamespace(registerCustomSampleDataSource=self._register))
 
@@ -215,6 +216,11 @@ def _remove_hierarchy_item(scene, event, node):
         hierarchy = scene.GetSubjectHierarchyNode()
         if item := hierarchy.GetItemByDataNode(node):
             hierarchy.RemoveItem(item, False, False)
+
+
+def _translate(text):
+    assert threading.current_thread() is threading.main_thread(), "Translating calls Qt."
+    return text
 
 
 def _print_qt_message(kind, context, text):

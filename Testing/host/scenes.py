@@ -45,6 +45,24 @@ def add_warp(displacement):
     return node
 
 
+def tilt_gantry(volume, mm):
+    """Shear a volume by the DICOM module's kind of warp, which has the four corners of each slice."""
+    columns, rows, slices = volume.GetImageData().GetDimensions()
+    field, directions = vtk.vtkImageData(), vtk.vtkMatrix4x4()
+    field.SetDimensions(2, 2, slices)
+    field.SetOrigin(volume.GetOrigin())
+    field.SetSpacing(np.multiply(volume.GetSpacing(), (columns, rows, 1)))
+    shifts = np.outer(np.linspace(-mm, mm, slices).repeat(4), (0, 1, 0))
+    field.GetPointData().SetScalars(numpy_to_vtk(shifts, True))
+    volume.GetIJKToRASDirectionMatrix(directions)
+    warp = slicer.vtkOrientedGridTransform()
+    warp.SetGridDirectionMatrix(directions)
+    warp.SetDisplacementGridData(field)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    node.SetAndObserveTransformToParent(warp)
+    volume.SetAndObserveTransformNodeID(node.GetID())
+
+
 def file_under_patient(nodes, patient, study="1", frame=""):
     """Put nodes into the subject hierarchy as the DICOM module does."""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()

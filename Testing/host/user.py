@@ -1,6 +1,8 @@
 """What a user does to a panel. Each action fails on a control that a user could not reach."""
 
+import os
 import time
+from pathlib import Path
 from unittest import mock
 
 from PIL import Image
@@ -36,7 +38,10 @@ def enter(field, value):
         edit = edit._edit
     edit.selectAll()
     QTest.keyClick(edit, QtCore.Qt.Key_Delete)
-    QTest.keyClicks(edit, str(value))
+    folder, name = os.path.split(str(value)) if isinstance(value, Path) else ("", str(value))
+    if folder:  # pasted, as each key refreshes the panel
+        edit.insert(folder + os.sep)
+    QTest.keyClicks(edit, name)
     QTest.keyClick(edit, QtCore.Qt.Key_Return)
     raise_slot_errors()
 

@@ -16,7 +16,6 @@ from MultispectralSlicer.scene.segments import (
     readSegmentation,
     removeSegments,
     segmentIds,
-    writeSegment,
     writeSegments,
 )
 from MultispectralSlicer.scene.store import SegmentChoice
@@ -93,7 +92,7 @@ def test_a_segment_lands_in_place_in_a_segmentation_under_another_transform(
     frame = Frame(under(reference, first))
     before = [fingerprint(SegmentChoice(segmentation, id)) for id in "abc"]
     mask = Volume(blocks().layers[0] == 1, frame.grid)
-    writeSegment(mask, Segment(1, "New", RED), segmentation, "new", frame)
+    writeSegments(Segmentation.from_mask(mask, "New", RED), segmentation, ["new"], frame)
     seen = labels_of(segmentation, reference, ["new"]) == 1
     assert np.argwhere(seen).mean(axis=0) == pytest.approx(np.argwhere(mask.array).mean(axis=0), abs=0.3)
     assert [fingerprint(SegmentChoice(segmentation, id)) for id in "abc"] == before
@@ -161,7 +160,7 @@ def test_painting_changes_a_fingerprint(reference, segmentation):
 def test_replacing_or_removing_a_segment_leaves_its_layer_mates(reference, segmentation):
     frame = Frame(reference)
     everything = Volume(np.ones(GRID.shape, bool), GRID)
-    writeSegment(everything, Segment(1, "All", RED), segmentation, "a", frame)
+    writeSegments(Segmentation.from_mask(everything, "All", RED), segmentation, ["a"], frame)
     assert segmentIds(segmentation) == ["a", "b", "c"]
     assert labels_of(segmentation, reference, ["a"]).all()
     removeSegments(segmentation, ["a", "b"])

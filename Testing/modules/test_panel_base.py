@@ -257,7 +257,3 @@ def test_a_live_job_runs_once_for_several_changes_and_waits_for_another_job(pane
     gate.open.set()
     user.wait_until(lambda: not live.busy)
     assert (runs, len(gate.finished)) == ([3], 1)
-    with live.ignoringChanges():
-        inputs[0] = 4
-        live.requestIfChanged()
-    assert not live.busy and not live.inputsChanged

@@ -11,6 +11,7 @@ import multispectral
 from host import scenes, user
 from host.mouse import Mouse
 from multispectral import InputError, Volume, radiotherapy
+from MultispectralSlicer.scene.motion import needsAligning
 from MultispectralSlicer.scene.scans import identityOf, sameScan
 from MultispectralSlicer.scene.sequences import volumesOnView, withSequences
 from SeedTumorDetectLib.logic.plans import Plan, segmentList
@@ -163,6 +164,39 @@ def test_files_are_of_one_scan_by_folder_and_name(first, second, same):
     for node, path in zip(nodes, (first, second), strict=True):
         node.AddDefaultStorageNode(f"/data/{path}.nrrd")
     assert sameScan(*nodes) == same
+
+
+def test_two_folders_stay_two_scans_when_the_scene_is_saved_as_one_bundle(app):
+    for path in ("a/t1c", "a/t2", "b/flair"):
+        blank(path[2:]).AddDefaultStorageNode(f"/data/{path}.nrrd")
+    panel = app.open("SeedTumorDetect")
+    user.choose(panel.outline.channels.selectors[0], slicer.util.getNode("t1c"))
+    app.reopen_scene()
+    first, second, other = map(slicer.util.getNode, ("t1c", "t2", "flair"))
+    assert sameScan(first, second) and not sameScan(first, other)
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize(
+    ("place", "frames", "needed"),
+    [
+        (lambda node: scenes.tilt_gantry(node, 4), "12", True),
+        (lambda node: scenes.tilt_gantry(node, 4), "11", False),
+        (lambda node: node.AddCenteringTransform(), "11", True),
+        (
+            lambda node: node.SetAndObserveTransformNodeID(scenes.add_warp(scenes.bend(40)).GetID()),
+            "12",
+            False,
+        ),
+    ],
+)
+def test_a_transform_that_came_with_loading_is_no_alignment(app, which, place, frames, needed):
+    nodes = blank("MR"), blank("CT")
+    for node, frame in zip(nodes, frames, strict=True):
+        scenes.file_under_patient([node], "A", node.GetName(), frame=f"1.{frame}")
+    place(nodes[which])
+    app.reopen_scene()
+    assert needsAligning(*map(slicer.util.getNode, ("MR", "CT"))) == needed
 
 
 def test_the_rows_take_one_image_of_each_kind_from_the_study_on_view():

@@ -6,10 +6,13 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 import slicer
+from scipy import ndimage
 
 from host import scenes, user
-from multispectral import ClassifySettings, ClusterSettings, DetectSettings, TargetSettings
+from host.mouse import Mouse
+from multispectral import ClassifySettings, ClusterSettings, DetectSettings, TargetSettings, Volume
 from MultispectralSegmentation import Extras
+from SeedTumorDetectLib.logic.plans import Plan, segmentList
 
 ROLES = ["t1", "t1c", "t2", "flair"]
 CLASSES = ["CSF", "Grey matter", "White matter", "Oedema", "Tumour core", "Cyst"]
@@ -92,6 +95,25 @@ def test_seed_tumor_detect_has_its_clicks_and_outlines(planned):
     assert kept == "Tumour"
 
 
+def test_its_draft_can_be_corrected_and_its_targets_wait_while_another_scan_is_chosen(app, planned):
+    user.wait(planned)
+    draft, first = planned.logic.lesions.draft, planned.store.channels()[0].node
+    before = scenes.labels_of(draft.segment.node, first)
+    slicer.util.setSliceViewerLayers(background=first)
+    with Mouse() as mouse:
+        mouse.click((-30, -52, 18), control=True)
+    user.wait(planned)
+    assert not np.array_equal(scenes.labels_of(draft.segment.node, first), before)
+    user.click(planned.outline.undoButton)
+    assert np.array_equal(scenes.labels_of(draft.segment.node, first), before)
+    name, other = first.GetName(), scenes.add_volume(Volume.from_array(np.ones((8, 8, 8))), "Other t1")
+    user.choose(planned.outline.channels.selectors[0], other)
+    app.reopen_scene()
+    assert planned.store.nodes() == [slicer.util.getNode("Other t1")] * 2
+    user.choose(planned.outline.channels.selectors[0], slicer.util.getNode(name))
+    assert len(planned.logic.targets.allStates()) == len(TARGETS_ML) and not planned.logic.outOfDate()
+
+
 def test_seed_tumor_detect_has_its_targets_and_their_steps(planned):
     def states():
         return {state.name: state for state in planned.logic.targets.allStates()}
@@ -102,11 +124,37 @@ def test_seed_tumor_detect_has_its_targets_and_their_steps(planned):
     assert planned.targets.margins.fields["ctv_mm"].number.value == 12
     assert planned.store.value("Plan1.TargetSettings")["bone_hu"] == 400 != TargetSettings.bone_hu
     assert {name: state.volumeMl for name, state in states().items()} == pytest.approx(TARGETS_ML)
+
+
+def test_its_targets_are_made_again_as_they_were_but_for_an_allowance_that_it_fell_short_of(planned):
+    """The set 4600 allows 2 mm into the falx, on 4 mm voxels.
+
+    That release counted from the last voxel's centre, and so never entered. From the falx's surface, the
+    centres of its first layer are just in reach.
+    """
+    ct, plan = planned.store.node("Planning"), Plan(planned.store, 1)
+
+    def voxels(choice):
+        return scenes.labels_of(choice.node, ct, [choice.segmentId]) > 0
+
+    def targets():
+        return {state.name: voxels(state.segment) for state in planned.logic.targets.allStates()}
+
+    expected, ((falx, allowed_mm),) = targets(), segmentList(plan, "Barriers")
+    assert (ct.GetSpacing(), allowed_mm) == ((4, 4, 4), 2)
+    gtv, falx = expected["GTV_4600"], voxels(falx)
+    first_layer = falx & ndimage.binary_dilation(expected["CTV_4600"] & ~falx)
+    in_reach = ndimage.distance_transform_edt(~(gtv & ~falx), 4) <= 20
+    is_open = voxels(plan.segment("Inside")) & (slicer.util.arrayFromVolume(ct) < 400)
+    reachable = first_layer & in_reach & is_open
     planned.logic.updateTargets()
-    growth = {name: state.volumeMl / TARGETS_ML[name] for name, state in states().items()}
-    # That release went too little into a barrier with an allowance, which only this set has.
-    assert 1 < growth.pop("CTV_4600") < 1.03 and 1 < growth.pop("PTV_4600") < 1.03
-    assert growth == pytest.approx(dict.fromkeys(growth, 1))
+    gained = targets()["CTV_4600"] & reachable
+    # The CTV enters at one point from each of its voxels, so a tie between two faces leaves one out.
+    assert (reachable.sum(), gained.sum()) == (69, 68)
+    expected["CTV_4600"] |= gained
+    expected["PTV_4600"] = ndimage.binary_dilation(expected["CTV_4600"])
+    differing = {name: np.sum(mask ^ expected[name]) for name, mask in targets().items()}
+    assert differing == dict.fromkeys(TARGETS_ML, 0)
 
 
 @pytest.mark.parametrize(

@@ -197,7 +197,7 @@ def test_undo_takes_back_the_brush_first_and_redo_never_overwrites_it(app, panel
     assert draft(panel)[other].all() and "your edits" in panel.jobs.message.text
 
 
-def test_parts_are_three_segments_that_keep_the_brush_and_give_their_core_to_the_gtv(app, panel, mouse):
+def test_parts_are_three_segments_that_keep_the_brush_and_are_entered_as_the_gtv(app, panel, mouse):
     user.choose(panel.outline.target.widget, "Enhancing tumour, necrosis and oedema")
     mark(panel, mouse, *BOX)
     expected = core(box=BOX, target="parts").segmentation
@@ -209,7 +209,7 @@ def test_parts_are_three_segments_that_keep_the_brush_and_give_their_core_to_the
     found = segments(panel)
     assert list(found) == [f"Lesion 1: {segment.name}" for segment in expected.segments]
     assert found["Lesion 1: Enhancing tumour"][stroke].all() and sum(found.values()).max() == 1
-    assert [item.segment.name for item in segmentList(Plan(panel.store), "Parts")] == list(found)[:2]
+    assert [item.segment.name for item in segmentList(Plan(panel.store), "Parts")] == list(found)
 
 
 @pytest.mark.parametrize(("point", "message"), [(AIR, "outside"), (NORMAL, "No lesion stands out")])

@@ -70,6 +70,12 @@ def paint(case, name, centre):
     return stroke
 
 
+def move_with_scan(case, transform):
+    for node in (case.drawn, case.sample.channels[0].node):
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    user.wait(case.panel)
+
+
 def exported_bounds(path):
     contours = pydicom.dcmread(path).ROIContourSequence[0].ContourSequence
     corners = np.concatenate([contour.ContourData for contour in contours]).reshape(-1, 3) * [-1, -1, 1]
@@ -172,12 +178,7 @@ def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        (
-            lambda case: case.drawn.SetAndObserveTransformNodeID(
-                scenes.add_linear_transform((1, 0, 0)).GetID()
-            ),
-            "OOO",
-        ),
+        (lambda case: move_with_scan(case, scenes.add_linear_transform((1, 0, 0))), "OOO"),
         (lambda case: slicer.mrmlScene.RemoveNode(slicer.util.getNode("Head phantom barriers")), "UOO"),
         (lambda case: user.click(case.panel.targets.margins.fields["bone"].check), "UOO"),
         (lambda case: user.enter(case.panel.targets.margins.fields["ptv_mm"].number, 6), "UUO"),
@@ -251,8 +252,8 @@ def test_export_takes_the_series_from_the_database_and_undoes_the_cts_transform(
     files = list(Path(case.panel.export.series.currentPath).iterdir())
     case.panel.export.series.currentPath = ""
     motion = scenes.add_linear_transform((20, 5, -8), 12)
-    for node in (case.ct, case.drawn):
-        node.SetAndObserveTransformNodeID(motion.GetID())
+    case.ct.SetAndObserveTransformNodeID(motion.GetID())
+    move_with_scan(case, motion)
     make(case)
     assert "not from the DICOM database" in case.panel.export.reason.text
     scenes.put_in_database(case.ct, files)
@@ -477,7 +478,9 @@ def test_bone_is_not_offered_on_an_mr(case):
     assert "Bone" not in case.panel.jobs.message.text and states(case) == ["U", "U", "U"]
 
 
-def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, tmp_path, monkeypatch):
+def test_a_loaded_patient_goes_from_click_to_the_guidelines_structure_set_in_five_actions(
+    app, tmp_path, monkeypatch
+):
     phantom, shift = multispectral.make_phantom(3.0), np.eye(4)
     shift[:3, 3] = 9, -12, 120
     mr = [scenes.add_volume(radiotherapy.moved(image, shift)) for image in phantom.images]
@@ -493,13 +496,12 @@ def test_a_loaded_patient_goes_from_click_to_structure_set_in_six_actions(app, t
         action(*filter(None, [control]), *arguments)
         user.wait(panel)
 
-    act(user.choose, panel.outline.target.widget, "The core, without oedema")
     with Mouse() as mouse:
         act(mouse.click, None, np.add((32, 18, 18), shift[:3, 3]))
     act(user.click, panel.outline.acceptButton)
     act(user.click, panel.targets.updateButton)
     assert "was aligned to CT" in panel.jobs.message.text
-    with user.answering("QFileDialog", "getSaveFileName", tmp_path / "rs.dcm"):  # the sixth
+    with user.answering("QFileDialog", "getSaveFileName", tmp_path / "rs.dcm"):  # the fifth
         act(user.click, panel.export.exportButton)
     assert exported_names(tmp_path / "rs.dcm")[:4] == ["GTV", "CTV", "PTV", "Brain"]
     points = phantom.ct.grid.to_ras(np.argwhere(phantom.mask(*CORE).array))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 sys.path += [str(ROOT / folder) for folder in ("Testing", "MultispectralSegmentation", "SeedTumorDetect")]
-TUMOUR, BOX = (32, 18, 18), [(10, -6, 18), (54, 42, 18)]
+TUMOUR, BOX = (32, 18, 18), [(2, -14, 18), (60, 50, 18)]
 TUTORIAL = ("effect", "panel", "targets")
 
 
@@ -51,7 +51,6 @@ def main(folder=None):
     app.editor.setSourceVolumeNode(slicer.util.getNode("Head phantom t1c"))
     app.editor.setActiveEffectByName("Outline lesion")
     effect = app.editor.activeEffect().self().options
-    user.choose(effect.target.widget, "The core, without oedema")
     mark(effect, (-25, 30, 30))
     save("effect-nothing", shown=app.editor)
     mark(effect, *BOX)

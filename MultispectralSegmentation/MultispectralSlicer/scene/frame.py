@@ -131,11 +131,6 @@ def nodeGrid(node: "slicer.vtkMRMLScalarVolumeNode") -> Grid:
     return imageGrid(image, matrix)
 
 
-def worldCorners(grid: Grid, node: "slicer.vtkMRMLTransformableNode") -> np.ndarray:
-    """Where the eight corner voxels of a grid in a node's own coordinates lie in the world."""
-    return movedPoints(grid.corners(), node, None)
-
-
 def imageGrid(image: vtk.vtkImageData, ijkToRas: vtk.vtkMatrix4x4) -> Grid:
     """VTK images may start at any index; grids start at 0."""
     matrix = slicer.util.arrayFromVTKMatrix(ijkToRas)

@@ -16,6 +16,8 @@ from .volumes import addNode
 
 # Our transform nodes' attribute, which is the scene's version, and their reference to the volume that stayed.
 _OURS, _ONTO = "SeedTumorDetect.Alignment", "SeedTumorDetect.Onto"
+# How Slicer names the transform that centres a volume on loading, which says nothing of any other volume.
+_CENTRING = " centering transform"
 
 
 class Motion(NamedTuple):
@@ -80,13 +82,25 @@ def needsAligning(scan: "slicer.vtkMRMLNode", fixed: "slicer.vtkMRMLScalarVolume
         if top.GetAttribute(_OURS) == "2":  # it lies wherever the volume lies that we aligned it to
             if (scan := top.GetNodeReference(_ONTO)) is None:
                 return True
-        elif parentOf(scan) is not parentOf(fixed):
-            return False
+        elif (placings := [_placing(node) for node in (scan, fixed)])[0] is not placings[1]:
+            return all(node is None or node.GetName().endswith(_CENTRING) for node in placings)
         elif all(frames := [identityOf(node).frame for node in (scan, fixed)]):
             return frames[0] != frames[1]
         else:
             return not Frame(scan).grid.canonical().same_as(Frame(fixed).grid.canonical())
     return scan in seen
+
+
+def _placing(volume: "slicer.vtkMRMLScalarVolumeNode") -> "slicer.vtkMRMLTransformNode | None":
+    """The transform above it, passing over the warp with which the DICOM module follows the scanner's slices.
+
+    That one, as for a tilted gantry or uneven slices, has a displacement for each corner of each slice.
+    """
+    parent = parentOf(volume)
+    warp = parent and parent.GetTransformToParentAs("vtkOrientedGridTransform", False, True)
+    field = warp and warp.GetDisplacementGrid()
+    corners = 2, 2, volume.GetImageData().GetDimensions()[2]
+    return parentOf(parent) if field and field.GetDimensions() == corners else parent
 
 
 def _ownChain(

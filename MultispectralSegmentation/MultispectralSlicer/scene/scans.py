@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from multispectral.image.roles import choose_role, known_role
 
 MADE_FROM = "MultispectralMadeFrom"
 _SAME_PATIENT_AS = "Multispectral.SamePatientAs"
+_FOLDER = "Multispectral.Folder"
 _FRAME = "DICOM.FrameOfReferenceUID"
 _CONTRAST_AGENT = "0018,0010"
 _CONTRAST_WORDS = {"c", "ce", "gad", "gd"}
@@ -97,6 +99,13 @@ def sameScan(first: "slicer.vtkMRMLNode", second: "slicer.vtkMRMLNode") -> bool:
     return studies[0] == studies[1] if any(studies) else _origin(first) == _origin(second)
 
 
+def rememberFolders() -> None:
+    """Saving the scene may put the files of all patients into one folder."""
+    for node in images():
+        if not node.GetAttribute(_FOLDER):
+            node.SetAttribute(_FOLDER, _folder(node))
+
+
 def roleOf(node: "slicer.vtkMRMLScalarVolumeNode") -> str | None:
     """The DICOM header outranks the name."""
     item = _hierarchy().GetItemByDataNode(node)
@@ -150,8 +159,13 @@ def _recorded(patient: int) -> Identity:
     return Identity.from_dicom(number, "" if name == "No name" else name)  # the DICOM module's word for none
 
 
-def _origin(node: "slicer.vtkMRMLStorableNode") -> tuple[str, list[str]]:
+def _folder(node: "slicer.vtkMRMLStorableNode") -> str:
+    """A digest, as the path may name the patient."""
     storage = node.GetStorageNode()
+    path = os.path.dirname((storage and storage.GetFullNameFromFileName()) or "")
+    return node.GetAttribute(_FOLDER) or f"{zlib.crc32(os.fsencode(path)):08x}"
+
+
+def _origin(node: "slicer.vtkMRMLStorableNode") -> tuple[str, list[str]]:
     words = re.findall(r"[^\W_]+", node.GetName().lower())
-    folder = os.path.dirname((storage and storage.GetFullNameFromFileName()) or "")
-    return folder, [word for word in words if not known_role(word) and word not in _CONTRAST_WORDS]
+    return _folder(node), [word for word in words if not known_role(word) and word not in _CONTRAST_WORDS]

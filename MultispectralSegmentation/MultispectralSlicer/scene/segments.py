@@ -1,7 +1,6 @@
 """Segmentation nodes as the core's masks and segmentations, and back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import slicer
@@ -14,7 +13,18 @@ from multispectral.image.resampling import resample_labels
 from multispectral.image.segmentation import Segment, Segmentation
 from multispectral.image.volume import Volume
 
-from .frame import Frame, fillImage, imageArray, imageGrid, nodeGrid, placedIdentity, worldCorners
+from .changes import transformsAbove
+from .frame import (
+    Frame,
+    fillImage,
+    imageArray,
+    imageGrid,
+    movedPoints,
+    nodeGrid,
+    parentOf,
+    placedIdentity,
+    placement,
+)
 from .scans import drawnOn
 from .store import SegmentChoice
 
@@ -95,14 +105,6 @@ def writeSegments(
             node.CreateClosedSurfaceRepresentation()
 
 
-def writeSegment(
-    mask: Volume, segment: Segment, node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame
-) -> None:
-    """One mask in a layer of its own, with the name, colour and tags of `segment`."""
-    alone = Segmentation.from_mask(mask, segment.name)
-    writeSegments(replace(alone, segments=[replace(segment, label=1, layer=0)]), node, [segmentId], frame)
-
-
 def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -> None:
     target = node.GetSegmentation()
     doomed = [id for id in segmentIds(node) if id in ids]
@@ -146,9 +148,14 @@ def liesOn(node: "slicer.vtkMRMLSegmentationNode", volume: "slicer.vtkMRMLScalar
 
 
 def leftBehind(node: "slicer.vtkMRMLSegmentationNode") -> bool:
-    """Whether a segmentation has the grid of the volume that it was drawn on, but in another place."""
-    distance = _gridDistance(node, drawnOn(node))
-    return distance is not None and distance > _SAME_PLACE_MM
+    """Whether a segmentation or the volume that it was drawn on has been moved without the other."""
+    volume = drawnOn(node)
+    if volume is None or not volume.IsA("vtkMRMLScalarVolumeNode"):
+        return False
+    distance = None if placement(node, volume) is None else _gridDistance(node, volume)
+    if distance is None:  # of a finer or warped grid, only a transform of its own tells
+        return parentOf(node) not in (None, *transformsAbove(volume))
+    return distance > _SAME_PLACE_MM
 
 
 def _gridDistance(
@@ -160,7 +167,8 @@ def _gridDistance(
     image = _geometryImage(node.GetSegmentation())
     if image is None or image.GetDimensions() != volume.GetImageData().GetDimensions():
         return None
-    own, theirs = worldCorners(labelmapGrid(image), node), worldCorners(nodeGrid(volume), volume)
+    own = movedPoints(labelmapGrid(image).corners(), node, None)
+    theirs = movedPoints(nodeGrid(volume).corners(), volume, None)
     # Corners are matched by distance, as Slicer may have flipped an axis of either on loading.
     return float(np.linalg.norm(own[:, None] - theirs, axis=-1).min(axis=1).max())
 

@@ -14,7 +14,7 @@ from multispectral.base.errors import InputError
 from multispectral.base.limits import MAX_CHANNELS, check_channels
 from multispectral.settings.base import Settings
 
-from .scans import roleOf, sameScan
+from .scans import rememberFolders, roleOf, sameScan
 
 S = TypeVar("S", bound=Settings)
 
@@ -153,6 +153,7 @@ class Store:
 
     def selectScan(self, volume: "slicer.vtkMRMLScalarVolumeNode") -> None:
         """Go over to the choices that were made for this volume's scan, which may be none yet."""
+        rememberFolders()
         with self.batch() as parameters:
             count = int(parameters.GetParameter("Scans") or 1)
             numbers = (self.scan, *range(count))

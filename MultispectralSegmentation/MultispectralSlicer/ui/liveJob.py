@@ -1,7 +1,6 @@
-"""A job that follows its inputs by itself: the outline after a click, the preview after a stroke."""
+"""A job that follows its inputs by itself, such as the preview after a stroke."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import qt
@@ -29,10 +28,6 @@ class LiveJob:
     def busy(self) -> bool:
         return self.timer.isActive() or self._jobs.runningFor(self._owner)
 
-    @property
-    def inputsChanged(self) -> bool:
-        return self._inputs() != self._seen
-
     def request(self) -> None:
         self._seen = self._inputs()
         self.timer.start()
@@ -45,14 +40,6 @@ class LiveJob:
 
     def forgetInputs(self) -> None:
         self._seen = None
-
-    @contextmanager
-    def ignoringChanges(self) -> Iterator[None]:
-        requested = self.timer.isActive()
-        yield
-        self._seen = self._inputs()
-        if not requested:
-            self.timer.stop()
 
     def cancel(self) -> None:
         self.timer.stop()

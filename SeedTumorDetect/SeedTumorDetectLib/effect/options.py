@@ -21,11 +21,13 @@ from MultispectralSlicer.ui.jobs import JobRunner
 from MultispectralSlicer.ui.samePatient import SamePatient
 
 from ..logic.logic import SeedTumorDetectLogic
+from ..logic.oedema import rememberChoice
 from ..marking.queue import MarkQueue
 from ..marking.tools import MarkTools
 from ..outlining.gestures import Gesture
 from ..outlining.offers import applicable, settingLabels, targetsOffered, targetTip, unusedSettings
 from ..outlining.outliner import Mark, Outliner
+from ..outlining.records import recipeOf
 from ..outlining.sizes import Sizes, sizeText
 from .editing import Step, stepTask
 from .sequences import SequencePicker
@@ -158,7 +160,7 @@ class EffectOptions(VTKObservationMixin):
         """A segment goes on being outlined for what it was begun as."""
         settings, segment = self._store.settings(DetectSettings), self._segment()
         waiting = [step.settings for step in self.queue.steps if step.segment == segment]
-        if begun := waiting[-1] if waiting else self._outliner.recordOf(segment):
+        if begun := waiting[-1] if waiting else segment and recipeOf(segment):
             settings = replace(settings, target=begun.target)
         return applicable(settings, self.sequences.channels())
 
@@ -174,6 +176,7 @@ class EffectOptions(VTKObservationMixin):
         self.jobs.attempt(add)
 
     def _setTarget(self, target: str) -> None:
+        rememberChoice(self.sequences.channels(), target)
         self._store.changeSettings(DetectSettings, target=target)
         self._askAgain(target)
 

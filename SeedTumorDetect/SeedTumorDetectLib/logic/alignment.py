@@ -52,13 +52,14 @@ def alignTask(
     initial = np.eye(4) if placedByUser(moving, still) else None
     started = volumeState(moving), volumeState(fixed)
 
+    advice = _("Nothing was moved. If they do belong together, align them by hand in Transforms.")
+
     def compute(progress: Progress) -> "Registration":
         from multispectral.alignment.registration import DoubtfulAlignment
 
         try:
             return multispectral.register(*images, initial=initial, progress=progress)
         except DoubtfulAlignment as doubt:
-            advice = _("Nothing was moved. If they do belong together, align them by hand in Transforms.")
             raise InputError(f"{doubt.reason} {advice}") from None
 
     def finish(found: "Registration") -> Alignment:

@@ -9,10 +9,8 @@ from MultispectralSlicer.scene.scans import images, roleOf, samePatient, sameSca
 from MultispectralSlicer.scene.segments import croppedMask, sceneSegments
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 
-from ..outlining.records import keyOf, recordOf
+from ..outlining.records import recipeOf
 from .plans import KINDS, ListedSegment, Plan, allPlans, segmentList, setSegmentList
-
-_CORE_PARTS = 2
 
 
 def offerChoices(store: Store) -> None:
@@ -26,18 +24,18 @@ def offerChoices(store: Store) -> None:
             setPlanning(store, cts[0])
     draft = store.segment("Draft")
     for choice, _text in sceneSegments() if _wantsGtv(store) else ():
-        if keyOf(choice) and sameScan(choice.node, first) and (record := recordOf(choice)):
-            segments = [SegmentChoice.existing(choice.node, id) for id in record.segmentIds]
+        if (recipe := recipeOf(choice)) and sameScan(choice.node, first):
+            segments = [SegmentChoice.existing(choice.node, id) for id in recipe.segmentIds]
             if draft not in segments:
                 offerAsGtv(store, list(filter(None, segments)))
 
 
 def offerAsGtv(store: Store, segments: Sequence[SegmentChoice]) -> None:
-    """The first lesion alone. Of a tumour's parts it takes the core, where there is one."""
-    if _wantsGtv(store):
-        core = [choice for choice in segments[:_CORE_PARTS] if croppedMask(*choice)]
+    """The first lesion alone, with those of its parts that are not empty."""
+    parts = [ListedSegment(choice) for choice in segments if croppedMask(*choice)]
+    if parts and _wantsGtv(store):
         with store.batch():
-            setSegmentList(Plan(store), "Parts", [ListedSegment(choice) for choice in core or segments])
+            setSegmentList(Plan(store), "Parts", parts)
             store.setValue("GtvOffered", True)
 
 

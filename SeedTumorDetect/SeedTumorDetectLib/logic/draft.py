@@ -60,6 +60,11 @@ class Draft:
             return draft is not None and edited(draft, self._store.value("DraftFingerprint"))
         return record.withEdits(draft.node).marks is not record.marks
 
+    @property
+    def painted(self) -> bool:
+        """Whether it holds work of the brush or of strokes, however many marks ago."""
+        return self.edited or bool(self.record and self.record.marks.painted)
+
     def write(self, outline: Outline, inputs: Callable[[Any], Any], isStep: bool) -> None:
         """Unless it `isStep`, it takes the place of the last step, as after a change of the settings.
 

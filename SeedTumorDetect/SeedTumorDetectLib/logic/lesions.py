@@ -27,7 +27,7 @@ from ..outlining.marks import OUTSIDE, Marks
 from ..outlining.offers import applicable
 from ..outlining.outliner import Mark, Outline, Outliner
 from ..outlining.patches import trimmed
-from ..outlining.records import Record, presentLabels, saveRecord
+from ..outlining.records import Recipe, Record, presentLabels, saveRecord
 from ..outlining.sizes import Sizes
 from .draft import Draft
 from .signatures import nearlyEqual
@@ -63,7 +63,7 @@ class Lesions:
         def write(outline: Outline) -> list[str]:
             if outline.labels is not None:
                 self._write(outline, self._withRoles(outline, asked), isStep=mark is not None)
-            elif mark is None:
+            elif mark is None and not self.draft.painted:
                 self.draft.discard()
             return outline.warnings
 
@@ -92,10 +92,7 @@ class Lesions:
     def inputs(self) -> Any:
         """What the draft's marks would now be answered from, in a form that outlasts saving the scene."""
         draft = self.draft.segment
-        if draft is None:
-            return None
-        channels = [channel for channel in self._store.channels() if channel.node.GetImageData()]
-        return [self._stepInputs(), [self._seenFrom(draft.node, channel.node) for channel in channels]]
+        return draft and self._placed(self._stepInputs(), draft.node)
 
     @property
     def outOfDate(self) -> bool:
@@ -120,8 +117,10 @@ class Lesions:
         # What the brush changed was not noted then, so all of an edited draft is kept.
         kept = Marks().afterEdits(None, present, parts=False) if self.draft.edited else Marks()
         own = tuple(click.moved(partial(movedPoints, source=None, target=draft.node)) for click in clicks)
-        record = Record(replace(kept, gestures=own), present, [draft.segmentId], self.settings.target)
-        saveRecord(draft.node, replace(record, inputs=self.inputs()))
+        recipe = Recipe(
+            [draft.segmentId], self.settings.target, [role for _node, role in self._store.channels()]
+        )
+        saveRecord(draft.node, Record(replace(kept, gestures=own), present, recipe, inputs=self.inputs()))
         self._store.setValue("DraftInputs", self.inputs())
         return []
 
@@ -156,13 +155,9 @@ class Lesions:
         ]
         return [changed, channels, self._store.value("WriteMaps", False)]
 
-    def _seenFrom(
-        self, lesions: "slicer.vtkMRMLSegmentationNode", node: "slicer.vtkMRMLScalarVolumeNode"
-    ) -> Any:
-        """Where the volume lies against the draft: its corners, and points between them for a warp."""
-        grid = nodeGrid(node).canonical()
-        inner = grid.to_ras(np.outer([0.3, 0.45, 0.6], grid.shape))
-        return movedPoints([*grid.corners(), *inner], node, lesions).round(4).tolist()
+    def _placed(self, asked: Any, lesions: "slicer.vtkMRMLSegmentationNode") -> Any:
+        volumes = [node for node, _role in self._store.channels() if node.GetImageData()]
+        return asked and [asked, [_seenFrom(lesions, node) for node in volumes]]
 
     def _sample(self, node: "slicer.vtkMRMLScalarVolumeNode") -> int:
         """A checksum of every few voxels."""
@@ -175,13 +170,7 @@ class Lesions:
         return self._samples.get(node.GetID(), volumeState(node), read)
 
     def _write(self, outline: Outline, asked: Any, isStep: bool) -> None:
-        def inputs(node: "slicer.vtkMRMLSegmentationNode") -> Any:
-            return asked and [
-                asked,
-                [self._seenFrom(node, channel.node) for channel in self._store.channels()],
-            ]
-
-        self.draft.write(outline, inputs, isStep)
+        self.draft.write(outline, partial(self._placed, asked), isStep)
         if self._store.value("WriteMaps", False):
             self._writeMaps(outline.maps, outline.frame)
 
@@ -190,6 +179,13 @@ class Lesions:
             node = self._store.node(f"Map.{key}") or addNode("vtkMRMLLabelMapVolumeNode", f"Lesion {key}")
             writeVolume(volume, node, frame)
             self._store.setNode(f"Map.{key}", node)
+
+
+def _seenFrom(lesions: "slicer.vtkMRMLSegmentationNode", node: "slicer.vtkMRMLScalarVolumeNode") -> Any:
+    """Where the volume lies against the draft: its corners, and points between them for a warp."""
+    grid = nodeGrid(node).canonical()
+    inner = grid.to_ras(np.outer([0.3, 0.45, 0.6], grid.shape))
+    return movedPoints([*grid.corners(), *inner], node, lesions).round(4).tolist()
 
 
 def _scriptMarks(

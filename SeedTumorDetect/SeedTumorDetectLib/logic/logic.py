@@ -22,6 +22,7 @@ from .defaults import setPlanning
 from .exporting import exportTask
 from .lesions import Lesion, Lesions
 from .measuring import measureTask
+from .placing import placeObstacle
 from .plans import ListedSegment, Plan, allPlans, selectPlan, setSegmentList
 from .targets import Targets, TargetSegments
 
@@ -37,7 +38,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         ScriptedLoadableModuleLogic.__init__(self)
         self.store = Choices(self.getParameterNode)
         self.lesions = Lesions(self.store)
-        self.targets = Targets(self.store)
+        self.targets = Targets(self.store, self.lesions.outliner)
 
     def detect(
         self,
@@ -104,6 +105,7 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
             setPlanning(self.store, planning)
             self.store.setValue("AlignFirst", align)
             plan.setValue("UseAnatomy", anatomy)
+            plan.setValue("WithoutOedema", False)
             setSegmentList(plan, "Parts", parts)
             setSegmentList(plan, "Barriers", walls)
             plan.setSegment("Inside", limit)
@@ -144,7 +146,9 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
             return _("Choose the planning image.")
         if names := self.outOfDate():
             return _("Out of date: {names}. Update the targets first.").format(names=", ".join(names))
-        return "" if others or self.targets.allStates() else _("Make the targets first.")
+        if not (others or self.targets.allStates()):
+            return _("Make the targets first.")
+        return placeObstacle(self.store, others)
 
     def exportTask(
         self,
@@ -164,4 +168,8 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
     def _update(self, plan: Plan, progress: Progress) -> TargetSegments:
         while scan := self.targets.nextToAlign(plan):
             self.targets.alignTask(scan).run(progress)
-        return self.targets.updateTask(plan).run(progress)
+        notes = []
+        while lesion := self.targets.nextToCut(plan):
+            notes += self.targets.cores.task(lesion).run(progress)
+        made = self.targets.updateTask(plan).run(progress)
+        return made._replace(warnings=notes + made.warnings)

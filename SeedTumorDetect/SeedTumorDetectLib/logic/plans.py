@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from multispectral.settings.targets import TargetSettings
+from multispectral.settings.targets import PRESETS, Preset, TargetSettings
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 
 KINDS = ("GTV", "CTV", "PTV")
@@ -57,6 +57,19 @@ class Plan(Store):
         return f"Plan{self.number}.{key}"
 
 
+def gtvParts(plan: Plan) -> list[SegmentChoice]:
+    return [item.segment for item in segmentList(plan, "Parts")]
+
+
+def guidelineKey(plan: Plan) -> str:
+    return plan.value("Preset") or next(iter(PRESETS))
+
+
+def guideline(plan: Plan) -> Preset | None:
+    """The one that was last chosen, even if its margins have been changed since."""
+    return PRESETS.get(guidelineKey(plan))
+
+
 def usesAnatomy(plan: Plan) -> bool:
     """Targets that version 1 made without it stay as they are."""
     return plan.value("UseAnatomy", plan.value("CTV") is None)
@@ -79,7 +92,8 @@ def selectPlan(store: Store, suffix: str) -> None:
             known.append(suffix.casefold())
             plan = Plan(store, len(suffixes))
             plan.setSettings(before.settings(TargetSettings))
-            plan.setValue("Preset", before.value("Preset"))
+            for key in ("Preset", "WithoutOedema"):
+                plan.setValue(key, before.value(key))
             plan.setValue("UseAnatomy", usesAnatomy(before))
             plan.setSegment("Inside", before.segment("Inside"))
             for key in ("Parts", "Barriers"):

@@ -13,14 +13,12 @@ from MultispectralSlicer.scene.changes import segmentState, volumeState
 from MultispectralSlicer.scene.edits import edited
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.scans import roleOf
-from MultispectralSlicer.scene.segments import (
-    croppedMask,
-    readSegment,
-)
+from MultispectralSlicer.scene.segments import croppedMask, readSegment
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 
 from .anatomy import brainstem, limitingSegments
-from .plans import KINDS, Plan, allPlans, segmentList, usesAnatomy
+from .oedema import partsToCut
+from .plans import KINDS, Plan, allPlans, gtvParts, segmentList, usesAnatomy
 from .signatures import Signature, nearlyEqual, readSignature
 
 _AIR_HU = -900
@@ -117,7 +115,8 @@ class TargetStates:
             return choice and self._signature(choice)
 
         if kind == "GTV":
-            return [signature(item.segment) for item in segmentList(plan, "Parts")]
+            cut = partsToCut(plan)
+            return [[signature(part), "core"] if part in cut else signature(part) for part in gtvParts(plan)]
         if kind == "PTV":
             return [signature(plan.target("CTV")), settings.ptv_mm]
         intensities = planning.GetImageData().GetScalarRange()

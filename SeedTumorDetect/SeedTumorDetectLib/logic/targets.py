@@ -10,26 +10,25 @@ from multispectral import radiotherapy
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, part
 from multispectral.base.tables import Table
+from multispectral.image.volume import Volume
 from multispectral.settings.targets import TargetSettings
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.motion import needsAligning
-from MultispectralSlicer.scene.scans import checkOnePatient, drawnOn, roleOf, scanOf
-from MultispectralSlicer.scene.segments import (
-    leftBehind,
-    readSegment,
-    removeSegments,
-    writeSegments,
-)
+from MultispectralSlicer.scene.scans import checkOnePatient, roleOf, scanOf
+from MultispectralSlicer.scene.segments import readSegment, removeSegments, writeSegments
 from MultispectralSlicer.scene.store import SegmentChoice, Store
 from MultispectralSlicer.scene.tables import writeTable
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.undo import UndoHistory
 from MultispectralSlicer.scene.volumes import addNode, readVolume
 
+from ..outlining.outliner import Outliner
 from .alignment import Alignment, alignTask
 from .anatomy import findAnatomy, readAnatomy, writeAnatomy
+from .oedema import Cores, partsToCut
 from .outputs import addOutlineNode
-from .plans import KINDS, Plan, segmentList, usesAnatomy
+from .placing import partedFromScan, partedObstacle, unalignedScans, vouchedFor
+from .plans import KINDS, Plan, gtvParts, segmentList, usesAnatomy
 from .signatures import nearlyEqual
 from .targetStates import TargetState, TargetStates
 
@@ -45,26 +44,32 @@ class TargetSegments(NamedTuple):
 
 
 class Targets(TargetStates):
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, outliner: Outliner) -> None:
         super().__init__(store)
+        self.cores = Cores(store, outliner)
         self.history = UndoHistory(depth=1)
 
     def obstacle(self, plan: Plan) -> str:
         """Why the targets cannot be made yet, or ""."""
         if self.planning is None:
             return _("Choose the planning image.")
-        if not segmentList(plan, "Parts") and "GTV" not in self.states(plan):
+        if not gtvParts(plan) and "GTV" not in self.states(plan):
             return _("Accept a lesion, or choose a segment for the GTV.")
-        return ""
+        return partedObstacle(self._store, self.placedSegments(plan))
+
+    def placedSegments(self, plan: Plan) -> list[SegmentChoice]:
+        """All that must lie in the planning image's place: the plan's, and those exported with it."""
+        return [*_chosen(plan), *(item.segment for item in segmentList(self._store, "Others"))]
 
     def nextToAlign(self, plan: Plan) -> "slicer.vtkMRMLScalarVolumeNode | None":
-        """None also if the user has said that all lie in one place."""
-        return next(iter(self.unaligned(plan)), None) if self._store.value("AlignFirst", True) else None
+        if vouchedFor(self._store) or self.obstacle(plan):
+            return None
+        return next(iter(unalignedScans(self._store, self.placedSegments(plan))), None)
 
-    def unaligned(self, plan: Plan) -> list["slicer.vtkMRMLScalarVolumeNode"]:
-        """The scans of the plan's segments that nothing has yet put in the planning image's place."""
-        scans = dict.fromkeys(scanOf(choice.node) for choice in _chosen(plan)) if self.planning else ()
-        return [scan for scan in scans if needsAligning(scan, self.planning)]
+    def nextToCut(self, plan: Plan) -> SegmentChoice | None:
+        """A lesion whose core must be found first."""
+        needless = self.obstacle(plan) or self._gtvStands(plan)
+        return None if needless else next(iter(self.cores.missing(plan)), None)
 
     def alignTask(self, scan: "slicer.vtkMRMLScalarVolumeNode") -> Task[Alignment]:
         """The chosen volumes go along, if it is one of them."""
@@ -80,9 +85,8 @@ class Targets(TargetStates):
         checkOnePatient([self.planning, *(choice.node for choice in _chosen(plan))])
         frame = Frame(self.planning)
         kept = {kind: state.segment for kind, state in states.items() if state.edited and not state.outOfDate}
-        parts = [item.segment for item in segmentList(plan, "Parts")]
-        if "GTV" in kept or not parts:
-            parts = [states["GTV"].segment]
+        stands = self._gtvStands(plan)
+        parts = [states["GTV"].segment] if stands else gtvParts(plan)
         barriers, inside = segmentList(plan, "Barriers"), plan.segment("Inside")
         drawn = {kind: readSegment(*segment, frame) for kind, segment in kept.items() if kind != "GTV"}
         limits = {
@@ -93,20 +97,15 @@ class Targets(TargetStates):
             "suffix": plan.suffix,
         }
         image = readVolume(frame.reference, frame, "ct" if roleOf(frame.reference) == "ct" else None)
-        masks = [readSegment(*choice, frame) for choice in parts]
+        masks = [readSegment(*parts[0], frame)] if stands else self.cores.masks(plan, frame)
         # The patients were checked above, and without aligning the user vouches for the frames of reference.
-        settings = replace(
-            plan.settings(TargetSettings), same_patient=not self._store.value("AlignFirst", True)
-        )
-        settings = replace(settings, bone=settings.bone and self.showsBone)
+        stored = plan.settings(TargetSettings)
+        settings = replace(stored, same_patient=vouchedFor(self._store), bone=stored.bone and self.showsBone)
         anatomy = readAnatomy(self._store, frame) if usesAnatomy(plan) else None
         seeking = usesAnatomy(plan) and anatomy is None
-        scans = {scanOf(choice.node) for choice in parts} - {frame.reference} if seeking else ()
-        seen = [
-            readVolume(node, frame, roleOf(node)) for node in scans if node.IsA("vtkMRMLScalarVolumeNode")
-        ]
+        seen = _scansOf(gtvParts(plan), frame) if seeking else []
         used = [*parts, *_chosen(plan)]
-        started, misplaced = self._snapshot(plan), _misplaced(used)
+        started, misplaced = self._snapshot(plan), partedFromScan(used)
 
         def compute(progress: Progress) -> "Computed":
             found = findAnatomy([image, *seen], part(progress, 0, 0.5)) if seeking else anatomy
@@ -133,6 +132,14 @@ class Targets(TargetStates):
     def forget(self) -> None:
         self.history.clear()
         self.signatures.clear()
+        self.cores.forget()
+
+    def _gtvStands(self, plan: Plan) -> bool:
+        """Whether the GTV is taken as it is: it is up to date, and its parts alone would not give it."""
+        state = self.states(plan).get("GTV")
+        if state is None or state.outOfDate:
+            return False
+        return bool(state.edited or partsToCut(plan) or not gtvParts(plan))
 
     def _write(
         self, computed: "Computed", plan: Plan, states: dict[str, TargetState], frame: Frame
@@ -199,13 +206,11 @@ def _chosen(plan: Plan) -> list[SegmentChoice]:
     return [*listed, *filter(None, [plan.segment("Inside")])]
 
 
-def _misplaced(segments: list[SegmentChoice]) -> list[str]:
-    problem = _(
-        "{name} no longer lies on {volume}, which it was drawn on: one was moved without the other. "
-        "Unless you meant that, give both the same transform and update the targets."
-    )
-    nodes = filter(leftBehind, dict.fromkeys(choice.node for choice in segments))
-    return [problem.format(name=node.GetName(), volume=drawnOn(node).GetName()) for node in nodes]
+def _scansOf(segments: list[SegmentChoice], frame: Frame) -> list[Volume]:
+    """The images that they were drawn on, but for the frame's own."""
+    scans = dict.fromkeys(scanOf(choice.node) for choice in segments)
+    others = [node for node in scans if node is not frame.reference and node.IsA("vtkMRMLScalarVolumeNode")]
+    return [readVolume(node, frame, roleOf(node)) for node in others]
 
 
 def _copy(segment: "slicer.vtkSegment") -> "slicer.vtkSegment":

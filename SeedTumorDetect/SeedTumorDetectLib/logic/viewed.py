@@ -4,6 +4,7 @@ from typing import Any
 
 import slicer
 
+from MultispectralSlicer.scene.motion import needsAligning
 from MultispectralSlicer.scene.scans import otherPatients, sameScan, scanOf
 from MultispectralSlicer.scene.sequences import volumesOnView, withSequences
 from MultispectralSlicer.scene.store import Channel, Store
@@ -34,11 +35,15 @@ class ViewedScan:
             self._goTo(shown[0])
 
     def followMark(self, view: "slicer.vtkMRMLSliceNode") -> None:
-        """A mark is meant for what its view shows. A draft may also be corrected on the planning image."""
+        """A mark is meant for what its view shows. Work once begun goes on in an aligned planning image."""
         self.followViews()
         shown, chosen = _images(volumesOnView(view)), [channel.node for channel in self._store.channels()]
-        if chosen and self._store.segment("Draft"):
-            chosen.append(self._store.node("Planning"))
+        planning, begun = (
+            self._store.node("Planning"),
+            self._store.segment("Draft") or self._store.node("Targets"),
+        )
+        if chosen and begun and planning in shown and not needsAligning(chosen[0], planning):
+            chosen.append(planning)
         if shown and not any(node in chosen or (chosen and sameScan(node, chosen[0])) for node in shown):
             self._goTo(shown[0])
 

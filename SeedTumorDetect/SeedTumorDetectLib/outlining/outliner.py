@@ -1,7 +1,7 @@
 """One step of outlining: a segment's marks, its edits and one more gesture give its next voxels."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -30,7 +30,7 @@ from .finding import NothingMarked, find, heldToPaint, standsOut
 from .gestures import CLICK, Gesture
 from .marks import Marks
 from .patches import labelsOn
-from .records import Record, keyOf, presentLabels, recordOf, saveRecord
+from .records import Recipe, Record, keyOf, presentLabels, recordOf, saveRecord
 
 if TYPE_CHECKING:
     from multispectral.workflows.channels import Channels
@@ -86,7 +86,8 @@ class Outline:
         marks = self.marks.moved(
             partial(self.frame.pointsTo, node=node), partial(self.frame.toNode, node=node)
         )
-        saveRecord(node, Record(marks, presentLabels(node, ids), ids, self.target, previous, inputs))
+        recipe = Recipe(ids, self.target, self.roles)
+        saveRecord(node, Record(marks, presentLabels(node, ids), recipe, previous, inputs))
 
 
 class Outliner:
@@ -115,7 +116,7 @@ class Outliner:
         record = None
         if segment is not None:
             checkOnePatient([frame.reference, segment.node])
-            blank = Record(Marks(), None, [segment.segmentId], settings.target)
+            blank = Record(Marks(), None, Recipe([segment.segmentId], settings.target))
             record = (recordOf(segment) or blank).withEdits(segment.node)
         marks, present = _inFrame(record, segment, frame)
         grid = _latticeInFrame(lattice, segment, frame)
@@ -125,21 +126,22 @@ class Outliner:
         # Once is enough: whatever is left, the core takes into account by itself.
         aligning = canMove(channels) and self._aligned != [volumeState(channel.node) for channel in channels]
 
-        def finish(outcome: "Outline | Channels") -> T:
+        def finish(outcome: "Outline | Channels | None") -> T:
             if started != _state(channels, segment, record):
                 raise Overtaken
-            if isinstance(outcome, Outline):
-                return write(outcome)
+            if outcome is None or isinstance(outcome, Outline):
+                return write(_explained(outcome))
             warnings = moveChannels(channels, inputs, outcome)
             self._aligned = [volumeState(channel.node) for channel in channels]
             raise Overtaken(warnings)
 
-        def compute(progress: Progress) -> "Outline | Channels":
+        def compute(progress: Progress) -> "Outline | Channels | None":
             if aligning and (checked := checkChannels(inputs, settings, part(progress, 0, 0.1))).motions:
                 return checked
             after = marks.after(gesture, grid) if gesture else marks
             outline = _outline(detector, settings, after, gesture, frame, grid, progress)
-            if outline.labels and present and gesture and not any(item.inside for item in after.gestures):
+            onlyRemoving = gesture and not any(item.inside for item in after.gestures)
+            if outline and outline.labels and present and onlyRemoving:
                 # Removing from another tool's outline must not add to it.
                 outline.labels.array[labelsOn(outline.labels.grid, present) == 0] = 0
             return outline
@@ -156,9 +158,8 @@ class Outliner:
         """For a script, which gives all of its marks at once."""
         inputs, detector = self._detector.get(channels)
         frame, given = inputs.frame, marks(inputs.frame)
-        return Task(
-            partial(_outline, detector, settings, given, None, frame, frame.grid), write, inputs.nodes
-        )
+        compute = partial(_outline, detector, settings, given, None, frame, frame.grid)
+        return Task(compute, lambda outline: write(_explained(outline)), inputs.nodes)
 
     def recordOf(self, segment: SegmentChoice | None) -> Record | None:
         """For showing, which is frequent."""
@@ -188,11 +189,12 @@ def _outline(
     frame: Frame,
     lattice: Grid,
     progress: Progress,
-) -> Outline:
+) -> Outline | None:
+    """None if no mark says where a lesion is. It runs on a job's thread, which must not translate."""
     try:
         found = find(detector, settings, marks, frame.grid, progress)
     except NothingMarked:
-        raise InputError(_("Click in the lesion first, or drag a box around it.")) from None
+        return None
     # A stray click must leave no voxel behind: a margin would grow a ball from it.
     stray = (
         newest
@@ -201,12 +203,18 @@ def _outline(
         and not standsOut(found, newest.points[0], frame.grid)
     )
     if found.labels is None or stray:
-        advice = _("No lesion stands out here. If there is one, drag a box around it.")
-        return Outline(None, [], marks, settings.target, frame, [advice], {})
+        return Outline(None, [], marks, settings.target, frame, [], {})
     labels = heldToPaint(found, marks.painted, lattice)
     return Outline(
         labels, found.segments, marks, settings.target, frame, found.warnings, found.maps, found.roles
     )
+
+
+def _explained(outline: Outline | None) -> Outline:
+    if outline is None:
+        raise InputError(_("Click in the lesion first, or drag a box around it."))
+    advice = _("No lesion stands out here. If there is one, drag a box around it.")
+    return outline if outline.labels else replace(outline, warnings=[advice])
 
 
 def _inFrame(

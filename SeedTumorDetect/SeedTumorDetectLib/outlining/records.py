@@ -8,8 +8,9 @@ import base64
 import json
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
@@ -29,6 +30,14 @@ TAG = "SeedTumorDetect.Marks"
 _SPARE_RECORDS = 30
 
 
+class Recipe(NamedTuple):
+    """What was outlined into which segments, and on which kinds of image."""
+
+    segmentIds: list[str]
+    target: str
+    roles: Sequence[str | None] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """The `marks` gave the labels that were `written`, in which n is the nth of `segmentIds`.
@@ -38,10 +47,13 @@ class Record:
 
     marks: Marks
     written: Volume | None
-    segmentIds: list[str]
-    target: str
+    recipe: Recipe
     previous: str = ""
     inputs: Any = None
+
+    @property
+    def segmentIds(self) -> list[str]:
+        return self.recipe.segmentIds
 
     def withEdits(self, node: "slicer.vtkMRMLSegmentationNode") -> "Record":
         """As the segments are now: what other tools changed in them has become marks."""
@@ -69,14 +81,21 @@ def recordOf(segment: SegmentChoice) -> Record | None:
     return record if record and segment.segmentId in record.segmentIds else None
 
 
+def recipeOf(segment: SegmentChoice) -> Recipe | None:
+    """Unlike the marks, it outlasts hardening."""
+    stored = _stored(segment.node, keyOf(segment))
+    recipe = stored and Recipe(*stored["recipe"])
+    return recipe if recipe and segment.segmentId in recipe.segmentIds else None
+
+
 def readRecord(node: "slicer.vtkMRMLSegmentationNode", key: str) -> Record | None:
     """None also if the segmentation's grid has moved, as by hardening, and left the marks behind."""
-    text = node.GetAttribute(f"{TAG}.{key}")
-    stored = text and json.loads(text)
+    stored = _stored(node, key)
     if not stored or not np.allclose(stored["bounds"], _bounds(node), rtol=0, atol=0.01):
         return None
     marks = Marks(tuple(Gesture(*item) for item in stored["gestures"]), _unpacked(stored["painted"]))
-    return Record(marks, _unpacked(stored["written"]), *stored["rest"])
+    written, recipe = _unpacked(stored["written"]), Recipe(*stored["recipe"])
+    return Record(marks, written, recipe, stored["previous"], stored["inputs"])
 
 
 def saveRecord(node: "slicer.vtkMRMLSegmentationNode", record: Record) -> str:
@@ -89,7 +108,9 @@ def saveRecord(node: "slicer.vtkMRMLSegmentationNode", record: Record) -> str:
         "gestures": record.marks.gestures,
         "painted": _packed(record.marks.painted),
         "written": _packed(record.written),
-        "rest": [record.segmentIds, record.target, record.previous, record.inputs],
+        "recipe": record.recipe,
+        "previous": record.previous,
+        "inputs": record.inputs,
     }
     inUse = {keyOf(SegmentChoice(node, id)) for id in segmentIds(node)}
     with slicer.util.NodeModify(node):
@@ -103,6 +124,10 @@ def saveRecord(node: "slicer.vtkMRMLSegmentationNode", record: Record) -> str:
 def tagSegments(node: "slicer.vtkMRMLSegmentationNode", ids: list[str], key: str) -> None:
     for choice in filter(None, (SegmentChoice.existing(node, id) for id in ids)):
         choice.segment.SetTag(TAG, key)
+
+
+def _stored(node: "slicer.vtkMRMLSegmentationNode", key: str) -> Any:
+    return json.loads(node.GetAttribute(f"{TAG}.{key}") or "null")
 
 
 def _bounds(node: "slicer.vtkMRMLSegmentationNode") -> list[list[float]]:

@@ -12,7 +12,7 @@ from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import NodePicker
 
 from ..logic.measuring import measureTask
-from ..logic.plans import Plan, segmentList
+from ..logic.plans import Plan, gtvParts
 from .sections import Section
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
@@ -75,7 +75,7 @@ class MeasureSection(Section):
             fitRows(self.view, min(table.GetNumberOfRows(), _MOST_ROWS))
 
     def _lesions(self) -> "slicer.vtkMRMLSegmentationNode | None":
-        gtv = (item.segment.node for item in segmentList(Plan(self.store), "Parts"))
+        gtv = (part.node for part in gtvParts(Plan(self.store)))
         return self.store.node("Measure") or self.store.node("Lesions") or next(gtv, None)
 
     def _measure(self) -> None:

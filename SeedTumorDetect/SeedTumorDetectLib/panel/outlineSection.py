@@ -16,6 +16,7 @@ from MultispectralSlicer.ui.panel import Panel
 from MultispectralSlicer.ui.pickers import ChannelPicker
 
 from ..logic.defaults import offerAsGtv
+from ..logic.oedema import rememberChoice
 from ..logic.viewed import ViewedScan
 from ..marking.queue import MarkQueue
 from ..marking.tools import EVENTS, MarkTools, instructions
@@ -90,11 +91,7 @@ class OutlineSection(Section):
     def _buildInputs(self) -> None:
         self.channels = self.panel.follow(ChannelPicker(self.store, withSequences))
         self.form.addRow(_("Volumes:"), self.channels.widget)
-        self.target = Choice(
-            [],
-            targetTip(),
-            lambda target: self.store.changeSettings(DetectSettings, target=target),
-        )
+        self.target = Choice([], targetTip(), self._setTarget)
         self._targetLabel = qt.QLabel(_("Outline:"))
         self.form.addRow(self._targetLabel, self.target.widget)
 
@@ -118,8 +115,15 @@ class OutlineSection(Section):
             _("Keep the outline as a segment. The next mark starts another lesion."),
             self._accept,
         )
-        self.discardButton = button(_("Discard"), _("Remove the outline and its marks."), self._discard)
+        self.discardButton = button(
+            _("Discard"), _("Remove the outline and its marks."), lambda: self._step(self._draft.discard)
+        )
         self.form.addRow(row(self.acceptButton, self.discardButton))
+
+    def _setTarget(self, target: str) -> None:
+        rememberChoice(self.store.channels(), target)
+        self.store.changeSettings(DetectSettings, target=target)
+        self.panel.update()
 
     def _listen(self, widget: "slicer.qMRMLSliceWidget") -> None:
         interactor, view = widget.sliceView().interactor(), widget.mrmlSliceNode()
@@ -157,9 +161,6 @@ class OutlineSection(Section):
             self.queue.dropLast()
         else:
             self._step(self._draft.undo)
-
-    def _discard(self) -> None:
-        self._step(self._draft.discard)
 
     def _step(self, action: Callable[[], None]) -> None:
         self.stop()

@@ -26,10 +26,11 @@ from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 
 from ..logic.alignment import Alignment
 from ..logic.defaults import setPlanning
-from ..logic.plans import KINDS, Plan, segmentList, selectPlan, usesAnatomy
+from ..logic.oedema import departure, leavesOutOedema, separableParts
+from ..logic.placing import partedFromScan, unalignedScans, vouchedFor
+from ..logic.plans import KINDS, Plan, guideline, guidelineKey, selectPlan, usesAnatomy
 from ..logic.targets import TargetSegments, allowOverlap
 from ..logic.targetStates import TargetState
-from ..outlining.records import keyOf, recordOf
 from .alignSection import showAlignment
 from .sections import Section, SegmentListPicker
 
@@ -62,15 +63,17 @@ class TargetSection(Section):
 
     def refresh(self) -> None:
         settings, targets = self.plan.settings(TargetSettings), self.logic.targets
-        key = self.plan.value("Preset") or next(iter(PRESETS))
-        preset = PRESETS.get(key)
+        preset = guideline(self.plan)
         if preset and (preset.ctv_mm, preset.ptv_mm) != (settings.ctv_mm, settings.ptv_mm):
             preset = None
-        self.preset.show(key if preset else None)
+        self.preset.show(guidelineKey(self.plan) if preset else None)
         showText(self.advice, _("Its GTV is {parts}.").format(parts=_(preset.gtv)) if preset else "")
-        showText(self.mismatch, self._withOedema() if preset and "FLAIR" not in preset.gtv else "")
-        self.alignCheck.visible = bool(targets.unaligned(self.plan))
-        self.alignCheck.checked = self.store.value("AlignFirst", True)
+        showText(self.mismatch, departure(self.plan) if preset else "")
+        self.oedemaCheck.visible = bool(separableParts(self.plan))
+        self.oedemaCheck.checked = leavesOutOedema(self.plan)
+        placed = targets.placedSegments(self.plan)
+        self.alignCheck.visible = bool(unalignedScans(self.store, placed) or partedFromScan(placed))
+        self.alignCheck.checked = not vouchedFor(self.store)
         self.anatomyCheck.checked = usesAnatomy(self.plan)
         self.anatomyButton.visible = self.store.node("Anatomy") is not None
         bone = targets.showsBone
@@ -97,8 +100,8 @@ class TargetSection(Section):
         )
         self.form.addRow(_("Planning image:"), self.panel.follow(self.planning).widget)
         self.alignCheck = checkBox(
-            _("Align the lesion's scan to it first"),
-            _("Untick this only if the two already lie in the same place."),
+            _("Align first"),
+            _("Align the segments' scans to the planning image. Untick this only if they are in place."),
             partial(self.store.setValue, "AlignFirst"),
         )
         self.form.addRow(self.alignCheck)
@@ -113,6 +116,11 @@ class TargetSection(Section):
         self.form.addRow(column(self.advice, self.mismatch))
         self.parts = SegmentListPicker(
             self.plan, "Parts", _("The GTV is the union of these, such as lesion and cavity."), self._unusable
+        )
+        self.oedemaCheck = checkBox(
+            _("Leave out the oedema"),
+            _("The GTV takes the lesion's core and what you painted. The lesion's own segment stays whole."),
+            partial(self.plan.setValue, "WithoutOedema"),
         )
         self.barriers = SegmentListPicker(
             self.plan,
@@ -132,7 +140,7 @@ class TargetSection(Section):
         self.anatomyButton = button(
             _("Edit anatomy"), _("Open what was found in Segment Editor."), partial(self._edit, "Anatomy")
         )
-        self.form.addRow(_("GTV:"), self.panel.follow(self.parts).widget)
+        self.form.addRow(_("GTV:"), column(self.panel.follow(self.parts).widget, self.oedemaCheck))
         self.form.addRow(row(self.anatomyCheck, self.anatomyButton))
         self.form.addRow(_("Other barriers:"), self.panel.follow(self.barriers).widget)
         self.form.addRow(_("Keep CTV inside:"), self.panel.follow(self.inside).widget)
@@ -161,19 +169,9 @@ class TargetSection(Section):
         """The draft is replaced by every click, and targets cannot be made from themselves."""
         return [*self.logic.lesions.draft.segments, *map(self.plan.target, KINDS)]
 
-    def _withOedema(self) -> str:
-        """A note on a GTV that was outlined with its oedema, for a guideline that leaves that out."""
-        if {"flair", "t2"} & {channel.role for channel in self.store.channels()}:
-            for choice in (item.segment for item in segmentList(self.plan, "Parts")):
-                record = keyOf(choice) and recordOf(choice)
-                if record and record.target == "whole":
-                    return _("{name} was outlined with its oedema.").format(name=choice.name)
-        return ""
-
     def _make(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> None:
-        """Each scan that needs it is aligned first, and a refusal of that stops all."""
+        """Each scan that needs it is aligned first, and then each core is found. A refusal stops all."""
         targets = self.logic.targets
-        scan = targets.nextToAlign(self.plan)
 
         def aligned(found: Alignment) -> None:
             self._make([*notes, showAlignment(found, scan, targets.planning)], [*warnings, *found.warnings])
@@ -182,14 +180,19 @@ class TargetSection(Section):
             self.jobs.report([*warnings, *segments.warnings], "\n".join(notes))
             self._made()
 
-        if scan is not None:
+        if scan := targets.nextToAlign(self.plan):
             self.start(partial(targets.alignTask, scan), aligned)
+        elif lesion := targets.nextToCut(self.plan):
+            self.start(
+                partial(targets.cores.task, lesion), lambda told: self._make(notes, [*warnings, *told])
+            )
         else:
             self.start(partial(targets.updateTask, self.plan), made)
 
     def _setPreset(self, key: str | None) -> None:
         if key is not None:
             self.plan.changeSettings(TargetSettings, ctv_mm=PRESETS[key].ctv_mm, ptv_mm=PRESETS[key].ptv_mm)
+            self.plan.setValue("WithoutOedema", None)
         self.plan.setValue("Preset", key or "own")
         self.plan.setValue("UseAnatomy", key is not None)
 
