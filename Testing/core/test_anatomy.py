@@ -89,6 +89,12 @@ def test_a_tilted_head(phantom, degrees):
     check_against_truth(parts(resampled(image, turn, wide)), *turned)
 
 
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_head_that_faces_another_way_than_its_geometry_says_is_refused(phantom, quarters):
+    image = phantom.images[0]
+    assert not is_head(Volume.from_array(np.rot90(image.array, quarters, (1, 2)), image.grid.spacing))
+
+
 @pytest.mark.parametrize("box", [np.s_[35:60, :, :], np.s_[:, :60, :], np.s_[:, :, 25:]], ids=str)
 def test_a_partial_field_of_view(phantom, box):
     truths = (tissue_of(phantom), phantom.brain.array, right_of_midline(phantom.ct.grid))

@@ -154,6 +154,10 @@ def test_outside_the_head_nothing_is_moved():
     body = ms.Volume.from_array(100 + 400 * texture, 3)
     images = [body, moved(body, rigid((9, 0, 0)))]
     assert checked_channels(images, AUTO).images[1] is images[1]
+    first, elsewhere = of(ANN, body), replace(ANN, frame="another")
+    assert not checked_channels([first, of(elsewhere, body.crop(np.s_[2:, :, :]))], AUTO).warnings
+    with pytest.raises(ms.InputError, match="different DICOM frames"):
+        checked_channels([first, of(elsewhere, images[1])], AUTO)
 
 
 def test_a_head_that_cannot_be_aligned_is_refused(phantom):

@@ -11,11 +11,14 @@ NAMES = {
         T1 pre contrast; t1_precontrast; T1_noncontrast; T1 sans gado; T1 nativ; AX T1 FLAIR; reg_t1
         t1_reg_flair; t1_to_t1ce; t1_reg_t1_post; sub-01_ce-none_T1w; sub-01_desc-preproc_T1w; C-spine T1
         t1_tirm_tra_dark-fluid; T1 for planning CT; 3DT1; T1 unenhanced; sub-gd_space-FLAIR_T1w; T1 pre-Gd
-        sub-01_acq-mprage_T1w; T1 postprocessed; T1 FOV 24 cm; t1_mprage_sag; case_2_t1""",
+        sub-01_acq-mprage_T1w; T1 postprocessed; T1 FOV 24 cm; t1_mprage_sag; case_2_t1
+        T1 before contrast; T1 contrast-free; T1 prior to gad; T1 utan kontrast; T1 s/ contraste
+        T1 post fossa; T1 not enhanced; T1 sans injection""",
     "t1c": """T1_postcontrast; T1_gadolinium; sub-01_ses-pre_ce-gad_T1w; case7_t1ce.nii.gz; AX T1 post; T1+C
         pre-op T1 Gd; t1c_on_ct; T1 mit KM; AX T1 C+; CE-T1; T1PostContrast; patient no 5 T1 Gd; mprage_t1c
         sub-01_acq-gad_T1w; sub-01_ce-Clariscan_T1w; t1ce_reg_t1; T1 FLAIR +C; BraTS-GLI-00001-000-t1c
-        T1 without FS post Gd; T1-c; sub-01_T1-post; T1 w/ contrast; t1gadolinium""",
+        T1 without FS post Gd; T1-c; sub-01_T1-post; T1 w/ contrast; t1gadolinium
+        T1 apres injection; T1_wC; T1 Clariscan; T1 late enhancement; T1 after contrast""",
     "flair": """sub-01_space-T1w_FLAIR; flair_reg_t1; t2_flair_tra; flair_reg_to_t1; flair2t1; space-T1w_FLAIR
         flair_in_t1_space; t2_tirm_tra_dark-fluid; T2_SPACE_FLAIR; t2-space-flair; 3DFLAIR; FLAIR post Gd
         FLAIR_coreg_T1c; flair_registered_to_T1_post; sub-01_acq-FLAIR_T2w; BraTS-GLI-00001-000-t2f""",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
+from .. import anatomy
 from ..base.errors import InputError
 from ..base.progress import Progress, nth_part
 from ..image.volume import Volume
@@ -35,19 +36,17 @@ def in_place(first: Volume, second: Volume) -> bool:
     return _Channel(first).holds(_Channel(second))
 
 
-def placements(
-    images: Sequence[Volume], is_head: Callable[[Volume], bool], progress: Progress
-) -> list[Placement]:
-    """One for each image. `is_head` takes longer than the check, so it is asked only about an offset."""
+def placements(images: Sequence[Volume], progress: Progress) -> list[Placement]:
+    """One for each image."""
     channels = [_Channel(image) for image in images]
-    first, is_head = channels[0], cache(is_head)
+    first = channels[0]
     found, is_body = [Placement()], False
     for number, channel in enumerate(channels[1:]):
         is_moot = is_body and not channel.image.identity.is_other_frame(first.image.identity)
         if is_moot or not (first.subject and channel.subject) or first.holds(channel):
             found.append(Placement())
-        elif is_body := is_body or not (is_head(first.image) or is_head(channel.image)):
-            found.append(_left_by_the_scanner(channel.image, first.image))
+        elif is_body := is_body or not (first.is_head or channel.is_head):
+            found.append(_left_by_the_scanner(channel.subject, first.subject))
         else:
             # Images of one sitting go together, so that they stay as well aligned as they were.
             earlier = zip(channels[1:], found[1:], strict=False)
@@ -73,6 +72,11 @@ class _Channel:
             return Subject(self.image)
         except InputError:
             return None
+
+    @cached_property
+    def is_head(self) -> bool:
+        """It takes longer than `holds`, so it is asked only about an offset."""
+        return anatomy.is_head(self.image)
 
     @cached_property
     def _check(self) -> OffsetCheck | None:
@@ -112,10 +116,14 @@ def _moved(moving: Subject, first: Subject, matrix: np.ndarray) -> Placement:
     return Placement(matrix, f"{moving} was {distance:.1f} mm{turn} off {first}, and was aligned with it.")
 
 
-def _left_by_the_scanner(image: Volume, first: Volume) -> Placement:
-    if not image.identity.is_other_frame(first.identity):
-        return Placement()
-    return Placement(
-        note=f"{image} and {first} have different frames of reference, and only heads are aligned for you. "
-        "Check that they lie on each other, or register them first."
-    )
+def _left_by_the_scanner(moving: Subject, first: Subject) -> Placement:
+    """Two frames of reference must be seen to agree, as they do where an anonymiser has made them up."""
+    ours, theirs = moving.image, first.image
+    if ours.identity.is_other_frame(theirs.identity) and not ours.grid.same_as(theirs.grid):
+        fit = Search(moving, first).nearby()
+        if not fit.is_idle and (fit.doubt or fit.distance_mm > TOLERATED_MM):
+            raise InputError(
+                f"{moving} and {first} lie in different DICOM frames of reference, and only heads are "
+                "aligned for you. Register them first or, if they are aligned already, give --align off."
+            )
+    return Placement()

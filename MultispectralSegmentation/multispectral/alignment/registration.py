@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import anatomy
 from ..base.errors import InputError
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
@@ -69,6 +70,14 @@ def register(
     fit = nearby if nearby and (nearby.is_plain or keep_doubtful) else search.anywhere()
     warnings = []
     if fit.doubt and not keep_doubtful:
+        # The search and the headers are two witnesses. Two patients' heads in one atlas would deceive both.
+        if fit.is_idle and initial is None and not (anatomy.is_head(moving) or anatomy.is_head(fixed)):
+            note = (
+                f"{moving} stays where it lies on {fixed}. The best rigid fit is {fit.distance_mm:.1f} mm "
+                "away, and hardly better."
+            )
+            progress(1, "Aligning")
+            return Registration(np.eye(4), 0.0, 0.0, [note], fit.agreement)
         raise DoubtfulAlignment(
             f"{moving} could not be aligned with {fixed}: {fit.doubt}. Do both show the same rigid part of "
             "one patient?"

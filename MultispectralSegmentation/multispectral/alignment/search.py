@@ -29,6 +29,8 @@ _LEAST_AGREEMENT, _PLAIN_AGREEMENT = 0.45, 0.8
 _TELLS_SIDES, _MIRRORED = 0.88, 1.08
 # A pose elsewhere that reaches this share of the best score leaves the choice to chance.
 _TIE = 0.97
+# Soft tissue gives by this share of the patient's size between scans, and a rigid fit gains this share by it.
+_SLACK, _IDLE_GAIN = 1 / 40, 0.12
 # More than a patient lies differently in two scanners.
 _UPRIGHT_DEGREES = 40
 
@@ -38,6 +40,7 @@ class Fit:
     """`matrix` takes the moving image to the fixed one, which moves the patient by `distance_mm` on average.
 
     `gain` is how much that raises the mutual information. `doubt` says why the fit may be wrong, if it may.
+    It `is_idle` if it is hardly better, and hardly elsewhere, than where the images lie.
     """
 
     matrix: np.ndarray
@@ -45,6 +48,7 @@ class Fit:
     gain: float
     agreement: float
     doubt: str
+    is_idle: bool
 
     @property
     def is_plain(self) -> bool:
@@ -150,7 +154,10 @@ class Search:
         share = agreement(information, pose, max(self._size / 64, 1.4 * voxel_mm)) * bool(
             score > _CHANCE_SCORE
         )
-        mirrored = self._mirrored_score(pose) / max(score, 1e-9) if share > _LEAST_AGREEMENT / 2 else 0
+        distance = self._probe.travel_mm(pose)
+        gain = float(score - information.scores(np.eye(4)[None])[0])
+        is_idle = score > 1.5 * _CHANCE_SCORE and distance < _SLACK * self._size and gain < _IDLE_GAIN * score
+        mirrored = self._mirrored_score(pose) / score if is_idle or share > _LEAST_AGREEMENT / 2 else 0
         doubt = ""
         if mirrored > _MIRRORED:
             doubt = "one fits the other's mirror image better, as if its header had left and right swapped"
@@ -160,13 +167,9 @@ class Search:
             doubt = "they fit equally well in several places"
         else:
             pose = self._polished(pose)
-        return Fit(
-            np.linalg.inv(pose) if self._swapped else pose,
-            self._probe.travel_mm(pose),
-            float(score - information.scores(np.eye(4)[None])[0]),
-            share,
-            doubt,
-        )
+            distance = self._probe.travel_mm(pose)
+        matrix = np.linalg.inv(pose) if self._swapped else pose
+        return Fit(matrix, distance, gain, share, doubt, bool(is_idle and mirrored < _TELLS_SIDES))
 
     def _polished(self, pose: np.ndarray) -> np.ndarray:
         """On the part of the target that matters, since a whole body was searched on coarser cells."""

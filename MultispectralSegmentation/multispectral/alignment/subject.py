@@ -10,7 +10,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..image.cells import Cells, axis_weights, rescale
 from ..image.grid import Grid, bounding_box
-from ..image.masks import unmeasured
+from ..image.masks import unmeasured, with_dark_padding
 from ..image.morphology import dilate
 from ..image.resampling import resample_image
 from ..image.volume import Volume
@@ -32,7 +32,7 @@ class Subject:
         if min(image.grid.shape) < LEAST_SLICES:
             raise InputError(f"{image}: alignment needs a 3D image of at least {LEAST_SLICES} slices.")
         grid = image.grid.canonical()
-        self.image = replace(image, array=resample_image(image, grid), grid=grid)
+        self.image = replace(image, array=with_dark_padding(resample_image(image, grid)), grid=grid)
         self._strides = np.maximum(np.array(grid.shape) // _SAMPLES_ACROSS, 1)
         sparse = self.image.crop(tuple(slice(by // 2, None, by) for by in self._strides.tolist()))
         values = sparse.array.astype(np.float32)

@@ -10,11 +10,12 @@ import numpy as np
 
 from ..base.threads import map_threads
 from ..image.cells import Cells
-from ..image.grid import Grid, bounding_box
+from ..image.grid import Grid, bounding_box, first_corner
 from ..image.identity import Identity
 from ..image.morphology import dilate, erode, fill_holes, largest_piece
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segmentation
+from ..image.sparse import Patch, SparseLayers
 from ..image.volume import Volume
 from .inputs import ODDS_PER_MM
 from .names import BRAIN, SEGMENTS
@@ -94,11 +95,15 @@ class Anatomy:
         return self.cells.voxels.crop(self._near.box)
 
     def _segmentation(self, masks: tuple[np.ndarray, ...]) -> Segmentation:
-        layers = np.zeros((1 + SEGMENTS[-1].layer, *self._voxels.shape), np.uint8)
+        """Only the segments' boxes are kept, since the grid may be a whole body's."""
+        box = self.grid.box_around(self._voxels) or (slice(0, 1),) * 3
+        layers: list[dict[int, Patch]] = [{} for _ in range(1 + SEGMENTS[-1].layer)]
         for segment, mask in zip(SEGMENTS, masks, strict=True):
-            layers[segment.layer] += mask.view(np.uint8) * np.uint8(segment.label)
-        placed = [resample_labels(Volume(layer, self._voxels), self.grid) for layer in layers]
-        return Segmentation(placed, self.grid, SEGMENTS, identity=self.identity)
+            placed = resample_labels(Volume(mask, self._voxels), self.grid.crop(box))
+            layers[segment.layer][segment.label] = Patch.at(first_corner(box), placed)
+        return Segmentation(
+            SparseLayers(self.grid.shape, layers), self.grid, SEGMENTS, identity=self.identity
+        )
 
 
 def _sheet(odds: np.ndarray) -> np.ndarray:

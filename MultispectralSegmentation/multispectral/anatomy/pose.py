@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..image.cells import Cells
 from ..image.grid import Grid
+from ..image.masks import with_dark_padding
 from ..image.morphology import largest_piece
 from ..image.resampling import resample_image
 from ..image.volume import Volume
@@ -28,8 +29,8 @@ _LEAST_AGREEMENT = 0.7
 # The network underrates a tilt. From this many degrees on, it looks again along the head's own axes.
 _NOTABLE_DEGREES = 7
 _MOST_LOOKS = 5
-# A head that fits worse than this may lie back to front. It does, if it then fits this much better.
-_DOUBTFUL_MM, _BETTER = 5.5, 0.8
+# Above its misfit, a head may face another way by these quarter turns. It does, if it then fits much better.
+_DOUBTFUL_MM, _BETTER = {2: 5.5, 1: 7.0, 3: 7.0}, 0.88
 # The ellipsoid of this radius, in places, has a brain's volume.
 _BRAIN_RADIUS = 2.13
 
@@ -54,13 +55,8 @@ class Pose:
 
     def tilt_degrees(self, grid: Grid) -> float:
         """The most by which one of the grid's axes departs from the head's."""
-        return float(
-            np.degrees(
-                np.arccos(
-                    np.diagonal(self._axes @ grid.index_to_ras[:3, :3] / grid.spacing).min().clip(-1, 1)
-                )
-            )
-        )
+        cosines = np.diagonal(self._axes @ grid.index_to_ras[:3, :3] / grid.spacing)
+        return float(np.degrees(np.arccos(cosines.min().clip(-1, 1))))
 
     def upright_grid(self, cell_mm: float, room_mm: float) -> Grid:
         """Cells along the head's own axes, around the brain. The millimetres are an average adult's."""
@@ -98,18 +94,28 @@ def find_pose(image: Volume) -> Pose | None:
     cells = cells_around(grid, ends, 0.5, inputs.POSE_CELL_MM / grid.spacing)
     if np.prod(cells.grid.shape) > _MOST_CELLS:
         return None
+    image = replace(image, array=with_dark_padding(image.array))
     coarse = Volume(on_cells(image, cells), cells.grid)
-    pose = first = _look(image, coarse)
-    if first and first.misfit_mm > _DOUBTFUL_MM:
-        reversed_ = _look(image, Volume(coarse.array[:, ::-1], coarse.grid))
-        if reversed_ and reversed_.misfit_mm < _BETTER * first.misfit_mm:
-            return None
+    pose = _settled(image, coarse)
+    if not (pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM):
+        return None
+    for quarters, doubtful_mm in _DOUBTFUL_MM.items():
+        if pose.misfit_mm > doubtful_mm:
+            array = np.rot90(coarse.array, quarters, (1, 2))
+            other = _settled(image, Volume(array, coarse.grid.subgrid(0, 1, array.shape)))
+            if other and other.misfit_mm < _BETTER * pose.misfit_mm:
+                return None
+    return pose
+
+
+def _settled(image: Volume, cells: Volume) -> Pose | None:
+    pose = _look(image, cells)
     for _ in range(_MOST_LOOKS - 1):
         if pose is None or pose.tilt_degrees(pose.brain.grid) < _NOTABLE_DEGREES:
             break
         upright = pose.upright_grid(inputs.POSE_CELL_MM, _ROOM_MM)
-        pose = _look(image, Volume(turned(coarse, upright), upright))
-    return pose if pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM else None
+        pose = _look(image, Volume(turned(cells, upright), upright))
+    return pose
 
 
 def _look(image: Volume, cells: Volume) -> Pose | None:

@@ -68,6 +68,10 @@ class Identity:
         """Whether the coordinates are known to be unrelated, so that only a transform can join them."""
         return _differ(self.frame, other.frame)
 
+    def shares_frame_with(self, other: Identity) -> bool:
+        """Whether the coordinates are known to be the same."""
+        return bool(self.frame) and self.frame == other.frame
+
 
 UNKNOWN = Identity()
 

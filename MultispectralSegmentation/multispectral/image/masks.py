@@ -60,6 +60,22 @@ def find_padding(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray
     return empty, uncovered
 
 
+def with_dark_padding(image: np.ndarray) -> np.ndarray:
+    """With the lowest value in place of padding amid the tissue's, as in a z-scored brain or a resampled CT.
+
+    Otherwise the same array.
+    """
+    sample = image[tuple(slice(None, None, max(side // 32, 1)) for side in image.shape)]
+    shown = sample[np.isfinite(sample) & (sample != 0)]
+    if 20 * np.count_nonzero(shown < 0) <= shown.size or padding_value(sample) != 0:
+        return image
+    lowest = np.percentile(shown, 0.1, method="lower")
+    # Splines leave small negative ripples in the background of an image that is dark there anyway.
+    if -float(lowest) < 0.15 * float(np.percentile(shown, 95)):
+        return image
+    return np.where(_in_line_with_border(image == 0), lowest, image)
+
+
 def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarray | None:
     """The voxels that are dark in every channel and lie around the patient, or None if there are none."""
     sparse = (slice(None, None, max(1, round((uncovered.size / 100_000) ** (1 / 3)))),) * 3

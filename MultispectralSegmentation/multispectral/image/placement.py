@@ -44,6 +44,15 @@ def check_one_frame(first: Volume | Segmentation, second: Volume | Segmentation,
         )
 
 
+def is_drawn_on(drawing: Volume | Segmentation, image: Volume, rather_than: Volume) -> bool:
+    """By the frames of reference or, if those do not tell, by the voxels. In doubt, False."""
+    frames = image.identity.frame, rather_than.identity.frame
+    if image.identity.is_other_frame(rather_than.identity) and drawing.identity.frame in frames:
+        return drawing.identity.frame == frames[0]
+    shares = drawing.grid.shares_voxels_with
+    return shares(image.grid) and not shares(rather_than.grid)
+
+
 def place_structure(mask: Volume, grid: Grid, onto: str) -> tuple[Box, np.ndarray, list[str]]:
     """A box of `grid`, the mask in that box, and warnings. `onto` names the grid in messages.
 

@@ -19,16 +19,20 @@ _ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.s
 _IMAGE = "|".join(sorted(_ROLE_OF, key=len, reverse=True))
 _AGENT = (
     "gadolinium|gadovist|gadavist|dotarem|magnevist|multihance|prohance|contraste|contrast|kontrastmittel"
-    "|kontrast|enhanced|gado|gad|mdc|gd|km|ce|cm|c"
+    "|kontrast|enhancement|enhanced|clariscan|gadoterate|gadobutrol|injection|inj|gado|gad|mdc|gd|km|ce|cm|c"
 )
-_WITHOUT = "without|ohne|senza|sans|zonder|non|sin|sem|pre|vor|no|wo|un"
+_WITHOUT = (
+    "without|before|minus|avant|ohne|senza|sans|zonder|uden|uten|utan|bez|non|not|sin|sem|pre|vor|no|wo|un"
+)
 _VIEW = r"axial|ax|tra|sag|cor|3d|2d|fs|tirm|tse|fse|se"
 # Words that are often written without a gap, as in "T1postcontrast" and "3DFLAIR".
 _PIECE = re.compile(
     rf"t[12]w?(?=cont|gado|pre|post|fs)|{_IMAGE}|{_AGENT}|{_WITHOUT}|post|axial|ax|sag|cor|3d|fs"
 )
 _PHRASES = {
-    r"\bw/o\b": " without ",
+    r"\b(w/o\b|s/|prior to\b)": " without ",
+    r"(?<![a-z])(contrast|gadolinium|gad|gd|km)[\W_]?fre[ei](?![a-z])": " no contrast ",
+    r"(?<![a-z])wc(?![a-z])": " contrast ",
     r"\bw(ith)?\W*(and\W*)?(wo|without)\b": " pre post ",
     r"(?<![a-z0-9])((c|gd|km|ce)-(?![a-z0-9])|-(c|gd|km)(?![a-z0-9]))": " no contrast ",
     r"\+\s*c(?![a-z])|(?<![a-z])c\+": " contrast ",
@@ -45,6 +49,7 @@ _REFERENCE = re.compile(
 # Phrases in which "pre", "post" or "c" say nothing of a contrast agent.
 _OTHER_SENSE = re.compile(
     r"""\b( (pre|post)\s(op|operative|surgery|resection|rt|srs|treatment|therapy|proc\w*|norm\w*|bias|n4)
+        | post\sfossa
         | (sub|subject|patient|case|ses|session|visit|scan|study)\s(c|pre|post) | c\sspine | \d+\scm )\b""",
     re.VERBOSE,
 )

@@ -12,6 +12,7 @@ from ..base.tables import Table
 from .identity import one_patient
 from .resampling import nonzero
 from .segmentation import Color, Segment, Segmentation, default_color
+from .sparse import Patch, SparseLayers
 from .volume import Volume
 
 TG263_LENGTH = 16
@@ -87,9 +88,12 @@ def as_segmentation(structures: Sequence[Structure]) -> Segmentation:
         kind = target_kind(structure.name)
         tags = {"TerminologyEntry": _terminology_entry(kind)} if kind else {}
         segments.append(Segment(1, structure.name, color_of(structure, layer + 1), layer, tags))
-    layers = [nonzero(structure.mask.array).view(np.uint8) for structure in structures]
+    grid = structures[0].mask.grid
+    layers = SparseLayers(
+        grid.shape, [{1: Patch.at((0, 0, 0), nonzero(one.mask.array))} for one in structures]
+    )
     identity = one_patient([structure.mask for structure in structures], same_patient=True)
-    return Segmentation(layers, structures[0].mask.grid, segments, identity=identity)
+    return Segmentation(layers, grid, segments, identity=identity)
 
 
 def structures_of(segmentation: Segmentation) -> list[Structure]:

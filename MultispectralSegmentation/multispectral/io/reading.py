@@ -14,6 +14,7 @@ from ..base.errors import InputError
 from ..base.limits import check_voxels
 from ..image.given_masks import as_mask
 from ..image.grid import Grid
+from ..image.identity import UNKNOWN, Identity
 from ..image.resampling import nonzero, resample_labels
 from ..image.roles import choose_role, known_role
 from ..image.segmentation import Segment, Segmentation, whole_numbers
@@ -32,6 +33,9 @@ class OnGrid(Protocol):
 
     @property
     def grid(self) -> Grid: ...
+
+    @property
+    def identity(self) -> Identity: ...
 
 
 def read_volume(path: PathLike, name: str = "", role: str | None = None) -> Volume:
@@ -116,8 +120,8 @@ def _read_drawn(
     from .dicom.drawn.reading import read_drawn, structure_file
 
     file = structure_file(path)
-    grid = like.grid if like else None
-    return read_drawn(file, choice, grid, as_one=as_one, room=room) if file else None
+    grid, identity = (like.grid, like.identity) if like else (None, UNKNOWN)
+    return read_drawn(file, choice, grid, identity, as_one=as_one, room=room) if file else None
 
 
 def _read_file(path: Path, labels: bool) -> Stored:

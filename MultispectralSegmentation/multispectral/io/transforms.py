@@ -46,19 +46,23 @@ class Transform:
     fixed: Identity = UNKNOWN
     source: str = "The transform"
 
-    def apply(self, volume: Volume, onto: Identified | None = None, same_patient: bool = False) -> Volume:
-        """The moved volume. Refuses one, or an image `onto`, that the transform was not found for."""
+    def check(self, moving: Identified, onto: Identified | None, same_patient: bool) -> None:
+        """Refuse what the transform was not found for."""
         start = _End(f"the moving image of {self.source}", self.moving)
         end = _End(f"the fixed image of {self.source}", self.fixed)
-        for given, expected in ((volume, start), (onto, end)):
+        for given, expected in ((moving, start), (onto, end)):
             one_patient([given, expected], same_patient)
             if given and not same_patient and given.identity.is_other_frame(expected.identity):
                 raise InputError(
                     f"{given} is not in the frame of reference of {expected}. Is it the transform of other "
                     "images, or the wrong way round? If only their labels differ, add --same-patient."
                 )
+
+    def apply(self, volume: Volume, onto: Identified | None = None, same_patient: bool = False) -> Volume:
+        """The moved volume, after a `check`."""
+        self.check(volume, onto, same_patient)
         # Whoever registered two patients' images has said that they are one.
-        identity = one_patient([end, volume, start], same_patient=True)
+        identity = one_patient([_End("", self.fixed), volume, _End("", self.moving)], same_patient=True)
         frame = self.fixed.frame if volume.identity.frame and self.moving.frame else ""
         return replace(moved(volume, self.matrix), identity=replace(identity, frame=frame))
 

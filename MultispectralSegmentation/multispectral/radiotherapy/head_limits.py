@@ -7,6 +7,7 @@ import numpy as np
 from ..anatomy.names import BRAIN, BRAINSTEM, FALX, LEFT, RIGHT, TENTORIUM, VENTRICLES
 from ..base.errors import InputError
 from ..image.distance import distances_to
+from ..image.grid import Grid
 from ..image.morphology import dilate, pieces_touching
 from ..image.placement import blocked_voxels, trimmed
 from ..image.resampling import resample_labels
@@ -20,6 +21,8 @@ from .margins import Barrier, margin_box
 _LEAST_SHARE_IN_BRAIN = 0.2
 # A tumour against the falx is outlined, and the falx found, to about this. It has not crossed.
 _SLIVER_MM = 3.0
+# A brain's outermost slice is smaller than this, unless the scan ended there.
+_CUT_MM2 = 4000
 
 
 def head_limits(
@@ -34,6 +37,8 @@ def head_limits(
     walls = {name: blocked_voxels(mask, grid, outside=name == BRAIN) for name, mask in parts.items()}
     if BRAIN in walls and walls[BRAIN][tumour].mean() > 1 - _LEAST_SHARE_IN_BRAIN:
         return [], [f"{gtv} lies outside the brain, so the brain's anatomy does not limit its margin."]
+    if BRAIN in parts:
+        _check_whole(parts[BRAIN], grid)
     nothing = np.zeros_like(tumour)
     membranes = walls.get(FALX, nothing) | walls.get(TENTORIUM, nothing)
     slivers = _slivers(tumour, Volume(membranes, grid))
@@ -80,6 +85,19 @@ def _parts(anatomy: Segmentation, *names: str) -> dict[str, Volume]:
         name: anatomy.cropped(segments[name.casefold()]) for name in names if name.casefold() in segments
     }
     return {name: mask for name, mask in masks.items() if mask.array.any()}
+
+
+def _check_whole(brain: Volume, reach: Grid) -> None:
+    """The edge of the slab in which a brain was found must not pass for the skull."""
+    corners = brain.grid.to_index(reach.corners())
+    for axis, planes in enumerate(np.moveaxis(brain.array, axis, 0) for axis in range(3)):
+        pixel_mm2 = np.delete(brain.grid.spacing, axis).prod()
+        for face, beyond in ((0, -corners[:, axis].min()), (-1, corners[:, axis].max() - len(planes) + 1)):
+            if beyond > 1.5 and np.count_nonzero(planes[face]) * pixel_mm2 > _CUT_MM2:
+                raise InputError(
+                    f"{brain} is cut off within the CTV's reach, as by the edge of a scan. Find the anatomy "
+                    "in an image that shows more of the head, or make the targets without it."
+                )
 
 
 def _moved_out_of(side: np.ndarray, wall: np.ndarray, brain: np.ndarray) -> np.ndarray:

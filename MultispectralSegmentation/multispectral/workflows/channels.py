@@ -14,7 +14,8 @@ from ..base.limits import check_channels
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
 from ..image.grid import Grid
-from ..image.identity import Identified, Identity, one_patient
+from ..image.identity import Identity, one_patient
+from ..image.placement import check_one_frame, is_drawn_on
 from ..image.resampling import moved
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
@@ -31,23 +32,21 @@ class Channels:
     """The `images` to work on. The first has the `identity` that results carry.
 
     An image that was aligned has the same voxels in another place, so that a job resamples it only once.
-    `motions` has the grid on which each such image lay, and its matrix.
+    `motions` has each such image where it lay, and its matrix.
     """
 
     images: list[Volume]
     warnings: list[str]
-    motions: Sequence[tuple[Grid, np.ndarray]] = ()
+    motions: Sequence[tuple[Volume, np.ndarray]] = ()
 
     @property
     def identity(self) -> Identity:
         return self.images[0].identity
 
     def along(self, drawing: Drawing) -> Drawing:
-        """A mask or segmentation, moved with the image on whose voxels it lies, unless that is the first."""
-        if drawing is None or drawing.grid.shares_voxels_with(self.images[0].grid):
-            return drawing
-        for grid, matrix in self.motions:
-            if drawing.grid.shares_voxels_with(grid):
+        """A mask or segmentation, moved with the image that it was drawn on."""
+        for image, matrix in self.motions:
+            if drawing is not None and is_drawn_on(drawing, image, self.images[0]):
                 place = Grid(drawing.grid.shape, matrix @ drawing.grid.ijk_to_ras)
                 return replace(drawing, grid=place, identity=self.identity)  # type: ignore[return-value]
         return drawing
@@ -56,12 +55,15 @@ class Channels:
 def checked_channels(
     images: Sequence[Volume],
     settings: ChannelSettings,
-    *others: Identified | None,
+    *drawings: Volume | Segmentation | None,
     progress: Progress = silent,
 ) -> Channels:
-    """`others` are the job's masks and segmentations, which must be of the same patient too."""
+    """`drawings` must be of the same patient too, and in the frame of reference of one of the images."""
     check_channels(len(images))
-    identity = one_patient([*images, *others], settings.same_patient)
+    identity = one_patient([*images, *drawings], settings.same_patient)
+    for drawing in filter(None, drawings):
+        own = next((image for image in images if is_drawn_on(drawing, image, images[0])), images[0])
+        check_one_frame(drawing, own, settings.same_patient)
     placed, motions = [replace(images[0], identity=identity), *images[1:]], []
     warnings: list[str] = []
     if settings.align == "auto" and len(images) > 1:
@@ -69,7 +71,7 @@ def checked_channels(
             warnings += filter(None, [place.note])
             if place.matrix is not None:
                 placed[number] = moved(images[number], place.matrix)
-                motions.append((images[number].grid, place.matrix))
+                motions.append((images[number], place.matrix))
     return Channels(placed, warnings, motions)
 
 
@@ -77,12 +79,6 @@ def checked_channels(
 def _placements(images: Sequence[Volume], progress: Progress) -> list[Placement]:
     known, found = _checked.get(images[0], ([], []))
     if [image() for image in known] != list(images):
-        found = placements(images, _is_head, progress)
+        found = placements(images, progress)
         _checked[images[0]] = list(map(ref, images)), found
     return found
-
-
-def _is_head(image: Volume) -> bool:
-    from ..anatomy import is_head
-
-    return is_head(image)

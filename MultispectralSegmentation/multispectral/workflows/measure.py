@@ -101,7 +101,7 @@ def _checked_motion(
         return np.eye(4)
     if isinstance(transform, np.ndarray):
         return checked_matrix(transform)
-    transform.apply(baseline.cropped(None), labels.cropped(None), settings.same_patient)  # for its checks
+    transform.check(baseline, labels, settings.same_patient)
     return transform.matrix
 
 

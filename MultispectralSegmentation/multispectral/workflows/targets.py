@@ -10,16 +10,20 @@ import numpy as np
 from ..alignment.channels import in_place
 from ..alignment.registration import DoubtfulAlignment, register
 from ..anatomy.parts import NoHead, anatomy_of
+from ..anatomy.pose import is_head
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
+from ..image.body import check_on_patient
+from ..image.grid import Grid
 from ..image.identity import one_patient
-from ..image.placement import check_one_frame, trimmed
+from ..image.placement import check_one_frame, is_drawn_on, trimmed
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..io.transforms import Transform
 from ..radiotherapy.margins import Barrier
 from ..radiotherapy.targets import Targets, plan_targets
 from ..settings.targets import PRESETS, GuidelineSettings
+from .channels import checked_channels
 
 # A motion this small is within the alignment's own error, and would only blur the GTV.
 _NO_SHIFT_MM, _NO_TURN_DEGREES = 0.4, 0.4
@@ -38,35 +42,51 @@ def make_targets(
     suffix: str = "",
     progress: Progress = silent,
 ) -> Targets:
-    """On the grid of `planning`, or else of `image`, on which the GTV, `barriers` and `inside` were drawn.
+    """On the grid of `planning`, or else of `image`, on which the masks were drawn.
 
-    `transform` takes the place of aligning the two. `anatomy` takes the place of finding it: it is that of
-    an earlier result, on the same grid as the targets, perhaps edited.
+    A mask that plainly belongs to `planning` stays there. `transform` takes the place of aligning the two,
+    and `anatomy` that of finding it: it is an earlier result's, perhaps edited.
     """
     settings = settings or GuidelineSettings()
     drawn = [*gtv_parts, *(barrier.mask for barrier in barriers), *filter(None, [inside])]
     one_patient([image, planning, anatomy, *drawn], settings.same_patient)
-    for mask in drawn:
-        check_one_frame(mask, image, settings.same_patient)
-    for mask in gtv_parts:
-        _check_outlined(mask)
-    warnings: list[str] = []
-    if planning is not None and transform is None and _needs_aligning(image, planning, settings):
-        matrix, warnings = _alignment(image, planning, settings, part(progress, 0, 0.4))
-        transform = Transform(matrix, image.identity, planning.identity)
+
+    def own_image(mask: Volume) -> Volume:
+        return planning if planning and is_drawn_on(mask, planning, image) else image
 
     def placed(volume: Volume) -> Volume:
-        return transform.apply(volume, planning, settings.same_patient) if transform else volume
+        if transform is None or own_image(volume) is not image:
+            return volume
+        return transform.apply(volume, planning, settings.same_patient)
 
-    images = [planning, placed(image)] if planning else [placed(image)]
+    for mask in drawn:
+        check_one_frame(mask, own_image(mask), settings.same_patient)
+    for mask in gtv_parts:
+        _check_outlined(mask)
+        if not settings.same_patient:
+            check_on_patient(mask, own_image(mask))
+    warnings: list[str] = []
+    if planning and planning is not image and transform is None and settings.align == "auto":
+        matrix, warnings = _alignment(image, planning, settings, part(progress, 0, 0.4))
+        transform = Transform(matrix, image.identity, planning.identity)
+    gtv_parts = list(map(placed, gtv_parts))
+    if planning and not settings.same_patient:
+        for mask in gtv_parts:
+            check_on_patient(mask, planning)
+    if planning and transform and anatomy and is_drawn_on(anatomy, image, planning):
+        transform.check(anatomy, planning, settings.same_patient)
+        grid = Grid(anatomy.grid.shape, transform.matrix @ anatomy.grid.ijk_to_ras)
+        anatomy = replace(anatomy, grid=grid, identity=planning.identity)
+
     if anatomy is None and settings.guideline in PRESETS:
+        images = [planning, placed(image)] if planning and is_head(planning) else [placed(image)]
         try:
             anatomy = anatomy_of(images, part(progress, 0.4, 0.7)).segmentation
         except NoHead:
             warnings.append(f"No head was found in {image}, so no anatomy limits the CTV.")
     targets = plan_targets(
-        images[0],
-        [placed(mask) for mask in gtv_parts],
+        planning or placed(image),
+        gtv_parts,
         # The patients were checked above, and with align off the user has vouched for the frames.
         replace(settings, same_patient=settings.same_patient or settings.align == "off"),
         barriers=[replace(barrier, mask=placed(barrier.mask)) for barrier in barriers],
@@ -81,7 +101,13 @@ def make_targets(
 def _alignment(
     image: Volume, planning: Volume, settings: GuidelineSettings, progress: Progress
 ) -> tuple[np.ndarray, list[str]]:
-    """Unlike a job's channels, these are aligned even within 2 mm, as that is most of a PTV's margin."""
+    """Unlike a job's channels, these are aligned even within 2 mm, as that is most of a PTV's margin.
+
+    In one frame of reference they are like channels, though: only a head that has moved is aligned.
+    """
+    if image.identity.shares_frame_with(planning.identity):
+        channels = checked_channels([planning, image], settings, progress=progress)
+        return next((matrix for _, matrix in channels.motions), np.eye(4)), channels.warnings
     try:
         found = register(image, planning, same_patient=settings.same_patient, progress=progress)
     except DoubtfulAlignment as error:
@@ -90,7 +116,7 @@ def _alignment(
         advice = "Give a transform of your own or, if they are aligned already, --align off."
         raise InputError(f"{error.reason} {advice}") from error
     if found.shift_mm < _NO_SHIFT_MM and found.rotation_degrees < _NO_TURN_DEGREES:
-        return np.eye(4), []
+        return np.eye(4), found.warnings
     motion = f"{found.shift_mm:.1f} mm and {found.rotation_degrees:.1f} degrees"
     return found.matrix, [
         f"{image} was aligned to {planning}, by {motion}. Check the targets.",
@@ -106,13 +132,3 @@ def _check_outlined(mask: Volume) -> None:
         raise InputError(
             f"{mask} holds only single voxels, as detect leaves where it finds no lesion. Outline it again."
         )
-
-
-def _needs_aligning(image: Volume, planning: Volume, settings: GuidelineSettings) -> bool:
-    """Not if the scanner or a planning system has put the two in one frame of reference."""
-    frame = image.identity.frame
-    return (
-        settings.align == "auto"
-        and image is not planning
-        and not (frame and frame == planning.identity.frame)
-    )

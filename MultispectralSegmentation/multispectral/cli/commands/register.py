@@ -26,9 +26,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    from ...io.transforms import load_transform
+
     settings = session.settings(RegisterSettings)
-    initial = radiotherapy.read_transform(arguments.initial) if arguments.initial else None
     moving, fixed = session.read_images([arguments.moving, arguments.fixed], result_grid=1)
+    initial = None
+    if arguments.initial:
+        transform = load_transform(arguments.initial)
+        transform.check(moving, fixed, settings.same_patient)
+        initial = transform.matrix
     result = multispectral.register(
         moving, fixed, initial=initial, progress=session.progress, **settings.to_dict()
     )

@@ -38,7 +38,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser, "SEGMENTATION", "the anatomy that was used, to look at or edit", option="--save-anatomy"
     )
     parser.add_argument("--organs", action="store_true", help="put Brain and Brainstem in the structure set")
-    parser.add_argument("--anatomy", type=Input, metavar="SEGMENTATION", help="an edited --save-anatomy")
+    parser.add_argument(
+        "--anatomy", type=Input, metavar="SEGMENTATION", help="an anatomy to use, of either scan"
+    )
     parser.add_argument("--transform", type=Input, metavar="TRANSFORM", help="from --image to --planning")
     parser.add_argument("--suffix", default="", metavar="TEXT", help="ends the names, as in PTV_6000")
     add_limits(parser)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...base.errors import InputError
+from ...image.body import PIXELS, SPREAD_SLICES, Misplaced, air_in_slices
 from ...image.grid import Grid, first_corner
 from ...image.identity import DifferentPatients, one_patient
-from ...image.masks import find_air, find_padding
 from ...image.resampling import resample_image
 from ...image.sparse import Patch
 from ...image.structures import target_kind
@@ -18,13 +18,9 @@ from .series import Series
 # A cropped or resampled copy of a series correlates with it better than this; other patients do not.
 _SAME_IMAGE_CORRELATION = 0.98
 _SAME_PLACE_VOXELS = 0.2
-# Around the patient, and within: lung is brighter than the second.
-_AIR_HU, _PURE_AIR_HU = -850, -950
-# A structure is judged on the slices that halve these fifths of its voxels, at about this many pixels a side.
+# A structure is judged on the slices that halve these fifths of its voxels.
 _SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_PIXELS = 128
 _PLANES_AT_ONCE = 16
-_OVERRULE = 'say so with --same-patient, or "Same patient" in Slicer.'
 
 
 def check_identity(masks: Sequence[Volume], series: Series) -> None:
@@ -33,18 +29,15 @@ def check_identity(masks: Sequence[Volume], series: Series) -> None:
         if mask.identity.is_other_frame(series.identity):
             raise DifferentPatients(
                 f"{mask} and {series} lie in different DICOM frames of reference. Register their images and "
-                f"give the transform. If they are aligned already, {_OVERRULE}"
+                "give the transform. If they are aligned already, say so with --same-patient, or "
+                '"Same patient" in Slicer.'
             )
-
-
-def is_vouched_for(mask: Volume, series: Series) -> bool:
-    return bool(mask.identity.frame) and mask.identity.frame == series.identity.frame
 
 
 def check_within(mask: Volume, share_kept: float, series: Series) -> None:
     corners = series.grid.to_index(mask.grid.corners())
     if share_kept < 0.5 and ((corners < -0.5) | (corners > np.subtract(series.grid.shape, 0.5))).any():
-        raise _implausible(f"{mask}: {1 - share_kept:.0%} of it lies outside {series}.")
+        raise Misplaced.found(f"{mask}: {1 - share_kept:.0%} of it lies outside {series}.")
 
 
 def check_in_body(structures: Sequence[tuple[str, Volume, Patch]], series: Series) -> None:
@@ -52,13 +45,14 @@ def check_in_body(structures: Sequence[tuple[str, Volume, Patch]], series: Serie
     if not structures:
         return
     samples = [_typical_slices(patch) for _, _, patch in structures]
-    numbers = np.union1d(np.concatenate(samples), np.linspace(0, len(series.slices) - 1, 9).astype(int))
-    step = max(max(series.grid.shape[1:]) // _PIXELS, 1)
+    spread = np.linspace(0, len(series.slices) - 1, SPREAD_SLICES).astype(int)
+    numbers = np.union1d(np.concatenate(samples), spread)
+    step = max(max(series.grid.shape[1:]) // PIXELS, 1)
     chunks = np.split(numbers, range(_PLANES_AT_ONCE, len(numbers), _PLANES_AT_ONCE))
     values = np.concatenate(
         [read_planes([series.slices[n] for n in chunk])[:, ::step, ::step].copy() for chunk in chunks]
     )
-    around, hollow = _air(values, series.role())
+    around, hollow = air_in_slices(values, series.role())
     for (name, mask, patch), sample in zip(structures, samples, strict=True):
         top, *corner = first_corner(patch.box)
         # A tumour is not hollow, but an airway is.
@@ -67,7 +61,7 @@ def check_in_body(structures: Sequence[tuple[str, Volume, Patch]], series: Serie
             rows, columns = ((np.argwhere(patch.inside[number - top]) + corner) // step).T
             shares.append(air[np.searchsorted(numbers, number), rows, columns].mean())
         if np.mean(shares) > 0.5:
-            raise _implausible(f"{mask}: {np.mean(shares):.0%} of it lies in air on {series}.")
+            raise Misplaced.found(f"{mask}: {np.mean(shares):.0%} of it lies in air on {series}.")
 
 
 def check_planning(planning: Volume, series: Series, number: int) -> None:
@@ -80,30 +74,9 @@ def check_planning(planning: Volume, series: Series, number: int) -> None:
         )
 
 
-def _implausible(finding: str) -> InputError:
-    return DifferentPatients(
-        f"{finding} Is it of another scan, or does it need a transform? If it is right, {_OVERRULE}"
-    )
-
-
 def _typical_slices(patch: Patch) -> np.ndarray:
     running = np.cumsum([np.count_nonzero(plane) for plane in patch.inside])
     return patch.box[0].start + np.searchsorted(running, np.multiply(_SHARES, running[-1]))
-
-
-def _air(planes: np.ndarray, role: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The air around the patient, and that together with any within that can be told from tissue."""
-    from scipy import ndimage
-
-    if role == "ct":
-        dark = planes < _AIR_HU
-    else:
-        dark, uncovered = find_padding([planes])
-        # Healthy lung is as dark on PET as air is.
-        if role != "pet" and (air := find_air([planes], uncovered)) is not None:
-            dark = dark | air
-    around = np.array([~ndimage.binary_fill_holes(~plane) for plane in dark])
-    return around, around | (planes < _PURE_AIR_HU) if role == "ct" else around
 
 
 def _is_in_place(image: Grid, series: Grid) -> bool:

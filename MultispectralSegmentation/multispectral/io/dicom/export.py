@@ -24,7 +24,7 @@ from ...image.volume import Volume
 from ..atomic import whole_file
 from ..paths import PathLike
 from .attributes import frame_count, item
-from .checks import check_identity, check_in_body, check_planning, check_within, is_vouched_for
+from .checks import check_identity, check_in_body, check_planning, check_within
 from .series import Series, find_series
 from .slices import Slice
 from .spacing import POSITION_TOLERANCE_VOXELS, stacked_grid
@@ -98,7 +98,7 @@ def prepare(
         areas = [np.count_nonzero(plane) for plane in patch.inside]
         volumes_ml[structure.name] = float(areas @ thicknesses[patch.box[0]]) * series.grid.voxel_ml
         warnings += notes
-        if not (same_patient or is_vouched_for(mask, series)):
+        if not (same_patient or mask.identity.shares_frame_with(series.identity)):
             check_within(
                 mask, np.count_nonzero(inside) * target.grid.voxel_ml / Structure("", mask).volume_ml, target
             )

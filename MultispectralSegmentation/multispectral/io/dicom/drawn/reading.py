@@ -14,6 +14,7 @@ from pydicom.dataelem import RawDataElement
 from ....base.errors import InputError
 from ....base.limits import MAX_MARGIN_MM, check_voxels
 from ....image.grid import Grid, enclosing, first_corner
+from ....image.identity import Identity
 from ....image.placement import place_structure
 from ....image.segmentation import Segmentation
 from ....image.sparse import Patch
@@ -73,7 +74,9 @@ def read_whole(path: Path) -> Dataset:
     return dataset
 
 
-def read_drawn(path: Path, choice: str, like: Grid | None, *, as_one: bool, room: bool) -> Segmentation:
+def read_drawn(
+    path: Path, choice: str, like: Grid | None, like_identity: Identity, *, as_one: bool, room: bool
+) -> Segmentation:
     """`as_one` says that they are to form one mask. With `room`, their own grid has space for a margin."""
     with refusing_damage(path):
         dataset = read_whole(path)
@@ -93,6 +96,9 @@ def read_drawn(path: Path, choice: str, like: Grid | None, *, as_one: bool, room
             series = None
         thick = _with_slices(drawings, file, series, like, path)
         grids = [series.grid] if series else []
+        # On the grid of an image in another frame of reference, they would pass for aligned with it.
+        if like_identity.is_other_frame(identity):
+            like = None
         if like and (isinstance(file, SegmentationFile) or like.spacing[1:].max() < _COARSEST_PIXEL_MM):
             grids.append(like)
         grid = next((grid for grid in grids if 2 * sum(one.fits(grid) for one in thick) >= len(thick)), None)
