@@ -129,7 +129,12 @@ def elsewhere(panel, volumes):
     return lesion
 
 
-def test_a_segment_of_an_unaligned_scan_is_not_exported(panel, elsewhere, tmp_path):
+@pytest.mark.parametrize("from_dicom", [False, True])
+def test_a_segment_of_an_unaligned_scan_is_not_exported(panel, elsewhere, tmp_path, from_dicom):
+    if from_dicom:  # a series of its own, which names no volume
+        elsewhere.node.RemoveNodeReferenceIDs(elsewhere.node.GetReferenceImageGeometryReferenceRole())
+        scenes.file_under_patient([elsewhere.node], "A", "MR", frame="1.1")
+        panel.enter()
     radiotherapy.write_ct_series(PHANTOM.ct, tmp_path / "ct")
     with pytest.raises(InputError, match="is not aligned"):
         panel.logic.export(tmp_path / "rs.dcm", tmp_path / "ct", others=[elsewhere])

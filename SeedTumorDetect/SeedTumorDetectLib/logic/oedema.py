@@ -27,6 +27,7 @@ from ..outlining.records import keyOf, recipeOf, recordOf
 from .plans import Plan, gtvParts, guideline
 
 _CHOSEN = "SeedTumorDetect.WholeLesionChosen"
+_LEAST_ENHANCING = 0.1  # of a core that the enhancement has marked out
 
 
 def rememberChoice(channels: Sequence[Channel], target: str) -> None:
@@ -132,7 +133,7 @@ class Cores:
 
     def _keep(self, lesion: SegmentChoice, outline: Outline) -> list[str]:
         """What the user painted may be core or oedema, and stays. Without a core, all of the lesion does."""
-        from multispectral.lesion.parts import OEDEMA
+        from multispectral.lesion.parts import ENHANCING, OEDEMA
 
         whole = croppedMask(*lesion)
         assert whole is not None
@@ -146,8 +147,12 @@ class Cores:
         self._found[lesion] = _Core(_state(lesion), Volume(kept, whole.grid))
         if not core.any():
             return [_("{name} has no enhancing core, so all of it is in the GTV.").format(name=lesion.name)]
-        note = _("The {ml:.2f} mL that you painted into {name} are in the GTV.")
-        return [note.format(ml=painted.sum() * whole.grid.voxel_ml, name=lesion.name)] * bool(painted.any())
+        notes = []
+        if np.mean(labels[core] == ENHANCING) < _LEAST_ENHANCING:
+            notes.append(_("{name} hardly enhances, so its core is a rough estimate. Check the GTV."))
+        if painted.any():
+            notes.append(_("The {ml:.2f} mL that you painted into {name} are in the GTV."))
+        return [note.format(name=lesion.name, ml=painted.sum() * whole.grid.voxel_ml) for note in notes]
 
 
 def _wholeLesions(plan: Plan) -> list[SegmentChoice]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import slicer
 from slicer.i18n import tr as _
 
+from MultispectralSlicer.scene.frame import placedIdentity
 from MultispectralSlicer.scene.motion import needsAligning
 from MultispectralSlicer.scene.scans import drawnOn, scanOf
 from MultispectralSlicer.scene.segments import leftBehind
@@ -20,6 +21,14 @@ def unalignedScans(store: Store, segments: Sequence[SegmentChoice]) -> list["sli
     planning = store.node("Planning")
     scans = dict.fromkeys(scanOf(choice.node) for choice in segments)
     return [scan for scan in scans if planning and planning.GetImageData() and needsAligning(scan, planning)]
+
+
+def notInPlace(store: Store, segments: Sequence[SegmentChoice]) -> list["slicer.vtkMRMLNode"]:
+    """The unaligned scans, and segmentations of another frame of reference that have no scan to align."""
+    planning = store.node("Planning")
+    alone = (choice.node for choice in segments if planning and scanOf(choice.node) is choice.node)
+    elsewhere = [node for node in alone if placedIdentity(node).is_other_frame(placedIdentity(planning))]
+    return [*unalignedScans(store, segments), *elsewhere]
 
 
 def partedFromScan(segments: Sequence[SegmentChoice]) -> list[str]:
@@ -41,5 +50,5 @@ def partedObstacle(store: Store, segments: Sequence[SegmentChoice]) -> str:
 def placeObstacle(store: Store, segments: Sequence[SegmentChoice]) -> str:
     """Why they cannot be taken onto the planning image as they lie, or ""."""
     problem = _("{name} is not aligned to the planning image. Align it, or untick Align first.")
-    scans = [] if vouchedFor(store) else unalignedScans(store, segments)
-    return partedObstacle(store, segments) or (problem.format(name=scans[0].GetName()) if scans else "")
+    nodes = [] if vouchedFor(store) else notInPlace(store, segments)
+    return partedObstacle(store, segments) or (problem.format(name=nodes[0].GetName()) if nodes else "")

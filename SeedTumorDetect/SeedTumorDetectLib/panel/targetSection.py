@@ -27,7 +27,7 @@ from MultispectralSlicer.ui.pickers import NodePicker, SegmentPicker
 from ..logic.alignment import Alignment
 from ..logic.defaults import setPlanning
 from ..logic.oedema import departure, leavesOutOedema, separableParts
-from ..logic.placing import partedFromScan, unalignedScans, vouchedFor
+from ..logic.placing import notInPlace, partedFromScan, vouchedFor
 from ..logic.plans import KINDS, Plan, guideline, guidelineKey, selectPlan, usesAnatomy
 from ..logic.targets import TargetSegments, allowOverlap
 from ..logic.targetStates import TargetState
@@ -72,7 +72,7 @@ class TargetSection(Section):
         self.oedemaCheck.visible = bool(separableParts(self.plan))
         self.oedemaCheck.checked = leavesOutOedema(self.plan)
         placed = targets.placedSegments(self.plan)
-        self.alignCheck.visible = bool(unalignedScans(self.store, placed) or partedFromScan(placed))
+        self.alignCheck.visible = bool(notInPlace(self.store, placed) or partedFromScan(placed))
         self.alignCheck.checked = not vouchedFor(self.store)
         self.anatomyCheck.checked = usesAnatomy(self.plan)
         self.anatomyButton.visible = self.store.node("Anatomy") is not None
