@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 CORE = ROOT / "MultispectralSegmentation" / "multispectral"
 ORDER = [
-    "base", "image", "settings", "io", "features", "classifiers", "networks", "alignment", "anatomy",
+    "base", "image", "settings", "io", "features", "classifiers", "networks", "anatomy", "alignment",
     "measures", "phantom", "lesion", "tissue", "radiotherapy", "workflows", "batch", "cli",
 ]  # fmt: skip
 RELEASED_NAMES = {
