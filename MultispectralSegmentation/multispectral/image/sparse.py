@@ -76,7 +76,7 @@ class SparseLayers(Sequence[np.ndarray]):
 
 def outermost_first(patches: dict[int, Patch]) -> dict[int, Patch]:
     """In their order, except that each comes after those that enclose it, and so is not hidden by them."""
-    sizes = {label: np.count_nonzero(patch.inside) for label, patch in patches.items()}
+    sizes = {label: int(np.count_nonzero(patch.inside)) for label, patch in patches.items()}
 
     def depth(label: int) -> int:
         larger = (patches[other] for other in patches if sizes[other] > sizes[label])
