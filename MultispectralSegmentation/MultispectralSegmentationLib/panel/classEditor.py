@@ -38,7 +38,7 @@ class ClassEditor:
         layout.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
         layout.addRow(_("Name:"), row(self.name, self.colorButton))
         layout.addRow(_("Prior:"), self.prior)
-        layout.addRow(_("Occurs:"), self.reach.widget)
+        layout.addRow(_("Found:"), self.reach.widget)
         layout.addRow(self.numbers)
 
     @property

@@ -24,7 +24,7 @@ class ClassSection:
         self._shown: ClassTree | None = None
         self.items: dict[int, qt.QTreeWidgetItem] = {}
         self.tree = ClassTreeWidget(self._move)
-        self.tree.setHeaderLabels([_("Name"), _("Label"), _("Prior"), _("Kind"), _("Occurs")])
+        self.tree.setHeaderLabels([_("Name"), _("Label"), _("Prior"), _("Kind"), _("Found")])
         self.tree.toolTip = _("Each top-level entry is one segment. Drag a class onto another to group them.")
         self.tree.minimumHeight = 170
         self.tree.indentation = 12
@@ -33,7 +33,7 @@ class ClassSection:
         self.groupButton = button(_("Group"), _("Make the selected classes act as one."), self._group)
         self.ungroupButton = button(_("Ungroup"), _("Give the group's members back."), self._ungroup)
         self.convertButton = button(
-            _("Convert"), _("Turn samples into one Gaussian, or a Gaussian into samples."), self._convert
+            _("Change kind"), _("Turn samples into one Gaussian, or a Gaussian into samples."), self._convert
         )
         self.addButton = button(
             _("Add"), _("Add a class, and type in its mean and covariance."), later(self._add)

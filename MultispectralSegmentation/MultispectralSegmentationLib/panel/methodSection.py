@@ -141,7 +141,7 @@ def _advanced(kind: type[Settings]) -> dict[str, str]:
         "norm": _("Norm:"),
         "map_side": _("Nodes along the map:"),
         "conscience": _("Conscience:"),
-        "features": _("Further inputs:"),
+        "features": _("Derived images to add:"),
         "neighbors": _("Neighbours:"),
         "texture": _("Texture maps:"),
         "selection": _("Select inputs by KLD:"),

@@ -124,7 +124,7 @@ class MultispectralSegmentationWidget(Panel):
             "uncertainty": _("Uncertainty map:"),
             "bias": _("Bias fields:"),
             "corrected": _("Corrected volumes:"),
-            "features": _("Further inputs:"),
+            "features": _("Derived images:"),
             "iterations": _("Each iteration:"),
         }
         self.extras = self.follow(SettingsForm(self.store, Extras, labels, self.jobs.attempt))

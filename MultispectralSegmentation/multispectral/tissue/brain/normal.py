@@ -25,6 +25,7 @@ FLUID, GREY, WHITE = range(3)
 _DOUBT = 0.02
 # At the start a voxel counts for a tissue by its chance to this power.
 _SURENESS = 4
+_RARE_WALL = 0.1
 # Anatomical labels keep narrow sulci in the cortex, the gyri's thin cores in the white matter, and the
 # cerebellum's in its cortex. In coarse voxels none of these is pure, so the tissue that fills most of a voxel
 # is not its label. These odds of fluid, grey and white matter were set on real heads to make up for that.
@@ -67,8 +68,11 @@ class NormalTissues:
         _, means, covariances = weighted_moments(points.T, (chances * normal) ** _SURENESS + 1e-12)
         shared = floored(covariances[[GREY, WHITE]].mean(axis=0), LEAST_VARIANCE)
         start = Tissues.start(np.ones(3) / 3, means, np.array([shared] * 3))
-        # Fluid blended with white matter looks like grey matter, and is far rarer.
-        return cls(start.taken(start.fractions[:, FLUID] * start.fractions[:, WHITE] == 0))
+        # Fluid meets white matter only at the ventricles. On one channel that blend is just like grey matter.
+        is_wall = start.fractions[:, FLUID] * start.fractions[:, WHITE] > 0
+        if len(points) == 1:
+            return cls(start.taken(~is_wall))
+        return cls(replace(start, weights=start.weights * np.where(is_wall, _RARE_WALL, 1)))
 
     @cached_property
     def members(self) -> np.ndarray:

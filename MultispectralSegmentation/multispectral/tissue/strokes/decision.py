@@ -66,7 +66,8 @@ def decide(
         favour_white_matter(voxels, posteriors, strokes, tree.prior_array())
     warnings = []
     lesions = [rows for leaf, rows in zip(tree.leaves, strokes, strict=True) if leaf.lesion]
-    if voxels.brain and 0 < len(lesions) < np.count_nonzero(~near) and not any(map(len, lesions)):
+    is_saved = 0 < len(lesions) < np.count_nonzero(~near) and not any(map(len, lesions))
+    if gathers := is_saved and voxels.brain is not None:
         warnings = gather_lesions(voxels, tree, posteriors)
     if near.any():
         outlines = [
@@ -77,7 +78,7 @@ def decide(
     for index, rows in enumerate(strokes):
         posteriors[:, rows] = np.eye(len(near))[:, [index]]
     fit = _fit(voxels, posteriors, near, _as_found(voxels, tree, strokes, posteriors), strokes)
-    return replace(fit, warnings=[*warnings, *fit.warnings])
+    return replace(fit, warnings=[*warnings, *fit.warnings], local_priors=gathers)
 
 
 def confine(

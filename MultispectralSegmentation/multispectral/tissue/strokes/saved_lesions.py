@@ -20,10 +20,12 @@ _SMOOTHING_MM = 2.0
 # A piece stays if it has this share of the most that any piece has of its main class, and is no mere speck.
 _LESSER_PIECE, _SPECK = 0.2, 0.02
 # More Gaussians would each learn one of the training patients.
-_GAUSSIANS = 2
+_GAUSSIANS = 1
+# The classes' proportions differ much from one lesion to the next.
+_PRIOR_POWER = 0.5
 # A result is in doubt if it holds less than this share of the classes' look-alikes, if less than this share
 # of it is such, or if its voxels' leading classes have less than this mean probability.
-_LEAST_GATHERED, _LEAST_ALIKE, _LEAST_SURENESS = 0.25, 0.5, 0.66
+_LEAST_GATHERED, _LEAST_ALIKE, _LEAST_SURENESS = 0.25, 0.4, 0.68
 
 
 def gather_lesions(voxels: ScanVoxels, tree: ClassTree, posteriors: np.ndarray) -> list[str]:
@@ -44,7 +46,9 @@ def gather_lesions(voxels: ScanVoxels, tree: ClassTree, posteriors: np.ndarray) 
     posteriors /= posteriors.sum(axis=0)
     if len(rows) == 0:
         return ["No lesion like those that the classes came from was found in this scan."]
-    mixtures = ClassMixtures(list(compress(tree.descriptions, lesion)), np.sqrt(priors[lesion]), _GAUSSIANS)
+    mixtures = ClassMixtures(
+        list(compress(tree.descriptions, lesion)), priors[lesion] ** _PRIOR_POWER, _GAUSSIANS
+    )
     parts = np.ascontiguousarray(mixtures.predict_proba(take_rows(voxels.values, rows)).T)
     parts = smoothed_probabilities(parts, region[bounding_box(region)], sigma)
     sureness = parts.max(axis=0) @ chance / chance.sum()
