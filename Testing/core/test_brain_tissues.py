@@ -160,7 +160,7 @@ def test_saved_lesions_are_found_whole_in_another_scan_and_missed_ones_flagged(t
     result = classify(images, classes=classes)
     found = np.isin(labels(result), WHOLE)
     assert dice(found, other.mask(*WHOLE).array) > 0.85
-    assert dice(labels(result) == Tissue.CYST, other.mask(Tissue.CYST).array) > 0.6
+    assert dice(labels(result) == Tissue.CYST, other.mask(Tissue.CYST).array) > 0.85
     healthy = classify(head(tumor=False).images, classes=classes)
     assert np.isin(labels(healthy), WHOLE).sum() < 0.02 * found.sum()
     assert any("lesion" in text for text in healthy.warnings)
