@@ -67,7 +67,8 @@ def decide(
     warnings = []
     lesions = [rows for leaf, rows in zip(tree.leaves, strokes, strict=True) if leaf.lesion]
     is_saved = 0 < len(lesions) < np.count_nonzero(~near) and not any(map(len, lesions))
-    if gathers := is_saved and voxels.brain is not None:
+    gathers = bool(is_saved and voxels.brain)
+    if gathers:
         warnings = gather_lesions(voxels, tree, posteriors)
     if near.any():
         outlines = [
