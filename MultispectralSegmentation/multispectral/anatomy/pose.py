@@ -31,6 +31,8 @@ _NOTABLE_DEGREES = 7
 _MOST_LOOKS = 5
 # Above its misfit, a head may face another way by these quarter turns. It does, if it then fits much better.
 _DOUBTFUL_MM, _BETTER = {2: 5.5, 1: 7.0, 3: 7.0}, 0.88
+# Less of a brain than this fits several ways, and its geometry is believed.
+_WHOLE_ML = 1200
 # The ellipsoid of this radius, in places, has a brain's volume.
 _BRAIN_RADIUS = 2.13
 
@@ -100,7 +102,7 @@ def find_pose(image: Volume) -> Pose | None:
     if not (pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM):
         return None
     for quarters, doubtful_mm in _DOUBTFUL_MM.items():
-        if pose.misfit_mm > doubtful_mm:
+        if pose.misfit_mm > doubtful_mm and pose.seen_ml > _WHOLE_ML * pose.size**3:
             array = np.rot90(coarse.array, quarters, (1, 2))
             other = _settled(image, Volume(array, coarse.grid.subgrid(0, 1, array.shape)))
             if other and other.misfit_mm < _BETTER * pose.misfit_mm:
