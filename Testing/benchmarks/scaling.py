@@ -72,7 +72,7 @@ def module_job(job, case):
         "classify": lambda: tissues.classify(volumes, training=strokes),
         "detect": lambda: tumour.detect(volumes, ms.DetectSettings(seeds=[case.seed])),
         "features": lambda: tissues.textureMaps(volumes),
-        "margin": lambda: tumour.makeTargets(volumes[0], gtv, ms.TargetSettings(bone=False)),
+        "margin": lambda: tumour.makeTargets(volumes[0], gtv, ms.TargetSettings(bone=False), anatomy=False),
         "compare": lambda: tissues.compare(lesion, strokes, volume=volumes[0]),
         "register": lambda: tumour.align(volumes[-1], volumes[0]),
     }[job]

@@ -77,15 +77,20 @@ def shown(panel):
     return segment_names(panel.store.node("Output"))
 
 
+def windows():
+    return {window for window in QtWidgets.QApplication.topLevelWidgets() if window.isVisible()}
+
+
 def test_two_clicks_give_the_cores_result(empty):
     assert not empty.applyButton.enabled and empty.reason.text == "Select at least one volume."
+    before = windows()
     user.click(empty.headButton)
     press(empty, empty.applyButton)
     expected = multispectral.cluster(PHANTOM.images, mask=PHANTOM.brain)
     assert np.array_equal(labels(empty), expected.segmentation.labels.array)
     assert empty.results.view.mrmlTableNode().GetNumberOfRows() == 6
     assert not empty.reason.visible
-    assert sum(window.isVisible() for window in QtWidgets.QApplication.topLevelWidgets()) == 1
+    assert windows() <= before
 
 
 def test_each_method_shows_only_its_own_settings_and_none_is_missing(panel):

@@ -88,7 +88,7 @@ def plain_shape(dice: Dice, frame: Frame) -> Scene:
     ground = "any 0" if dice.chance(0.9) else "air"
     scene = Scene.healthy(canvas, (ground,), np.ones((*canvas.shape, 1), np.float32))
     scene.spotless = dice.chance(0.35)
-    for number in range(1, dice.count(-2, 6)):
+    for number in range(1, dice.count(-4, 6)):
         if dice.chance(0.5):
             share = canvas.patches(
                 radius * dice.log_between(0.15, 2), dice.between(0, 1.5), dice.between(1, 6)
@@ -101,7 +101,7 @@ def plain_shape(dice: Dice, frame: Frame) -> Scene:
         scene.paint(f"any {number}", share, canvas.texture(radius * dice.log_between(0.05, 1)))
     if dice.chance(0.3):
         scene.paint("air", 1 - canvas.inside(_organ_around(canvas, radius, radius * dice.between(2, 6), 2)))
-    if dice.chance(0.35):
+    if dice.chance(0.55):
         mass = canvas.ellipsoid(radius, stretch=max(dice.between(0.7, 1.6), 1), boxy=dice.chance(0.3))
     else:
         mass = canvas.lump(radius, roughness=dice.between(0, 0.3), lobes=dice.count(0, 4), stretch=1.8)

@@ -72,7 +72,7 @@ KINDS = {
     "lung tumour": Kind(bodies.lung_tumour, False, {"ct": 8, "pet": 1, "pet ct": 1}, (5, 3)),
     "organ tumour": Kind(bodies.organ_tumour, False, _BODY | {"ct": 10}, (6, 4)),
     "soft tissue tumour": Kind(bodies.soft_tissue_tumour, False, _BODY, (8, 4)),
-    "plain shape": Kind(bodies.plain_shape, False, _PLAIN, (8, 6)),
+    "plain shape": Kind(bodies.plain_shape, False, _PLAIN, (18, 6)),
     "healthy head": Kind(
         brain_lesions.healthy_head,
         True,

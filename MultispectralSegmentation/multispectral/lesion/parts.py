@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..image.grid import Box
-from ..image.morphology import dilate, surface
+from ..image.morphology import dilate, erode, pieces_touching
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from .appearance import Appearance, voxel_mask
@@ -31,8 +31,9 @@ def label_parts(lesion: np.ndarray, box: Box, outlines: list[Outline], all_core:
         # A rim is thinner than a cell, so this is where the voxels' own values matter most.
         uptake = seen.odds[OUTPUTS.index("enhancing")]
         rim = core & _voxels(view, uptake, None, box)
-        # The two outlines differ by a voxel here and there, and no necrosis lies outside the rim.
-        labels[rim | (dilate(rim) & surface(core))] = ENHANCING
+        # The two outlines differ by a voxel here and there, and such specks outside the rim are no necrosis.
+        specks = core & dilate(rim) & ~pieces_touching(core & ~rim, erode(core))
+        labels[rim | specks] = ENHANCING
     return labels
 
 
