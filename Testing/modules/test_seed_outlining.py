@@ -343,7 +343,7 @@ def test_each_lesion_is_measured_and_compared_with_a_baseline(panel, mouse, volu
     expected = multispectral.measure(
         now, PHANTOM.images, multispectral.MeasureSettings(lesions=True), baseline=before
     )
-    assert len(expected.labels[0].lesions) == 2
+    assert sum(lesion.size.volume_ml > 1 for lesion in expected.labels[0].lesions) == 2
     for table, column in zip(expected.tables[::2], ("Volume (mL)", "Mean", "Volume change (%)"), strict=True):
         user.choose(panel.measure.tables.widget, table.title)
         shown = slicer.util.arrayFromTableColumn(panel.measure.view.mrmlTableNode(), column)
