@@ -38,7 +38,11 @@ if TYPE_CHECKING:
 
 
 class Result(Output):
-    """A run's nodes, and the core's `classification` with its `classes` and `warnings`."""
+    """A run's nodes, and the core's `classification` with its `classes` and `warnings`.
+
+    `segmentation` and `labelmap` are nodes. `tables`, `plots` and `volumes` are dictionaries of nodes, and
+    `iterations` is a list of them.
+    """
 
     def __init__(self, output: Output, classification: Classification, frame: Frame, extras: Extras) -> None:
         super().__init__(output.segmentation)

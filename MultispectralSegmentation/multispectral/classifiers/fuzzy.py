@@ -1,4 +1,9 @@
-"""Fuzzy c-means (Bezdek 1981), with the fourth paper's norms, even start and adaptive exponent."""
+"""Fuzzy c-means (Bezdek 1981), with the fourth paper's norms, even start and adaptive exponent.
+
+Unlike the paper, the fit runs on a weighted sample in place of a histogram, and stops when the centres
+settle, not the memberships, which are many more. The Mahalanobis norm gives every direction equal weight:
+where channels show the same contrast, some directions hold only noise, and the classes get worse.
+"""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple, Self

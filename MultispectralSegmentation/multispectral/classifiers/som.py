@@ -1,4 +1,9 @@
-"""The third paper's self-organizing map (Kohonen), with DeSieno's conscience."""
+"""The third paper's self-organizing map (Kohonen), with DeSieno's conscience.
+
+A voxel's winner is the node with the least squared distance - C (1 / nodes - p), p being that node's recent
+win rate. The paper gives no equations, so the rest is ours: nodes move after batches of voxels, and C = 2 *
+conscience * nodes * mean squared error, which suits any intensity scale and map size.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,10 @@
 A full name stands for one column: `t1c-t1`, `mean:flair:3`, `deviation:flair:5`, `variance:flair:5`,
 `fractal:t2`, `hurst:t2`, `location:r`.
 A name without a channel or axis means every one, and one without a size means `DEFAULT_SIZE_MM`.
+
+`mean`, `deviation` and `variance` are those of a cube with that side in millimetres, and `location` is the
+place along a patient axis, from the middle of the mask. All are computed from bias-corrected channels,
+scaled by median and interquartile range. Voxels outside the mask do not count.
 """
 
 import re

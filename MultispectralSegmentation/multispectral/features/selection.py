@@ -1,4 +1,7 @@
-"""The second paper's multiclass feature selection by Kullback-Leibler divergence (KLD)."""
+"""The second paper's multiclass feature selection by Kullback-Leibler divergence (KLD).
+
+Strokes that cover few of a texture's windows understate its variance, which inflates its score.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,10 @@
 
 One is the fractal dimension by triangular prisms (Clarke 1986), and the other the Hurst exponent of
 multifractional Brownian motion.
+
+Unlike the paper's, both have a value for each voxel, not for each block. Prisms are scaled by the channel's
+spread, and the wavelet is an undecimated B-spline, which is faster than a continuous one and reaches down
+to one voxel. Scales are in voxels, so maps of different resolutions are not comparable.
 """
 
 import math

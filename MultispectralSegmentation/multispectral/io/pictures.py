@@ -1,4 +1,8 @@
-"""PNG, JPEG and TIFF."""
+"""PNG, JPEG and TIFF.
+
+A TIFF gives its spacing. PNG and JPEG have 1 mm pixels, unless ITK wrote a spacing into a PNG. A mask that
+is painted over a picture, on black or on a clear layer, takes that picture's spacing.
+"""
 
 from pathlib import Path
 

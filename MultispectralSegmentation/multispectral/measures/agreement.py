@@ -1,4 +1,10 @@
-"""How well two segmentations agree: overlap, surface distances and volumes, for each label."""
+"""How well two segmentations agree: overlap, surface distances and volumes, for each label.
+
+With a voxels in both, b and c in only one, and d in neither, Dice is 2a / (2a + b + c), Jaccard is a / (a +
+b + c), Sokal-Sneath is a / (a + 2(b + c)) and Rogers-Tanimoto is (a + d) / (a + d + 2(b + c)), which grows
+with the field of view. A surface is the voxels that share a face with the outside. Distances run between
+their centres, and each voxel counts once, whatever its area.
+"""
 
 import math
 from collections.abc import Callable

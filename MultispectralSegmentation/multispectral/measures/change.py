@@ -1,4 +1,8 @@
-"""How lesions changed since a baseline."""
+"""How lesions changed since a baseline.
+
+Lesions pair where they overlap, or else where their centroids are close. Each is "paired", "merged",
+"split", "new" or "gone". One that lies beyond the present scan is "not imaged", and does not count as gone.
+"""
 
 import math
 from collections.abc import Iterator

@@ -22,6 +22,9 @@ class Intensities(NamedTuple):
     """`unit` is "SUVbw", or empty for values as they are stored. The last three are NaN except on PET.
 
     `covered` is the share of the mask in which the image has data.
+
+    `peak` is the highest mean of a 1 mL sphere centred in the mask. `metabolic_volume_ml` is what reaches a
+    share of its own lesion's maximum, and `total_glycolysis` is that volume times its mean.
     """
 
     image: str

@@ -52,6 +52,10 @@ class Phantom:
 
     `truth` gives each voxel the `Tissue` that fills most of it. `brain` is everything inside the skull.
     `seed` is a RAS point in the lesion. `fields` are the bias fields that multiply `images`.
+
+    Its labels are 1 CSF, 2 grey matter, 3 white matter, 4 oedema, 5 enhancing tumour, 6 necrosis, 7 cyst, 8
+    skull, 9 scalp, 10 penumbra and 11 infarct core. `ct` is the same head in Hounsfield units, and `falx`
+    the sheet between the hemispheres.
     """
 
     images: list[Volume]

@@ -1,4 +1,11 @@
-"""A margin in millimetres, measured around barriers."""
+"""A margin in millimetres, measured around barriers.
+
+A voxel belongs to it if a path of at most that length joins its centre to a voxel centre of the mask,
+without touching a barrier. Where the mask is in sight this is the Euclidean distance, as in Slicer's Margin
+effect. An allowance counts from the barrier's surface: with 5 mm, the margin ends 5 mm into a ventricle, or
+4 mm beyond a 1 mm falx. Margins by direction follow the patient's axes, and are elliptical between them. On
+an oblique grid, a direction without a margin may gain up to a voxel.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The second paper's loop: feature choice, posteriors, bias field and class statistics in turn."""
+"""The second paper's loop: feature choice, posteriors, bias field and class statistics in turn.
+
+The paper computes texture anew after each correction. A smooth gain hardly changes it, so here it is
+computed once, after a first field. Likelihoods can be compared only between iterations with the same
+features.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

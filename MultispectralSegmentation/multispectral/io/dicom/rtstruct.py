@@ -1,4 +1,8 @@
-"""An RT Structure Set that refers to the original series, its frame of reference and its slices."""
+"""An RT Structure Set that refers to the original series, its frame of reference and its slices.
+
+It is UNAPPROVED. Contours follow voxel edges in each slice's own plane, so they enclose exactly the mask's
+area. Holes are written as keyholes, because readers disagree about nested contours.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

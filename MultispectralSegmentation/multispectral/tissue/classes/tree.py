@@ -105,12 +105,14 @@ class ClassTree:
         return replace(self, classes=(*self.classes, leaf))
 
     def removed(self, label: int) -> ClassTree:
+        """Without this class, or without this group and its members."""
         return self._spliced(label, ())
 
     def renamed(self, label: int, name: str) -> ClassTree:
         return self._spliced(label, [replace(self[label], name=name.strip())])
 
     def recolored(self, label: int, color: Color) -> ClassTree:
+        """`color` is RGB from 0 to 1."""
         return self._spliced(label, [replace(self[label], color=color)])
 
     def with_prior(self, label: int, prior: float | None) -> ClassTree:
@@ -132,9 +134,11 @@ class ClassTree:
         return self.with_fields(label, description=Gaussian.of(mean, covariance))
 
     def as_gaussian(self, label: int) -> ClassTree:
+        """With a class described by the mean and covariance of its samples."""
         return self.with_leaves(lambda leaf: replace(leaf, description=leaf.description.as_gaussian()), label)
 
     def as_samples(self, label: int) -> ClassTree:
+        """With samples drawn from a class's Gaussian. They have exactly its mean and covariance."""
         return self.with_leaves(lambda leaf: replace(leaf, description=leaf.description.as_samples()), label)
 
     def grouped(self, labels: Sequence[int], name: str) -> ClassTree:
@@ -149,6 +153,7 @@ class ClassTree:
         return tree._spliced(labels[0], [Group(self.last_label + 1, name, members[0].color, members)])
 
     def ungrouped(self, label: int) -> ClassTree:
+        """With a group's members in its place."""
         group = self[label]
         if not isinstance(group, Group):
             raise InputError(f"{group.name} is not a group.")

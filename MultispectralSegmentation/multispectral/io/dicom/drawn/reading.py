@@ -1,4 +1,8 @@
-"""A structure file as a segmentation: on its own series, or the job's image, or else a grid of its own."""
+"""A structure file as a segmentation: on its own series, or the job's image, or else a grid of its own.
+
+Its own series is sought in the file's folder, and in those within, above and next to it. A voxel is inside
+if its centre is. A contour within another is a hole; points and open lines are passed over.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
