@@ -19,10 +19,12 @@ def linear(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> t
     return functional.linear(values, weights.T, bias)
 
 
-def convolve(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-    axes = values.ndim - 2
-    kernel = weights.reshape(len(weights), *[3] * axes, -1).movedim(-1, 1)
-    convolution = functional.conv3d if axes == 3 else functional.conv2d
+def kernel(weights: torch.Tensor, axes: int) -> torch.Tensor:
+    return weights.reshape(len(weights), *[3] * axes, -1).movedim(-1, 1)
+
+
+def convolve(values: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    convolution = functional.conv3d if values.ndim == 5 else functional.conv2d
     return convolution(values.movedim(-1, 1), kernel, bias, padding=1).movedim(1, -1)
 
 

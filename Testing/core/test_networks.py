@@ -15,16 +15,27 @@ def test_convolution_agrees_with_scipy(space, channels, outputs):
     check_convolution(space, channels, outputs)
 
 
-@pytest.mark.parametrize("space", [(11, 30, 31), (90, 70)])
-def test_convolution_has_no_seams_between_its_chunks(space):
+@pytest.mark.parametrize("space", [(11, 30, 31), (90, 70), (52, 51, 53)])
+def test_convolution_has_no_seams_between_its_tiles(space):
     check_convolution(space, 2, 2)
+
+
+def test_convolution_keeps_four_digits_in_single_precision():
+    random = np.random.default_rng(0)
+    values, weights = random.random((1, 12, 12, 12, 32)), random.normal(size=(8, 27 * 32))
+    exact, single = (
+        layers.convolve(values.astype(kind), layers.kernel(weights.astype(kind), 3), np.zeros(8, kind))
+        for kind in ("f8", "f4")
+    )
+    assert single.dtype == "f4"
+    assert np.abs(single - exact).max() < 1e-4 * np.abs(exact).max()
 
 
 def check_convolution(space, channels, outputs):
     random = np.random.default_rng(0)
     values = random.normal(size=(2, *space, channels))
     kernels, bias = random.normal(size=(outputs, *[3] * len(space), channels)), random.normal(size=outputs)
-    result = layers.convolve(values, kernels.reshape(outputs, -1), bias)
+    result = layers.convolve(values, layers.kernel(kernels.reshape(outputs, -1), len(space)), bias)
     for item, output in np.ndindex(2, outputs):
         expected = sum(
             ndimage.correlate(values[item, ..., channel], kernels[output, ..., channel], mode="constant")

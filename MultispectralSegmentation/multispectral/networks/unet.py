@@ -25,6 +25,7 @@ class UNet:
 
     def __init__(self, weights: Mapping[str, Any], layers: Any = numpy_layers) -> None:
         self._weights, self._layers = weights, layers
+        self._kernels: dict[str, Any] = {}
 
     def __call__(self, maps: Any, facts: Any = None) -> Any:
         """Log-odds `(batch, *space, outputs)` from maps `(batch, *space, inputs)` and facts `(batch, n)`.
@@ -67,8 +68,10 @@ class UNet:
 
     def _convolutions(self, stage: str, values: Any) -> Any:
         for number in range(self._count(stage + ".{}")):
-            weights, bias = self._weights[f"{stage}.{number}"], self._weights[f"{stage}.{number} bias"]
-            values = values + self._layers.convolve(self._layers.activate(values), weights, bias)
+            if (name := f"{stage}.{number}") not in self._kernels:
+                self._kernels[name] = self._layers.kernel(self._weights[name], values.ndim - 2)
+            active, bias = self._layers.activate(values), self._weights[f"{name} bias"]
+            values = values + self._layers.convolve(active, self._kernels[name], bias)
         return values
 
     def _fold(self, values: Any) -> Any:
