@@ -77,7 +77,7 @@ def _loss(
     presence_loss = functional.binary_cross_entropy_with_logits(at_click, present, reduction="none")
     # Asking the same of every cell teaches what normal tissue is many times faster.
     anywhere = functional.binary_cross_entropy_with_logits(presence[:, 0], truth[:, 0], reduction="none")
-    loss = outline_loss * present + 0.45 * presence_loss * first_click + anywhere.mean(1)
+    loss = outline_loss * present + 0.6 * presence_loss * first_click + anywhere.mean(1)
     return loss.mean(), overlap
 
 

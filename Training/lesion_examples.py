@@ -113,11 +113,10 @@ def _example(kind: str, case: Case, core: bool, first_look: bool, dice: Dice) ->
         whole, nothing = truth[0] > 0.5, np.zeros(shape, bool)
         steps = shape[-1] // 40
         if (
-            first_look
-            and dice.chance(0.07)
+            dice.chance(0.09 if first_look else 0.02)
             and (far := (case.normal > 0.9) & seen & ~dilate(whole, 9 * steps)).any()
         ):
-            marks, present = CellMarks(_click(_suspicious(case, far, dice), True, dice), nothing), False
+            marks, present = CellMarks(_click(_suspicious(case, far, dice), first_look, dice), nothing), False
         elif (
             dice.chance(0.045)
             and (beside := dilate(whole, dice.count(1, 3) * steps) & ~wanted & (case.normal > 0.5)).any()

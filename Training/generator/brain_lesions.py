@@ -211,7 +211,8 @@ def plaque(dice: Dice, frame: Frame, place: Place) -> Scene:
 
 def healthy_head(dice: Dice, frame: Frame, place: Place) -> Scene:
     size = dice.log_between(8, 50)
-    return place(dice.pick({"brain": 2, "head": 1}), frame(size, size)).scene(0)
+    site = dice.pick({"brain": 8, "head": 4, "hindbrain": 3, "ventricle": 1.5})
+    return place(site, frame(size, size)).scene(0)
 
 
 def _room(placed: PlacedHead) -> np.ndarray:

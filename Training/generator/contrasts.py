@@ -14,6 +14,7 @@ tissue        t1        uptake    t2        flair     dwi       adc       ct    
 air           0:0       0:0       0:0       0:0       0:0       0:0       -1000:-1000 0:0      0:0
 white         1:1       0:.03     1:1       1:1       1:1       1:1       24:32       1:1      0:0
 cortex        .62:.92   0:.12     1.1:1.6   1:1.33    1.05:1.4  1.05:1.3  34:44       2:4      0:0
+limbic        .6:.85    0:.12     1.4:2     1.2:1.6   1.2:1.6   1.1:1.4   34:44       2:4      0:0
 nuclei        .72:.95   0:.08     .8:1.45   .8:1.3    .75:1.25  .75:1.15  33:42       2:4      0:0
 fluid         .15:.5    0:0       2.1:3.8   .1:.6     .1:.5     3:4.2     2:12        .1:.4    0:.1
 bone          .05:.3    0:.05     .05:.35   .05:.35   0:.1      0:.5      700:1500    .1:.3    0:0
@@ -54,6 +55,14 @@ _RANGES = {
     }
     for row in _ROWS
 }
+# The log of the gain in the lower head. On real FLAIR the cerebellum is often as bright as faint oedema.
+_SHADING = {
+    "flair": (-0.1, 0.36),
+    "t2": (-0.15, 0.25),
+    "dwi": (-0.15, 0.3),
+    "t1": (-0.25, 0.25),
+    "t1c": (-0.25, 0.25),
+}
 _FATTY = ("fat", "skin", "marrow", "cancellous")
 
 
@@ -91,6 +100,8 @@ class Contrasts:
                 paint += layer.sheer * anatomy.clip(-0.5, 0.5)
             paint *= layer.share
             image += paint
+        if scene.shading is not None and sequence in _SHADING:
+            image *= np.exp(dice.between(*_SHADING[sequence]) * (scene.shading - 0.15))
         around = np.sum([share * (levels[tissue] - air) for tissue, share in scene.surroundings.items()], 0)
         return image, around + air
 

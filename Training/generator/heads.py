@@ -77,6 +77,8 @@ class Head:
             "white": np.isin(labels, (2, 41)),
             "dura": dura,
             "head": (tissue >= 0) & (depth > -12),
+            "hindbrain": np.isin(labels, (7, 8, 46, 47, 16)),
+            "ventricle": tissue == _INDEX["ventricle"],
         }
         rng = np.random.default_rng(0)
         sites = {name: rng.choice(np.argwhere(mask), _SITES) for name, mask in places.items() if mask.any()}

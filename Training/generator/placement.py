@@ -120,6 +120,20 @@ class PlacedHead:
     def _add_detail(self, scene: Scene) -> None:
         """What the label maps lack."""
         canvas, dice = self._canvas, self._canvas.dice
+        below = self.parts["below tentorium"]
+        if dice.chance(0.8):
+            scene.shading = canvas.inside(-below - dice.between(0, 14), dice.log_between(4, 40))
+        if dice.chance(0.7):
+            # Hippocampus, insula, cingulum and the temporal base are brighter than other cortex on FLAIR.
+            deep = np.maximum(self.depth - dice.between(12, 25), below + dice.between(0, 22))
+            grey = scene.fractions[..., TISSUES.index("cortex")] + self._filled
+            scene.paint(
+                "limbic", grey * canvas.inside(5 * canvas.noise(15) - deep, 12) * dice.between(0.4, 1)
+            )
+        if dice.chance(0.6):
+            # The cerebellum's folia are too fine for most scans, and it looks like one smooth mass.
+            folia = canvas.inside(-self.parts["cerebellum"]) * (1 - self.ventricle)
+            scene.paint("cortex", folia * dice.between(0.2, 0.8))
         streaks = canvas.patches(dice.log_between(2, 7), dice.between(-0.5, 0.8), dice.between(1, 3))
         scene.paint(
             "fat", self.soft * np.maximum(streaks, np.clip(self.depth / 3 + 5, 0, 1) * dice.between(0, 0.8))

@@ -29,6 +29,7 @@ class Scene:
 
     `normal` is where a user might click and mean nothing. `brain` is what skull stripping would keep.
     `surroundings` has each tissue's share at `AROUND` points of a wide view, of which the canvas is a part.
+    `shading` is 0 to 1, in the part of a head that MR shows with another gain than the rest.
     A `spotless` scene is a drawing: it has no texture, and gets at most a little noise.
     """
 
@@ -41,6 +42,7 @@ class Scene:
     normal: np.ndarray
     brain: np.ndarray | None = None
     surroundings: dict[str, np.ndarray] = field(default_factory=dict)
+    shading: np.ndarray | None = None
     spotless: bool = False
     layers: list[Layer] = field(default_factory=list)
 
