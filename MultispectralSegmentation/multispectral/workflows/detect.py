@@ -143,6 +143,8 @@ class _Outliner:
         progress(0.95, "Measuring")
         inside, grid = trace.lesion[trace.box], images.grid.crop(trace.box)
         voxels = np.count_nonzero(inside)
+        if any(not seed.painted for seed in trace.lone) or not (trace.outlines or published):
+            mask = replace(mask, identity=replace(mask.identity, lone_seeds=True))
         detection = Detection(
             mask=mask,
             segmentation=self._segmentation(mask, trace, settings),
