@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import anatomy
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.progress import Progress, silent
 from ..base.threads import one_blas_thread
@@ -45,6 +46,7 @@ class DoubtfulAlignment(InputError):
         return f"{self.reason} To get the best fit all the same, and check it by eye, use --keep-doubtful."
 
 
+@cancellable
 @one_blas_thread()
 def register(
     moving: Volume,

@@ -19,7 +19,7 @@ def as_voxels(X: ArrayLike, features: int | None = None) -> np.ndarray:
         raise InputError(f"X must be numbers of shape (voxels, features), not {voxels.dtype} {voxels.shape}.")
     if features is not None and voxels.shape[1] != features:
         raise InputError(f"X has {voxels.shape[1]} features, but the classifier was fitted on {features}.")
-    if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
+    if voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all():
         raise InputError("X holds NaN or infinity. Leave those voxels out.")
     return voxels
 

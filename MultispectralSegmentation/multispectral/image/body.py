@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .identity import DifferentPatients
-from .masks import find_air, find_padding
+from ..base.errors import InputError
+from .masks import find_air, find_padding, outside_in_each_slice
 from .placement import trimmed
 from .resampling import resample_image
 from .volume import Volume
@@ -17,14 +17,14 @@ PIXELS, SPREAD_SLICES = 128, 9
 _POINTS, _OWN_SLICES = 2000, 16
 
 
-class Misplaced(DifferentPatients):
-    """A structure where none can be. `same_patient` overrules this too."""
+class Misplaced(InputError):
+    """A structure where none can be. `anywhere` overrules this."""
 
     @classmethod
     def found(cls, finding: str) -> Misplaced:
         return cls(
             f"{finding} Is it of another scan, or does it need a transform? If it is right, say so with "
-            '--same-patient, or "Same patient" in Slicer.'
+            '--anywhere, or "Export it where it lies" in Slicer.'
         )
 
 
@@ -48,8 +48,6 @@ def check_on_patient(tumour: Volume, image: Volume) -> None:
 
 def air_in_slices(planes: np.ndarray, role: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The air around the patient, and that together with any within that can be told from tissue."""
-    from scipy import ndimage
-
     if role == "ct":
         dark = planes < _AIR_HU
     else:
@@ -57,5 +55,5 @@ def air_in_slices(planes: np.ndarray, role: str | None) -> tuple[np.ndarray, np.
         # Healthy lung is as dark on PET as air is.
         if role != "pet" and (air := find_air([planes], uncovered)) is not None:
             dark = dark | air
-    around = np.array([~ndimage.binary_fill_holes(~plane) for plane in dark])
+    around = outside_in_each_slice(dark)
     return around, around | (planes < _PURE_AIR_HU) if role == "ct" else around

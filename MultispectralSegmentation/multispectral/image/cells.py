@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +10,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.threads import map_threads
+from ..base.checkpoints import checkpoint
 from .grid import Box, Grid
 from .masks import unmeasured
+from .slabs import map_slabs
 
-_SLAB_VOXELS = 2**20
 # Each cell overlaps a few voxels, so products with this many rows at a time skip nearly all of the zeros.
-_BAND_ROWS = 32
-# A quick mean is of at least this many voxels along an axis before any are skipped.
-_VOXELS_PER_CELL = 2.4
+_BAND_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,26 +54,22 @@ class Cells:
         array, mask = array[self.box], None if mask is None else mask[self.box]
         if array.size == 0:
             return np.zeros(self.grid.shape, np.float32)
-        planes, rows, columns = (
-            weights[:, cut] for weights, cut in zip(self._weights, self.box, strict=True)
-        )
-        depth, slabs = max(_SLAB_VOXELS // array[0].size, 1), []
-        for cut in (slice(start, start + depth) for start in range(0, len(array), depth)):
-            slab = np.zeros(array[cut].shape, np.float32)
-            np.copyto(slab, array[cut], casting="unsafe", where=True if mask is None else mask[cut])
-            slabs.append(_along(_along(slab, rows, 1), columns, 2))
-        return _along(np.concatenate(slabs), planes, 0)
+        weights = [rows[:, cut] for rows, cut in zip(self._weights, self.box, strict=True)]
+        return _shrunk(array, weights, mask)
 
     def means(self, channels: Sequence[np.ndarray], mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means `(channels, k, j, i)` over `mask`, 0 without any of it, and its share of each cell."""
-        counts, *sums = map_threads(lambda array: self.sums(array, mask), [mask, *channels])
+        counts, *sums = (self.sums(array, mask) for array in (mask, *channels))
         steps = self.grid.index_map_to(self.voxels).diagonal()[:3]
         return np.array(sums) / np.maximum(counts, 1e-12), counts / np.float32(np.maximum(steps, 1).prod())
 
-    def quick_means(self, read: Callable[[Box], np.ndarray]) -> np.ndarray:
-        """Of an image that is `read` by boxes, skipping voxels under wide cells. NaN where it has no data."""
+    def quick_means(self, read: Callable[[Box], np.ndarray], voxels_per_cell: float = 2.4) -> np.ndarray:
+        """Of an image that is `read` by boxes. NaN where it has no data.
+
+        Voxels are skipped, as long as `voxels_per_cell` are left along each axis.
+        """
         steps = np.abs(self.grid.index_map_to(self.voxels).diagonal()[:3]).round(4)
-        strides = np.maximum(steps / _VOXELS_PER_CELL, 1).astype(int).tolist()
+        strides = np.maximum(steps / voxels_per_cell, 1).astype(int).tolist()
         box = tuple(slice(cut.start, cut.stop, by) for cut, by in zip(self.box, strides, strict=True))
         voxels, weights = read(box), axis_weights(self.voxels.crop(box), self.grid)
         if voxels.dtype.kind == "f" and (gaps := unmeasured(voxels)).any():
@@ -112,10 +107,23 @@ def axis_weights(source: Grid, target: Grid) -> list[np.ndarray]:
 
 def rescale(array: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
     """Apply one matrix along each axis, such as `axis_weights`, in single precision."""
+    if math.prod(map(len, weights)) < array.size:
+        return _shrunk(array, weights)
     array = array.astype(np.float32, copy=False)
     for axis in (2, 1, 0):
-        array = _along(array, weights[axis], axis)
+        array = along(array, weights[axis], axis)
     return array
+
+
+def _shrunk(array: np.ndarray, weights: Sequence[np.ndarray], mask: np.ndarray | None = None) -> np.ndarray:
+    """Products along the last axis are the slowest, so they wait until the array is smaller."""
+
+    def within_planes(cut: slice) -> np.ndarray:
+        slab = array[cut] if mask is None else np.where(mask[cut], array[cut], False)
+        slab = np.ascontiguousarray(slab, np.float32)
+        return along(along(slab, weights[1], 1), weights[2], 2)
+
+    return along(np.concatenate(map_slabs(within_planes, array.shape)), weights[0], 0)
 
 
 def _overlaps(source: Grid, target: Grid) -> list[np.ndarray]:
@@ -134,14 +142,15 @@ def _used(weights: np.ndarray) -> slice:
     return slice(int(columns[0]), int(columns[-1]) + 1) if len(columns) else slice(0, 0)
 
 
-def _along(array: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
+def along(array: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
     """The product of a banded matrix with one axis of an array."""
     result = np.empty((*array.shape[:axis], len(weights), *array.shape[axis + 1 :]), np.float32)
     for band in (slice(start, start + _BAND_ROWS) for start in range(0, len(weights), _BAND_ROWS)):
+        checkpoint()
         used = _used(weights[band])
         if axis == 2:
             np.matmul(array[..., used], weights[band, used].T.copy(), out=result[..., band])
         else:
             source, target = array.swapaxes(axis, 1), result.swapaxes(axis, 1)
-            np.matmul(weights[band, used], source[:, used], out=target[:, band])
+            np.matmul(weights[band, used].copy(), source[:, used], out=target[:, band])
     return result

@@ -1,10 +1,14 @@
 """Which voxels hold no tissue: padding, and the air around the patient. Arrays are in canonical order."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from .grid import bounding_box
+from .morphology import faces, pieces_touching
+from .slabs import from_slabs
 
 # Air is darker than this share of the way from the darkest voxels to typical tissue.
 _AIR_LEVEL = 0.12
@@ -25,10 +29,10 @@ def padding_value(channel: np.ndarray) -> float | None:
     It fills most of a face of the image, and is zero or the lowest value. A positive one could be a tissue
     drawn without noise, so it has to fill most of the whole border, around an image that does have noise.
     """
-    faces = _faces(channel)
-    for face in faces:
+    sides = _faces(channel)
+    for face in sides:
         value = np.partition(face, face.size // 2)[face.size // 2]
-        filled = np.concatenate(faces) if value > 0 else face
+        filled = np.concatenate(sides) if value > 0 else face
         if 2 * np.count_nonzero(filled == value) <= filled.size:
             continue
         if value == 0 or (value == np.nanmin(channel) and (value < 0 or not _is_drawing(channel, value))):
@@ -39,25 +43,25 @@ def padding_value(channel: np.ndarray) -> float | None:
 def find_padding(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the voxels that no channel covers, and of those that at least one does not.
 
-    A channel covers a voxel unless it is NaN, absurdly large or padding there.
+    A channel covers a voxel unless it is NaN, absurdly large or padding there. The two may be one array.
     """
     blanks = [_blank(channel) for channel in channels]
     # A constant channel is all padding by its looks, but says nothing about where the patient is.
     blanks = [blank for blank in blanks if not blank.all()] or [np.zeros(channels[0].shape, bool)]
-    empty = blanks[0].copy()
-    for blank in blanks[1:]:
-        empty &= blank
-    uncovered = empty.copy()
-    if not empty.all():
-        box = bounding_box(~empty)
+    empty = uncovered = reduce(np.logical_and, blanks)
+    if len(blanks) > 1 and not empty.all():
+        box, uncovered = bounding_box(~empty), empty.copy()
         for blank in blanks:
             # A zero that tissue encloses is a measurement, such as a delay of 0 s.
-            if (blank[box] != empty[box]).any():
+            if np.count_nonzero(blank) > np.count_nonzero(empty):
                 uncovered[box] |= _in_line_with_border(blank[box])
-    for channel in channels:
-        if channel.dtype.kind == "f":
-            uncovered |= unmeasured(channel)
-    return empty, uncovered
+    if not (floats := [channel for channel in channels if channel.dtype.kind == "f"]):
+        return empty, uncovered
+
+    def with_gaps(planes: slice) -> np.ndarray:
+        return reduce(np.logical_or, (unmeasured(channel[planes]) for channel in floats), uncovered[planes])
+
+    return empty, from_slabs(with_gaps, empty.shape)
 
 
 def with_dark_padding(image: np.ndarray) -> np.ndarray:
@@ -100,7 +104,17 @@ def find_air(channels: Sequence[np.ndarray], uncovered: np.ndarray) -> np.ndarra
     for channel, (_, width) in zip(channels, ranges, strict=True):
         if width and not _has_no_signal(channel[sparse][dark & covered], np.nanmin(channel[sparse]), width):
             return None
-    return _outside_in_each_slice(_majority(dark_in((slice(None),) * 3) | uncovered))
+
+    def air_in(planes: slice) -> np.ndarray:
+        wide = slice(max(planes.start - 1, 0), planes.stop + 1)
+        return _majority(dark_in((wide,)) | uncovered[wide])[
+            planes.start - wide.start : planes.stop - wide.start
+        ]
+
+    shape = uncovered.shape
+    if 1 in shape:
+        return pieces_touching(air_in(slice(0, shape[0])), faces(shape))
+    return from_slabs(lambda planes: outside_in_each_slice(air_in(planes)), shape)
 
 
 def _has_no_signal(dark: np.ndarray, lowest: float, width: float) -> bool:
@@ -132,10 +146,15 @@ def _faces(array: np.ndarray) -> list[np.ndarray]:
 
 def _blank(channel: np.ndarray) -> np.ndarray:
     value = padding_value(channel)
-    blank = np.zeros(channel.shape, bool) if value is None else channel == channel.dtype.type(value)
-    if channel.dtype.kind == "f":
-        blank |= unmeasured(channel)
-    return blank
+    if value is None and channel.dtype.kind != "f":
+        return np.zeros(channel.shape, bool)
+
+    def blank_in(planes: slice) -> np.ndarray:
+        slab = channel[planes]
+        padding = value is not None and slab == channel.dtype.type(value)
+        return unmeasured(slab) | padding if channel.dtype.kind == "f" else np.asarray(padding)
+
+    return from_slabs(blank_in, channel.shape)
 
 
 def unmeasured(channel: np.ndarray) -> np.ndarray:
@@ -145,13 +164,24 @@ def unmeasured(channel: np.ndarray) -> np.ndarray:
 
 def _in_line_with_border(blank: np.ndarray) -> np.ndarray:
     """The blank voxels from which an unbroken run of blanks along some axis reaches the border."""
-    reached = np.zeros(blank.shape, bool)
-    for axis in np.flatnonzero(np.array(blank.shape) > 1):
+    columns = np.arange(blank.shape[2], dtype=np.min_scalar_type(blank.shape[2]))
+
+    def along_rows(planes: slice) -> np.ndarray:
+        slab = blank[planes]
+        before, after = (side.argmin(axis=2, keepdims=True) for side in (slab, slab[..., ::-1]))
+        before[slab[..., :1] & (before == 0)] = len(columns)  # a row of nothing but blanks
+        return (columns < before.astype(columns.dtype)) | (columns[::-1] < after.astype(columns.dtype))
+
+    reached = from_slabs(along_rows, blank.shape) if len(columns) > 1 else np.zeros(blank.shape, bool)
+    for axis in np.flatnonzero(np.array(blank.shape[:2]) > 1):
         planes, marks = np.moveaxis(blank, axis, 0), np.moveaxis(reached, axis, 0)
         for order in (range(len(planes)), reversed(range(len(planes)))):
+            checkpoint()
             running = np.ones(planes.shape[1:], bool)
             for index in order:
                 running &= planes[index]
+                if not running.any():
+                    break
                 marks[index] |= running
     return reached
 
@@ -179,13 +209,6 @@ def _majority(mask: np.ndarray) -> np.ndarray:
     return votes[:, :, :-2] + votes[:, :, 1:-1] + votes[:, :, 2:] > 13
 
 
-def _outside_in_each_slice(dark: np.ndarray) -> np.ndarray:
+def outside_in_each_slice(dark: np.ndarray) -> np.ndarray:
     """Slice by slice, because in 3D bone, sinuses and lungs join the outside air through the neck."""
-    from scipy import ndimage
-
-    outside = np.empty(dark.shape, bool)
-    axis = int(np.argmin(dark.shape)) if 1 in dark.shape else 0
-    for plane, result in zip(np.moveaxis(dark, axis, 0), np.moveaxis(outside, axis, 0), strict=True):
-        parts, _ = ndimage.label(np.pad(plane, 1, constant_values=True))
-        result[...] = parts[1:-1, 1:-1] == parts[0, 0]
-    return outside
+    return pieces_touching(dark, np.broadcast_to(faces((1, *dark.shape[1:])), dark.shape), in_each_plane=True)

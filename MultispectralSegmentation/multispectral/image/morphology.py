@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .runs import Runs
+
 
 def dilate(mask: np.ndarray, steps: int = 1, within: np.ndarray | None = None) -> np.ndarray:
     """Several times faster than scipy's, which is built for any neighbourhood."""
@@ -33,21 +35,19 @@ def fill_holes(mask: np.ndarray) -> np.ndarray:
     return ~pieces_touching(~mask, faces(mask.shape))
 
 
-def pieces_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
+def pieces_touching(mask: np.ndarray, marks: np.ndarray, in_each_plane: bool = False) -> np.ndarray:
     """The connected pieces of `mask` that hold a marked cell."""
-    from scipy import ndimage
-
-    labels, count = ndimage.label(mask)
-    kept = np.zeros(count + 1, bool)
-    kept[labels[marks & mask]] = True
-    return kept.take(labels)
+    runs = Runs(mask)
+    pieces = runs.pieces((1,) if in_each_plane else (0, 1))
+    kept = np.zeros(len(pieces), bool)
+    kept[pieces[runs.touching(Runs(marks))]] = True
+    return runs.mask_of(kept[pieces])
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
-    from scipy import ndimage
-
-    labels, count = ndimage.label(mask)
-    return labels == np.bincount(labels[mask]).argmax() if count else mask
+    runs = Runs(mask)
+    pieces = runs.pieces()
+    return runs.mask_of(pieces == np.bincount(pieces, runs.lengths, 1).argmax())
 
 
 def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:

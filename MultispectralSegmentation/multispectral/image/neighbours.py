@@ -1,37 +1,44 @@
 """The voxels of a mask as a list, with their face neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-
-def padded_strides(shape: Sequence[int]) -> np.ndarray:
-    """With a rim of one voxel around it, a flattened array has its face neighbours at these offsets."""
-    return np.array([(shape[1] + 2) * (shape[2] + 2), shape[2] + 2, 1])
+from .runs import Runs, padded_strides
+from .slabs import scattered
 
 
 class Lattice:
-    """Voxels are numbered in array order. Values on them have the voxels along their last axis."""
+    """Voxels are numbered in array order. Values on them have the voxels along their last axis.
 
-    def __init__(self, mask: np.ndarray, spacing: np.ndarray) -> None:
+    One that is only `sampled` has no tables for all voxels, which take long to fill but are quicker to read.
+    """
+
+    def __init__(self, mask: np.ndarray, spacing: np.ndarray, sampled: bool = False) -> None:
         self.mask, self.spacing = mask, spacing
         self.axes = [axis for axis in range(3) if mask.shape[axis] > 1]
-        padded = np.pad(mask, 1)
-        self._places = np.flatnonzero(padded)
-        self.size = len(self._places)
-        self._numbers = np.full(padded.size, -1, np.int32)
-        self._numbers[self._places] = np.arange(self.size, dtype=np.int32)
-        self._strides = padded_strides(mask.shape)
+        self.size, self._strides = np.count_nonzero(mask), padded_strides(mask.shape)
+        self._places_of: Callable[[np.ndarray], np.ndarray]
+        self._voxels_at: Callable[[np.ndarray], np.ndarray]
+        if sampled:
+            runs = Runs(mask)
+            self._places_of, self._voxels_at = runs.places, runs.rows_at
+        else:
+            padded = np.pad(mask, 1)
+            places, numbers = np.flatnonzero(padded), np.full(padded.size, -1, np.int32)
+            numbers[places] = np.arange(self.size, dtype=np.int32)
+            self._places_of, self._voxels_at = places.take, numbers.take
 
     def beside(self, axis: int, step: int, voxels: np.ndarray | None = None) -> np.ndarray:
         """The voxel `step` from each of `voxels`, or from all. Where the mask has none, the voxel itself."""
-        places = self._places if voxels is None else self._places.take(voxels)
+        voxels = np.arange(self.size) if voxels is None else voxels
+        places = self._places_of(voxels)
         if abs(step) > 1:  # stop in the rim, or the step would run on into the next row
             side = self.mask.shape[axis] + 2
             along = places // self._strides[axis] % side
             step = np.clip(step, -along, side - 1 - along)
-        found = self._numbers.take(places + step * self._strides[axis])
-        return np.where(found < 0, np.arange(self.size) if voxels is None else voxels, found)
+        found = self._voxels_at(places + step * self._strides[axis])
+        return np.where(found < 0, voxels, found)
 
     def neighbours(
         self, voxels: np.ndarray | None = None, mm: float = 0, axes: Sequence[int] | None = None
@@ -71,6 +78,4 @@ class Lattice:
         return parts[self.mask], count
 
     def unmask(self, values: np.ndarray) -> np.ndarray:
-        array = np.zeros(self.mask.shape, values.dtype)
-        array[self.mask] = values
-        return array
+        return scattered(values, self.mask)

@@ -12,14 +12,15 @@ import numpy as np
 
 from ..base.progress import Progress, silent
 from ..base.sampling import sample_indices, sample_rows, take_rows
-from ..base.threads import map_threads
 from ..classifiers.base import softmax
 from ..classifiers.em import EM
 from ..classifiers.gaussian import density_coefficients, floored, parameters_from_sums, quadratic_terms
 from ..classifiers.mixture import GaussianMixture
 from ..features.normalisation import Normalisation
 from ..image.neighbours import Lattice
+from ..image.runs import Runs
 from ..image.scan import Scan
+from ..image.slabs import map_masked
 
 # The prior: a coil's gain drifts by about this share, over about this distance.
 _TYPICAL_DRIFT = 0.15
@@ -69,10 +70,10 @@ class BiasField:
         coefficients[channels], offsets[channels] = self.coefficients, self.offsets
         return BiasField(self.bases, coefficients, offsets)
 
-    def gain(self, channel: int) -> np.ndarray:
+    def gain(self, channel: int, planes: slice = slice(None)) -> np.ndarray:
         """Float32 on the scan's grid. The measured image is the true one times this."""
         along_k, along_j, along_i = self.bases
-        rows = np.einsum("ka,jb,abc->kjc", along_k, along_j, self.coefficients[channel], optimize=True)
+        rows = along_j @ np.tensordot(along_k[planes], self.coefficients[channel], 1)
         logarithm = rows.astype(np.float32) @ along_i.T.astype(np.float32)
         logarithm -= np.float32(self.offsets[channel])
         return np.exp(logarithm, out=logarithm)
@@ -80,10 +81,11 @@ class BiasField:
     def correct(self, voxels: np.ndarray, mask: np.ndarray) -> None:
         """Divide the mask's raw `(voxels, channels)` by the gain, in place."""
 
-        def divide(channel: int) -> None:
-            voxels[:, channel] /= self.gain(channel)[mask]
+        def divide(planes: slice, rows: slice) -> None:
+            for channel in self.channels:
+                voxels[rows, channel] /= self.gain(channel, planes)[mask[planes]]
 
-        map_threads(divide, self.channels)
+        map_masked(divide, mask)
 
 
 class BiasEstimator:
@@ -109,12 +111,13 @@ class BiasEstimator:
         largest = np.argsort(-sizes, axis=None, kind="stable")[:_MOST_FUNCTIONS]
         self._kept = np.unravel_index(largest, sizes.shape)
 
-        places = np.unravel_index(np.flatnonzero(scan.mask)[indices], scan.grid.shape)
-        design = np.prod(
-            [b[:, kept][at] for b, kept, at in zip(self._bases, self._kept, places, strict=True)], axis=0
-        )
-        self._mean_design = design.mean(axis=0)
-        self._design = np.ascontiguousarray((design - self._mean_design).T, np.float32)
+        places = Runs(scan.mask).indices(indices).T
+        self._design = np.ones((len(largest), len(indices)), np.float32)
+        for basis, kept, at in zip(self._bases, self._kept, places, strict=True):
+            for function, row in zip(basis.T[kept].astype(np.float32), self._design, strict=True):
+                row *= function.take(at)
+        self._mean_design = self._design.mean(axis=1, dtype=float)
+        self._design -= self._mean_design[:, None].astype(np.float32)
         coarse = [at * _CELLS_PER_AXIS // side for at, side in zip(places, scan.grid.shape, strict=True)]
         _, self._cells = np.unique(np.ravel_multi_index(coarse, (_CELLS_PER_AXIS,) * 3), return_inverse=True)
         self._cell_sizes = np.bincount(self._cells)
@@ -228,7 +231,7 @@ def _calm_sample(scan: Scan, voxels: np.ndarray, seed: int) -> tuple[np.ndarray,
 
     Where noise or partial volumes blur the classes, a field gains more by evening out the anatomy.
     """
-    lattice, values = Lattice(scan.mask, scan.grid.spacing), voxels.T[: len(scan.channels)]
+    lattice, values = Lattice(scan.mask, scan.grid.spacing, sampled=True), voxels.T[: len(scan.channels)]
     indices = sample_indices(len(voxels), _SAMPLE * _RIVALS, seed)
     roughness = lattice.roughness(values, indices)
     roughness = (roughness / np.maximum(roughness.mean(axis=1, keepdims=True), 1e-30)).sum(axis=0)

@@ -6,14 +6,16 @@ T(l|k) = a [l = k] + (1 - a) / K. Along an axis a = strength ** spacing, so `str
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..base.progress import Progress, silent
-from ..base.threads import map_chunks
+from ..base.threads import map_threads
 from ..classifiers.base import winners
 from ..image.grid import Grid
-from ..image.neighbours import padded_strides
+from ..image.runs import padded_strides
+from ..image.slabs import first_rows, map_masked, map_slabs
 
 _SLAB_VOXELS = 150_000
 # At a = 1 one sure neighbour on each side would rule out every class.
@@ -34,15 +36,21 @@ class Context:
     def speckle(self) -> float:
         """The share of voxels whose class differs from the class that both neighbours along an axis have."""
         labels = np.zeros(self.mask.shape, np.uint8)
-        best = map_chunks(lambda chunk: winners(self.posteriors[:, chunk]), self.posteriors.shape[1])
-        labels[self.mask] = np.concatenate(best) + 1
-        spacing, shares = self.grid.spacing, []
+
+        def label(planes: slice, rows: slice) -> None:
+            labels[planes][self.mask[planes]] = winners(self.posteriors[:, rows]) + 1
+
+        def count(axis: int, planes: slice) -> tuple[int, int]:
+            lines = np.moveaxis(labels[planes.start : planes.stop + 2 * (axis == 0)], axis, 0)
+            flanked = (lines[:-2] == lines[2:]) & (lines[2:] > 0) & (lines[1:-1] > 0)
+            return np.count_nonzero(flanked & (lines[1:-1] != lines[2:])), np.count_nonzero(flanked)
+
+        map_masked(label, self.mask)
+        shares = []
         for axis in self.grid.axes:
-            if spacing[axis] < 1.5 * self._finest_mm:
-                lines = np.moveaxis(labels, axis, 0)
-                flanked = (lines[:-2] == lines[2:]) & (lines[2:] > 0) & (lines[1:-1] > 0)
-                odd = np.count_nonzero(flanked & (lines[1:-1] != lines[2:]))
-                shares.append(odd / (np.count_nonzero(flanked) or 1))
+            if self.grid.spacing[axis] < 1.5 * self._finest_mm:
+                odd, flanked = np.sum(map_slabs(partial(count, axis), labels.shape), axis=0)
+                shares.append(odd / (flanked or 1))
         return float(np.mean(shares) if shares else 0)
 
     def automatic_strength(self) -> float:
@@ -66,7 +74,7 @@ class Context:
         self, strength: float, finish: Callable[[np.ndarray], np.ndarray], progress: Progress
     ) -> np.ndarray:
         """Slab by slab, so that the dense copy that neighbour look-ups need stays small."""
-        starts = np.concatenate([[0], np.cumsum(np.count_nonzero(self.mask, axis=(1, 2)))])
+        starts = first_rows(self.mask)
         example = finish(self.posteriors[:, :1])
         result = np.empty((*example.shape[:-1], starts[-1]), example.dtype)
 
@@ -74,11 +82,13 @@ class Context:
             voxels = slice(starts[planes.start], starts[planes.stop])
             scores = self.posteriors[:, voxels]
             if strength > 0:
-                scores = scores * self._support(planes, starts, strength)
+                support = self._support(planes, starts, strength)
+                scores = np.multiply(support, scores, out=support)
             result[..., voxels] = finish(scores)
 
         thickness = max(4, _SLAB_VOXELS // self.mask[0].size)
-        map_chunks(fill, len(self.mask), progress, "Weighing neighbours", thickness)
+        cuts = [slice(k, min(k + thickness, len(self.mask))) for k in range(0, len(self.mask), thickness)]
+        map_threads(fill, cuts, progress, "Weighing neighbours")
         return result
 
     def _support(self, planes: slice, starts: np.ndarray, strength: float) -> np.ndarray:
@@ -95,13 +105,17 @@ class Context:
         centre = slice(steps[0], inside.size - steps[0])
         dense = np.ones(inside.size, np.float32)
         support = np.empty((classes, starts[planes.stop] - starts[planes.start]), np.float32)
+        factor, product = np.empty_like(dense), np.empty_like(dense[centre])
+        agreements = [min(strength ** float(mm), _STRONGEST) for mm in self.grid.spacing]
         for likelihood, row in zip(likelihoods, support, strict=True):
             dense[inside] = likelihood
-            product = np.ones(centre.stop - centre.start, np.float32)
+            product.fill(1)
+            last_agreement = None
             for axis in self.grid.axes:
-                agreement = min(strength ** float(self.grid.spacing[axis]), _STRONGEST)
-                factor = dense * agreement
-                factor += 1 - agreement
+                if agreements[axis] != last_agreement:
+                    last_agreement = agreements[axis]
+                    np.multiply(dense, last_agreement, out=factor)
+                    factor += 1 - last_agreement
                 for step in (-steps[axis], steps[axis]):
                     product *= factor[centre.start + step : centre.stop + step]
             row[...] = product[inside[centre]]

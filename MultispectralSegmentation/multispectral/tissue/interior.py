@@ -34,7 +34,8 @@ def interior_sample(
     scan: Scan, voxels: np.ndarray, classes: int, seed: int, progress: Progress = silent
 ) -> WeightedSample | None:
     """A weighted sample of the standardised `voxels`. None if the image is too small or plain to need it."""
-    lattice, indices = Lattice(scan.mask, scan.grid.spacing), sample_indices(len(voxels), _CANDIDATES, seed)
+    lattice = Lattice(scan.mask, scan.grid.spacing, sampled=True)
+    indices = sample_indices(len(voxels), _CANDIDATES, seed)
     deep = _is_deep(lattice, indices)
     if np.count_nonzero(deep) < max(len(deep) / 4, 1000):
         return None

@@ -15,6 +15,7 @@ from ..base.threads import one_blas_thread
 from ..image.resampling import resample_labels
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
+from ..image.slabs import from_slabs, map_slabs
 from ..image.volume import Volume
 from .bias import BiasField
 from .classes import ClassTree
@@ -164,7 +165,8 @@ def _label(fit: Fit, classes: ClassTree, setting: str | float, progress: Progres
         context.automatic_strength() if setting == "auto" else 0.0 if setting == "off" else float(setting)
     )
     values = np.array([segment.label for segment in segments])
-    labels = values.astype(np.min_scalar_type(values.max()))[context.labels(strength, progress)]
+    values, winning = values.astype(np.min_scalar_type(values.max())), context.labels(strength, progress)
+    labels = from_slabs(lambda rows: values.take(winning[rows]), winning.shape, values.dtype)
     volume = scan.to_output(scan.unmask(labels))
     segmentation = Segmentation([volume.array], volume.grid, segments, identity=volume.identity)
     coverage = [scan.coverage()] if scan.excluded else []
@@ -186,9 +188,13 @@ def _context(fit: Fit, classes: ClassTree) -> Context:
             row[columns[leaf.label]] = after[leaf.label] / before[leaf.label]
     posteriors = fit.posteriors.T
     if not np.array_equal(mixing, np.eye(len(columns))):
-        posteriors = mixing @ posteriors
-        posteriors += np.float32(1e-30)  # for voxels that only a removed class could explain
-        posteriors /= posteriors.sum(axis=0)
+        own, posteriors = posteriors, np.empty((len(mixing), len(fit.posteriors)), np.float32)
+
+        def mix(rows: slice) -> None:
+            mixed = mixing @ own[:, rows] + np.float32(1e-30)  # for voxels that only a removed class explains
+            posteriors[:, rows] = mixed / mixed.sum(axis=0)
+
+        map_slabs(mix, fit.posteriors.shape)
     priors = np.array([sum(after[leaf.label] for leaf in node.leaves) for node in classes.classes])
     return Context(
         posteriors, np.ones_like(priors) if fit.local_priors else priors, fit.scan.mask, fit.scan.grid

@@ -176,7 +176,7 @@ def _corrected(
     if expected is not None:
         brain = fit_brain(scan, voxels, expected, settings.bias == "auto", settings.random_seed, progress)
         bias = brain.bias
-    elif settings.bias == "auto":
+    elif settings.bias == "auto" and not all(scan.quantitative):
         bias = estimate_bias(scan, voxels, settings.random_seed, progress)
     if bias is not None:
         bias.correct(voxels, scan.mask)

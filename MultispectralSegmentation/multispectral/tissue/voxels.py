@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from ..base.sampling import sample_rows
-from ..base.threads import map_threads
 from ..image.cells import Cells
 from ..image.grid import Box
+from ..image.runs import Runs
 from ..image.scan import Scan
+from ..image.slabs import gathered
 from .bias import BiasField
 from .brain.model import BrainModel
 
@@ -48,8 +49,10 @@ class ScanVoxels:
 
     def raw_values(self) -> np.ndarray:
         """A copy with the channels as they were before the bias field was divided out."""
-        voxels = np.array(self.values, order="F")
-        voxels[:, : len(self.scan.channels)] = self.scan.voxels()
+        voxels, channels = np.empty(self.values.shape, np.float32, order="F"), self.scan.channels
+        for channel, column in zip(channels, voxels.T, strict=False):
+            gathered(channel, self.scan.mask, column)
+        voxels[:, len(channels) :] = self.values[:, len(channels) :]
         return voxels
 
     @cached_property
@@ -92,21 +95,16 @@ class ScanVoxels:
     def cell_means(self) -> np.ndarray:
         """`(columns, k, j, i)`, 0 in cells without voxels."""
         counts = np.maximum(self.cell_counts, 1)
-        return np.array(
-            map_threads(lambda row: self.cells.sums(self.scan.unmask(row)) / counts, self.values.T)
-        )
+        return np.array([self.cells.sums(self.scan.unmask(row)) / counts for row in self.values.T])
 
     def places(self, rows: np.ndarray) -> np.ndarray:
         """The indices `(rows, 3)` on the scan's grid."""
-        return np.transpose(np.unravel_index(self._flat_places[rows], self.scan.grid.shape))
+        return self._runs.indices(rows)
 
     def rows_in(self, box: Box) -> np.ndarray:
         """The rows of the voxels in a box, in their order."""
-        mask = self.scan.mask
-        within = np.zeros(mask.shape, bool)
-        within[box] = True
-        return np.flatnonzero(within[mask])
+        return self._runs.rows_in(box)
 
     @cached_property
-    def _flat_places(self) -> np.ndarray:
-        return np.flatnonzero(self.scan.mask).astype(np.int32)
+    def _runs(self) -> Runs:
+        return Runs(self.scan.mask)

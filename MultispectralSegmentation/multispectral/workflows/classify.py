@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.cache import Cache
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
@@ -59,6 +60,7 @@ class ScanClassifier:
         self._images, self._mask, self._reference = list(images), mask, reference
         self._kept = Cache()
 
+    @cancellable
     @one_blas_thread()
     def classify(
         self,

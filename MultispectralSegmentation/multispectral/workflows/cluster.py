@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.sampling import sample_indices, sample_rows, take_rows
@@ -20,6 +21,7 @@ from ..classifiers.som import MergedMap, SelfOrganizingMap
 from ..features.normalisation import Normalisation
 from ..image.scan import Scan
 from ..image.segmentation import default_color
+from ..image.slabs import map_slabs
 from ..image.volume import Volume
 from ..settings.cluster import ClusterSettings
 from ..tissue.brain.model import OTHER_CLASSES
@@ -39,6 +41,7 @@ _NORMAL_TISSUES = 3
 _SPIKE_PERCENT = 0.02
 
 
+@cancellable
 @one_blas_thread()
 def cluster(
     images: Sequence[Volume],
@@ -106,12 +109,17 @@ class _Inputs(NamedTuple):
 
 def _standardised(voxels: np.ndarray, names: Sequence[str], images: Sequence[Volume]) -> _Inputs:
     """Without the columns that are constant or repeat an earlier one."""
-    standard = _without_spikes(voxels)
-    levels = Normalisation.standard(standard)
-    levels.apply(standard, out=standard)
-    sample = sample_rows(standard, _DESCRIPTION_SAMPLE)
+    limits = _spike_limits(voxels)
+    sample = sample_rows(voxels, _DESCRIPTION_SAMPLE).clip(*limits)
+    levels, standard = Normalisation.standard(sample), np.empty(voxels.shape, np.float32, order="F")
+
+    def fill(rows: slice) -> np.ndarray:
+        own = levels.apply(voxels[rows].clip(*limits), out=standard[rows])
+        return np.array([own.min(axis=0), own.max(axis=0)])
+
+    extremes, sample = np.concatenate(map_slabs(fill, voxels.shape)), levels.apply(sample)
     kept: list[int] = []
-    for column in np.flatnonzero(np.ptp(standard, axis=0) > 0):
+    for column in np.flatnonzero(np.ptp(extremes, axis=0) > 0):
         if not any(np.allclose(sample[:, column], sample[:, other], atol=1e-3) for other in kept):
             kept.append(int(column))
     if not kept:
@@ -125,13 +133,13 @@ def _standardised(voxels: np.ndarray, names: Sequence[str], images: Sequence[Vol
     )
 
 
-def _without_spikes(voxels: np.ndarray) -> np.ndarray:
-    """A copy in which a handful of wild voxels cannot set a channel's scale, or take a class."""
+def _spike_limits(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Within these, a handful of wild voxels cannot set a channel's scale, or take a class."""
     low, high = np.percentile(
         sample_rows(voxels, _DESCRIPTION_SAMPLE), [_SPIKE_PERCENT, 100 - _SPIKE_PERCENT], axis=0
     )
     room = np.where(high > low, high - low, np.inf)
-    return voxels.clip((low - room).astype(np.float32), (high + room).astype(np.float32))
+    return (low - room).astype(np.float32), (high + room).astype(np.float32)
 
 
 def _posteriors(
@@ -203,7 +211,10 @@ def _describe(
 ) -> tuple[TissueClass, ...]:
     """The classes as Gaussians in the voxels' own units, labelled from 1."""
     indices = sample_indices(len(voxels), _DESCRIPTION_SAMPLE)
-    sample, weights = _without_spikes(take_rows(voxels, indices)), take_rows(posteriors, indices).T
+    sample, weights = (
+        take_rows(voxels, indices).clip(*_spike_limits(voxels)),
+        take_rows(posteriors, indices).T,
+    )
     if settings.method != "em":
         # Memberships are not probabilities: their long tails would widen every class.
         weights = (weights == weights.max(axis=0)) + 1e-9 * weights

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.sampling import take_rows
@@ -33,6 +34,7 @@ class TextureMaps:
         return {table.title: table for table in self.kld or ()}
 
 
+@cancellable
 @one_blas_thread()
 def texture_maps(
     images: Sequence[Volume],

@@ -7,9 +7,9 @@ import numpy as np
 from ...anatomy.head import Anatomy
 from ...anatomy.parts import NoHead, anatomy_of
 from ...base.progress import Progress
-from ...base.threads import map_threads
 from ...image.resampling import resample_image, resample_mask
 from ...image.scan import Scan
+from ...image.slabs import gathered
 from ...image.volume import Volume
 from ...lesion.overview import role_by_units
 
@@ -47,5 +47,7 @@ def is_brain(head: Anatomy, scan: Scan) -> bool:
 
 def expected_tissues(head: Anatomy, scan: Scan) -> np.ndarray:
     """The chances `(grey, white, lesion, cerebellum; voxels)`."""
-    chances = map_threads(lambda part: resample_image(head.chances(part), scan.grid)[scan.mask], _PARTS)
-    return np.nan_to_num(np.array(chances), copy=False)
+    chances = np.empty((len(_PARTS), np.count_nonzero(scan.mask)), np.float32)
+    for part, row in zip(_PARTS, chances, strict=True):
+        np.fmax(gathered(resample_image(head.chances(part), scan.grid), scan.mask, row), 0, out=row)
+    return chances

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...image.cells import axis_weights, rescale
+from ...image.runs import Runs
 from ...image.scan import Scan
+from ...image.slabs import gathered
 from ...image.smoothing import gaussian
 from .normal import FLUID, GREY
 
@@ -31,9 +33,7 @@ class SparseLattice:
         box = tuple(slice(None, None, step) for step in steps.tolist())
         self._scan, self._grid, self._mask = scan, scan.grid.crop(box), scan.mask[box]
         self.finest_mm = float(scan.grid.spacing.min())
-        chosen = np.zeros_like(scan.mask)
-        chosen[box] = True
-        self.rows = np.flatnonzero(chosen[scan.mask])
+        self.rows = Runs(scan.mask).rows_of(np.argwhere(self._mask) * steps)
 
     def around(self, values: np.ndarray, mm: float) -> np.ndarray:
         """Gaussian sums, in which what lies outside the mask is 0."""
@@ -42,7 +42,7 @@ class SparseLattice:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Interpolated to every voxel of the scan's mask."""
         weights = axis_weights(self._grid, self._scan.grid)
-        return rescale(self._dense(values), weights)[self._scan.mask]
+        return gathered(rescale(self._dense(values), weights), self._scan.mask)
 
     def _dense(self, values: np.ndarray) -> np.ndarray:
         dense = np.zeros(self._mask.shape, np.float32)

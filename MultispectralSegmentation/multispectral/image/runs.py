@@ -1,0 +1,104 @@
+"""A mask as its unbroken runs of voxels along the last axis. They are far fewer than its voxels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..base.checkpoints import checkpoint
+from .grid import Box
+from .slabs import map_slabs
+
+_ALL = (slice(None),) * 3
+
+
+def padded_strides(shape: Sequence[int]) -> np.ndarray:
+    """With a rim of one voxel around it, a flattened array has its face neighbours at these offsets."""
+    return np.array([(shape[1] + 2) * (shape[2] + 2), shape[2] + 2, 1])
+
+
+class Runs:
+    """A *row* is a voxel's number among the mask's, and a *place* its number in the array with that rim."""
+
+    def __init__(self, mask: np.ndarray) -> None:
+        self._padded, self._strides = tuple(side + 2 for side in mask.shape), padded_strides(mask.shape)
+
+        def ends_in(planes: slice) -> np.ndarray:
+            padded = np.zeros((planes.stop - planes.start, *self._padded[1:]), bool)
+            padded[:, 1:-1, 1:-1] = mask[planes]
+            flat = padded.ravel()
+            return np.flatnonzero(flat[1:] != flat[:-1]) + (1 + (planes.start + 1) * self._strides[0])
+
+        self._ends = np.concatenate(map_slabs(ends_in, mask.shape))
+        self._starts, self._stops = self._ends.reshape(-1, 2).T.copy()
+        self.lengths = self._stops - self._starts
+        self._first_rows = np.cumsum(self.lengths) - self.lengths
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        runs = self._first_rows.searchsorted(rows, "right") - 1
+        return self._starts[runs] + (rows - self._first_rows[runs])
+
+    def indices(self, rows: np.ndarray) -> np.ndarray:
+        """`(rows, 3)` in the mask's array."""
+        return np.transpose(np.unravel_index(self.places(rows), self._padded)) - 1
+
+    def rows_of(self, indices: np.ndarray) -> np.ndarray:
+        return self.rows_at((indices + 1) @ self._strides)
+
+    def rows_at(self, places: np.ndarray) -> np.ndarray:
+        """-1 outside the mask."""
+        runs = self._starts.searchsorted(places, "right") - 1
+        along = places - self._starts[runs]
+        return np.where((along >= 0) & (along < self.lengths[runs]), self._first_rows[runs] + along, -1)
+
+    def rows_in(self, box: Box) -> np.ndarray:
+        """Those of the voxels in a box without strides, in their order."""
+        k, j, i = (
+            np.arange(1, side - 1)[cut] for side, cut in zip(self._padded, (*box, *_ALL), strict=False)
+        )
+        if len(i) == 0:
+            return np.empty(0, int)
+        starts = (k[:, None] * self._strides[0] + j * self._strides[1] + i[0]).ravel()
+        lines, runs = self._meeting(starts, starts + len(i))
+        firsts = np.maximum(starts[lines], self._starts[runs])
+        counts = np.minimum(starts[lines] + len(i), self._stops[runs]) - firsts
+        return _ranges(self._first_rows[runs] + firsts - self._starts[runs], counts)
+
+    def pieces(self, axes: Sequence[int] = (0, 1)) -> np.ndarray:
+        """For each run, the first run of all that are joined to it by faces, along the runs and `axes`.
+
+        `scipy.ndimage.label` visits every voxel, and takes longer to import than a head takes to classify.
+        """
+        pairs = (self._meeting(self._starts + by, self._stops + by) for by in self._strides[list(axes)])
+        earlier, later = map(np.concatenate, zip(*pairs, strict=True))
+        roots = np.arange(len(self.lengths))
+        while len(later):
+            np.minimum.at(roots, later, earlier)
+            while not np.array_equal(nearer := roots[roots], roots):
+                roots = nearer
+                checkpoint()
+            one, other = roots[earlier], roots[later]
+            one, other = one[one != other], other[one != other]
+            earlier, later = np.minimum(one, other), np.maximum(one, other)
+        return roots
+
+    def touching(self, other: "Runs") -> np.ndarray:
+        """The runs that share a voxel with another mask of this shape."""
+        return self._meeting(other._starts, other._stops)[1]
+
+    def _meeting(self, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every pair of one of these stretches of places and a run that it overlaps."""
+        checkpoint()
+        firsts = self._stops.searchsorted(starts, "right")
+        counts = self._starts.searchsorted(stops) - firsts
+        return np.repeat(np.arange(len(starts)), counts), _ranges(firsts, counts)
+
+    def mask_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The voxels of the runs that are True in `chosen`."""
+        lengths = np.diff(self._ends.reshape(-1, 2)[chosen].ravel(), prepend=0, append=np.prod(self._padded))
+        padded = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(self._padded)
+        return padded[1:-1, 1:-1, 1:-1].copy()
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """So many consecutive numbers from each start, all in one array."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
