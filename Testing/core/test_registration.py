@@ -11,8 +11,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, Volume, make_phantom
-from multispectral.alignment.samples import interpolated
 from multispectral.image.resampling import resample_image
+from multispectral.image.samples import interpolated
 from multispectral.radiotherapy import moved, read_transform, register, resampled, write_transform
 
 

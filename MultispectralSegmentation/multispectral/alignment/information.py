@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..image.samples import interpolated
 from ..image.volume import Volume
 from .poses import Cloud, newton_steps
-from .samples import interpolated
 from .subject import Subject
 
 _CHUNK_POINTS = 30_000

@@ -13,8 +13,8 @@ from ..image.grid import Grid, bounding_box
 from ..image.masks import unmeasured, with_dark_padding
 from ..image.morphology import dilate
 from ..image.resampling import resample_image
+from ..image.samples import spread_points
 from ..image.volume import Volume
-from .samples import spread_points
 
 LEAST_SLICES = 4
 _SAMPLES_ACROSS = 26
