@@ -10,6 +10,7 @@ from ..image.cells import Cells
 from ..image.grid import Grid
 from ..image.masks import with_dark_padding
 from ..image.morphology import largest_piece
+from ..image.offset import added_offset
 from ..image.resampling import resample_image
 from ..image.volume import Volume
 from ..networks.unet import SIDE_MULTIPLE, shipped
@@ -97,6 +98,8 @@ def find_pose(image: Volume) -> Pose | None:
     if np.prod(cells.grid.shape) > _MOST_CELLS:
         return None
     image = replace(image, array=with_dark_padding(image.array))
+    if offset := added_offset(image.array):
+        image = replace(image, array=image.array - np.float32(offset))
     coarse = Volume(on_cells(image, cells), cells.grid)
     pose = _settled(image, coarse)
     if not (pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM):

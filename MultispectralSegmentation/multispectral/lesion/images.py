@@ -15,6 +15,7 @@ from ..base.threads import map_threads
 from ..image.cells import Cells
 from ..image.grid import Box, Grid
 from ..image.masks import unmeasured
+from ..image.offset import added_offset
 from ..image.resampling import resample_image
 from ..image.volume import Volume
 from .inputs import SIDES
@@ -55,6 +56,12 @@ class LesionImages:
         given = [role_by_units(image) for image in self.volumes]
         return given if any(given) or len(given) not in (3, 4) else self.overview.brain_sequences()
 
+    @cached_property
+    def offsets(self) -> list[float]:
+        """What to take from each image, as the networks expect air near zero in all but a CT."""
+        pairs = zip(self.volumes, self.roles, strict=True)
+        return [0 if role == "ct" else added_offset(image.array) for image, role in pairs]
+
     def view(self, centre: ArrayLike, span: float) -> Cells:
         """The network's cells in a cube of the side `span` around a voxel. Their grids are in that unit."""
         shape = np.array(SIDES[self.network])
@@ -62,10 +69,9 @@ class LesionImages:
         return Cells(self._unplaced, self._unplaced.subgrid(centre - steps * (shape - 1) / 2, steps, shape))
 
     def on_cells(self, view: Cells) -> np.ndarray:
-        """Means `(images, k, j, i)`, and NaN where an image has no data."""
-        return np.array(
-            map_threads(lambda image: view.quick_means(partial(self.voxels, image)), self.volumes)
-        )
+        """Means `(images, k, j, i)`, and NaN where an image has no data. The `offsets` are gone."""
+        means = map_threads(lambda image: view.quick_means(partial(self.voxels, image)), self.volumes)
+        return np.array([mean - offset for mean, offset in zip(means, self.offsets, strict=True)])
 
     def in_air(self, box: Box) -> bool:
         """Whether the one voxel of `box` lies well clear of the patient. What is bright needs no search."""

@@ -103,8 +103,15 @@ class View:
 
     def voxel_features(self, box: Box, mask: np.ndarray) -> np.ndarray:
         """`(images, voxels of mask)`, for a mask within a box of the working grid."""
-        pairs = zip(self.widest.scalings, self.images.volumes, strict=True)
-        return np.array([scale(self.images.voxels(image, box)[mask]) for scale, image in pairs])
+        images = self.images
+        return np.array(
+            [
+                scale(images.voxels(image, box)[mask] - np.float32(offset))
+                for scale, image, offset in zip(
+                    self.widest.scalings, images.volumes, images.offsets, strict=True
+                )
+            ]
+        )
 
     def mask_on_cells(self, voxels: np.ndarray) -> np.ndarray:
         box = self.cells.box
