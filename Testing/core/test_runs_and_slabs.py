@@ -38,6 +38,9 @@ def test_pieces_are_those_of_scipy(seed):
     assert np.array_equal(morphology.pieces_touching(mask, marks), mask & np.isin(labels, labels[marks]))
     largest = mask & (labels == np.bincount(labels[mask], minlength=1).argmax())
     assert np.array_equal(morphology.largest_piece(mask), largest)
+    runs = Runs(mask)
+    numbers = np.unique(runs.pieces(corners=True), return_inverse=True)[1] + 1
+    assert np.array_equal(runs.painted(numbers), ndimage.label(mask, np.ones((3, 3, 3)))[0])
     if 1 not in mask.shape[1:]:
         outside = [~ndimage.binary_fill_holes(~plane) for plane in mask]
         assert np.array_equal(masks.outside_in_each_slice(mask), outside)

@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from ..base.progress import Progress, silent
+from ..image.grid import Grid
 from ..image.resampling import moved
+from ..image.slabs import from_slabs
 from ..image.volume import Volume
 from .evidence import agreement
 from .information import Information, Sample
@@ -20,7 +22,7 @@ _COARSE, _MIDDLE, _FINE = range(3)
 # Points and bins at those levels, and for the last tenths of a millimetre.
 _SAMPLES, _LAST_SAMPLE = ((1000, 12), (4000, 24), (30_000, 48)), (100_000, 96)
 _FINEST_MM = 1.2
-_MOST_CELLS = 10_000_000
+_MOST_CELLS, _MOST_LAST_CELLS = 10_000_000, 20_000_000
 # Unrelated images reach this much mutual information, in nats.
 _CHANCE_SCORE = 0.08
 # True poses have shown 0.5 or more. Wrong ones seldom pass 0.35, but a slab has reached 0.52.
@@ -67,7 +69,7 @@ class Search:
         grid, large = self._probe.image.grid, self._target.image.grid
         coarse = float(np.clip((grid.spacing * grid.shape).min() / 7, size / 56, size / 32))
         self._finest = min(size / 160, _FINEST_MM)
-        fine = max(self._finest, (1000 * large.voxel_ml * np.prod(large.shape) / _MOST_CELLS) ** (1 / 3))
+        fine = self._finest_on(large, _MOST_CELLS)
         self._cells = [max(coarse, fine), max((coarse * fine) ** 0.5, fine), fine]
         self._progress, self._done = progress, 0.0
         self._probes, self._targets = self._probe.pyramid(self._cells), self._target.pyramid(self._cells)
@@ -99,6 +101,9 @@ class Search:
         poses.append(self._climb(_MIDDLE, np.concatenate([upright, along]), 14, 3)[0])
         return self._fit(np.concatenate([*poses, self._descend(np.concatenate([turned, centred]), 40)]))
 
+    def _finest_on(self, grid: Grid, most_cells: int) -> float:
+        return max(self._finest, (1000 * grid.voxel_ml * np.prod(grid.shape) / most_cells) ** (1 / 3))
+
     def _at_their_mean_place(self, poses: np.ndarray) -> np.ndarray:
         places = poses @ [*self._levels[_COARSE].cloud.middle, 1]
         centred = poses.copy()
@@ -117,8 +122,8 @@ class Search:
         return ShiftSearch(probe, self._probe.air, target, self._target.air, self._size / 22)
 
     def _information(self, sample: tuple[int, int], probe: Volume, target: Volume) -> Information:
-        tones = Volume(self._target.tones(target.array), target.grid)
-        return Information(Sample(self._probe, *sample, probe), self._target, tones)
+        tones = from_slabs(lambda cut: self._target.tones(target.array[cut]), target.grid.shape, np.float32)
+        return Information(Sample(self._probe, *sample, probe), self._target, Volume(tones, target.grid))
 
     def _descend(self, starts: np.ndarray, kept: int) -> np.ndarray:
         return self._climb(_MIDDLE, self._climb(_COARSE, starts, 14, kept)[0], 14, 3)[0]
@@ -174,9 +179,9 @@ class Search:
     def _polished(self, pose: np.ndarray) -> np.ndarray:
         """On the part of the target that matters, since a whole body was searched on coarser cells."""
         probe, target = self._probes[_FINE], self._targets[_FINE]
-        if self._cells[_FINE] > self._finest:
-            (probe,) = self._probe.pyramid([self._finest])
-            (target,) = self._target.pyramid([self._finest], moved(probe, pose).grid)
+        if (cell := self._finest_on(probe.grid, _MOST_LAST_CELLS)) < self._cells[_FINE]:
+            (probe,) = self._probe.pyramid([cell])
+            (target,) = self._target.pyramid([cell], moved(probe, pose).grid)
         last = self._information(_LAST_SAMPLE, probe, target)
         self._report()
         return last.cloud.settle(last.step, pose, 30, self._finest)

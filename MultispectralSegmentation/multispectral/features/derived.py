@@ -20,8 +20,10 @@ from ..base.limits import MAX_CHANNELS
 from ..base.progress import Progress, nth_part, silent
 from ..image.roles import known_role
 from ..image.scan import Scan
+from ..image.slabs import gathered
 from ..image.smoothing import local_deviation, local_mean
 from .normalisation import Normalisation
+from .texture import TEXTURES
 
 DEFAULT_SIZE_MM = 5.0
 MAX_SIZE_MM = 100.0
@@ -33,7 +35,6 @@ _WINDOWED: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.nd
 _AXES = ("r", "a", "s")
 # About the deviation of places in a head, so that they vary as much as a normalised channel.
 _LOCATION_UNIT_MM = 40.0
-TEXTURES = ("fractal", "hurst")
 _SIZE = re.compile(r"(?:(.*):)?\s*(-?\d*\.?\d+(?:e-?\d+)?)\s*(?:mm)?", re.IGNORECASE)
 
 
@@ -102,11 +103,8 @@ def _compute(feature: _Feature, inputs: Sequence[np.ndarray], scan: Scan, progre
         return inputs[0] - inputs[1]
     image = (scan.unmask(inputs[0]), scan.mask, scan.grid.spacing)
     if feature.size_mm is not None:
-        return _WINDOWED[feature.kind](*image, feature.size_mm)[scan.mask]
-    from .texture import fractal_dimension, hurst_exponent
-
-    texture = fractal_dimension if feature.kind == "fractal" else hurst_exponent
-    return texture(*image, progress)[scan.mask]
+        return gathered(_WINDOWED[feature.kind](*image, feature.size_mm), scan.mask)
+    return gathered(TEXTURES[feature.kind](*image, progress), scan.mask)
 
 
 def _location(scan: Scan, axis: int) -> np.ndarray:

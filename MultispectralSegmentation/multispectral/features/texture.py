@@ -10,6 +10,7 @@ to one voxel. Scales are in voxels, so maps of different resolutions are not com
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, pairwise, product
 
 import numpy as np
@@ -18,16 +19,23 @@ from ..base.errors import InputError
 from ..base.progress import Progress, silent
 from ..base.sampling import sample_indices
 from ..base.threads import map_threads
+from ..image.cells import along
+from ..image.grid import Box, bounding_box, first_corner
+from ..image.runs import Runs
 from .normalisation import Normalisation
 
 SCALES = (1, 2, 4)
-"""In voxels. Three octaves fit inside a small lesion."""
+"""In voxels. Three octaves fit inside a small lesion.
+
+Their logarithms are evenly spaced, so the middle one has no say in a least-squares slope.
+"""
+_END_SCALES = (SCALES[0], SCALES[-1])
 
 # Three passes of [1 2 1] with these steps make a bell 11 voxels wide.
 _WINDOW_STEPS = (1, 2, 2)
 # Across slices that are thicker than this many pixels, the finest scales were never measured.
 _MOST_ANISOTROPY = 1.5
-_TILE_SIDE = 112
+_TILE_SIDE = 80
 _SAMPLE = 100_000
 
 # Area mixes intensity with length. Unless relief dominates, every surface has a dimension of nearly 2.
@@ -50,38 +58,43 @@ def _texture_axes(shape: Sequence[int], spacing: np.ndarray) -> list[int]:
 
 
 def _map_tiles(
-    measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    measure: Callable[[np.ndarray, np.ndarray, Box], Sequence[np.ndarray]],
+    from_slope: Callable[[np.ndarray], np.ndarray],
     channel: np.ndarray,
     mask: np.ndarray,
-    axes: Sequence[int],
-    radius: int,
+    halo: np.ndarray,
     progress: Progress,
 ) -> np.ndarray:
-    """`measure(heights, inside)` over the whole image, in overlapping tiles that bound the memory.
+    """A map of the whole image, in tiles that overlap by `halo` voxels along each axis and bound the memory.
 
-    Heights are in units of the channel's spread, and 0 outside the mask. `radius` is how many voxels
-    `measure` looks along `axes`, apart from its `_window`.
+    `measure(heights, inside, own)` gives the tile's `own` box at each of `_END_SCALES`. Heights are in units
+    of the channel's spread, and 0 outside the mask.
     """
-    values = channel[mask]
-    unit = Normalisation.robust(values[sample_indices(len(values), _SAMPLE), None])
-    del values
-    halo = [radius + sum(_WINDOW_STEPS) if axis in axes else 0 for axis in range(3)]
+    sample = Runs(mask).indices(sample_indices(np.count_nonzero(mask), _SAMPLE))
+    unit = Normalisation.robust(channel[tuple(sample.T)][:, None])
     result = np.zeros(mask.shape, np.float32)
 
-    def fill(tile: tuple[slice, ...]) -> None:
+    def fill(tile: Box) -> None:
         if not mask[tile].any():
             return
+        tile = _shifted(bounding_box(mask[tile]), first_corner(tile))
         wide = tuple(slice(max(cut.start - by, 0), cut.stop + by) for cut, by in zip(tile, halo, strict=True))
-        own = tuple(
-            slice(cut.start - out.start, cut.stop - out.start) for cut, out in zip(tile, wide, strict=True)
-        )
         inside = np.ascontiguousarray(mask[wide])
-        heights = np.zeros(inside.shape, np.float32)
-        np.copyto(heights, unit.apply(channel[wide]), where=inside)
-        np.copyto(result[tile], measure(heights, inside)[own], where=mask[tile])
+        heights = np.where(inside, channel[wide], np.float32(unit.centre[0])).astype(np.float32, order="C")
+        fine, coarse = measure(unit.apply(heights, out=heights), inside, _shifted(tile, -first_corner(wide)))
+        np.copyto(result[tile], from_slope(_log_slope(fine, coarse)), where=mask[tile])
 
     map_threads(fill, product(*map(_cuts, mask.shape)), progress, "Measuring texture")
     return result
+
+
+def _halo(axes: Sequence[int], radius: int) -> np.ndarray:
+    """For a measure that looks `radius` voxels along `axes`, apart from its `_window`."""
+    return np.isin(range(3), axes) * (radius + sum(_WINDOW_STEPS))
+
+
+def _shifted(box: Box, by: np.ndarray) -> Box:
+    return tuple(slice(cut.start + step, cut.stop + step) for cut, step in zip(box, by.tolist(), strict=True))
 
 
 def _along(array: np.ndarray, axis: int, start: int | None, stop: int | None) -> np.ndarray:
@@ -98,20 +111,25 @@ def _blur(array: np.ndarray, axes: Sequence[int], step: int) -> np.ndarray:
     return array
 
 
-def _window(array: np.ndarray, axes: Sequence[int]) -> np.ndarray:
-    """The weighted sum over the window around each voxel."""
-    for step in _WINDOW_STEPS:
-        array = _blur(array, axes, step)
+def _window(array: np.ndarray, axes: Sequence[int], own: Box) -> np.ndarray:
+    """The weighted sum over the window around each voxel of `own`."""
+    for axis in range(3):
+        if axis in axes:
+            array = along(array, _window_matrix(array.shape[axis])[own[axis]], axis)
     return array
 
 
-def _log_slope(measures: Sequence[np.ndarray]) -> np.ndarray:
-    """The least-squares slope of log measure on log scale, from one positive array for each of `SCALES`."""
-    offsets = np.log(SCALES) - np.log(SCALES).mean()
-    weights = (offsets / (offsets @ offsets)).tolist()
-    return np.sum(
-        [weight * np.log(measure) for weight, measure in zip(weights, measures, strict=True)], axis=0
-    )
+@lru_cache(256)
+def _window_matrix(side: int) -> np.ndarray:
+    matrix = np.eye(side, dtype=np.float32)
+    for step in _WINDOW_STEPS:
+        matrix = _blur(matrix, [0], step)
+    return matrix
+
+
+def _log_slope(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """Of log measure on log scale, from positive measures at `_END_SCALES`."""
+    return np.log(coarse / fine) / math.log(SCALES[-1] / SCALES[0])
 
 
 def _cuts(side: int) -> list[slice]:
@@ -129,21 +147,27 @@ def fractal_dimension(
     axes = _texture_axes(mask.shape, spacing)
     relief = (_PIXELS_PER_SPREAD * spacing[axes].min() / spacing).tolist()
 
-    def dimension(heights: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        return 2 - _log_slope([_mean_area(heights, inside, axes, relief, side) for side in SCALES])
+    def areas(heights: np.ndarray, inside: np.ndarray, own: Box) -> list[np.ndarray]:
+        sums = (_prism_tops(heights, inside, axes, relief, side) for side in _END_SCALES)
+        # Where no square fits, the surface counts as flat.
+        return [
+            (_window(tops, axes, own) / 4 + 1e-6) / (_window(counts.astype(np.float32), axes, own) + 1e-6)
+            for tops, counts in sums
+        ]
 
-    return _map_tiles(dimension, channel, mask, axes, SCALES[-1] // 2, progress)
+    return _map_tiles(areas, lambda slope: 2 - slope, channel, mask, _halo(axes, SCALES[-1] // 2), progress)
 
 
-def _mean_area(
+def _prism_tops(
     heights: np.ndarray, inside: np.ndarray, axes: Sequence[int], relief: Sequence[float], side: int
-) -> np.ndarray:
-    """The area of prism tops over that of their bases, for the squares in the window and in the mask."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """At each voxel, the squares around it that lie in the mask: their triangles' areas, and their count."""
     slopes, whole = {}, {}
     for axis in axes:
-        slopes[axis] = np.subtract(*_ends(heights, axis, side)) * (relief[axis] / side)
+        slopes[axis] = np.subtract(*_ends(heights, axis, side))
+        slopes[axis] *= relief[axis] / side
         whole[axis] = np.logical_and(*_ends(inside, axis, side))
-    areas, counts = np.zeros_like(heights), np.zeros_like(heights)
+    areas, counts = np.zeros_like(heights), np.zeros(heights.shape, np.uint8)
     for first, second in combinations(axes, 2):
         tops = _triangles(slopes[first], slopes[second], first, second, side)
         tops += _triangles(slopes[second], slopes[first], second, first, side)
@@ -152,8 +176,7 @@ def _mean_area(
         start, stop = side // 2, side // 2 - side
         _along(_along(areas, first, start, stop), second, start, stop)[...] += tops
         _along(_along(counts, first, start, stop), second, start, stop)[...] += counted
-    # Where no square fits, the surface counts as flat.
-    return (_window(areas, axes) / 4 + 1e-6) / (_window(counts, axes) + 1e-6)
+    return areas, counts
 
 
 def _triangles(edges: np.ndarray, crossing: np.ndarray, axis: int, across: int, side: int) -> np.ndarray:
@@ -163,10 +186,14 @@ def _triangles(edges: np.ndarray, crossing: np.ndarray, axis: int, across: int, 
     """
     shared = np.add(*_ends(crossing, axis, side))
     shared *= shared
-    shared /= 4
+    shared *= 0.25
     shared += 1
     near, far = _ends(edges * edges, across, side)
-    return np.sqrt(shared + near) + np.sqrt(shared + far)
+    tops = shared + near
+    np.sqrt(tops, out=tops)
+    shared += far
+    tops += np.sqrt(shared, out=shared)
+    return tops
 
 
 def _ends(array: np.ndarray, axis: int, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -181,28 +208,30 @@ def hurst_exponent(
     Arrays have three axes in canonical order. The result is float32, and 0 outside the mask.
     """
     axes = _texture_axes(mask.shape, spacing)
-    slopes, exponents = _calibration(spacing[axes])
+    calibration = _calibration(tuple(spacing[axes].tolist()))
 
-    def exponent(heights: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        details = zip(SCALES, _wavelet_details(heights, inside, axes), strict=True)
-        energies = [_window(detail * detail, axes) + _LEAST_ENERGY * scale**2 for scale, detail in details]
-        return np.interp(_log_slope(energies), slopes, exponents)
+    def energies(heights: np.ndarray, inside: np.ndarray, own: Box) -> list[np.ndarray]:
+        details = zip(_END_SCALES, _wavelet_details(heights, inside, axes), strict=True)
+        return [_window(detail**2, axes, own) + _LEAST_ENERGY * scale**2 for scale, detail in details]
 
-    return _map_tiles(exponent, channel, mask, axes, _WAVELET_RADIUS, progress)
+    halo = _halo(axes, _WAVELET_RADIUS)
+    return _map_tiles(energies, lambda slope: np.interp(slope, *calibration), channel, mask, halo, progress)
 
 
 def _wavelet_details(heights: np.ndarray, inside: np.ndarray, axes: Sequence[int]) -> Iterator[np.ndarray]:
-    """The undecimated (a trous) transform. Means are taken over the mask, so its edge is not an edge."""
+    """The undecimated (a trous) transform at `_END_SCALES`. Means are over the mask: its edge is none."""
     sums, finer, weights = heights, heights, inside.astype(np.float32)
     for scale in SCALES:
         sums, weights = _blur(sums, axes, scale), _blur(weights, axes, scale)
         coarser = sums / np.maximum(weights, 1)
         coarser *= inside
-        yield finer - coarser
+        if scale in _END_SCALES:
+            yield finer - coarser
         finer = coarser
 
 
-def _calibration(spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(8)
+def _calibration(spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Slopes of log energy, and the H that gives each.
 
     For a continuous wavelet of this normalisation the slope is 2H, but these are a few voxels wide.
@@ -218,10 +247,13 @@ def _calibration(spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ]
     exponents = np.geomspace(0.001, 0.99, 40)
     energies = -0.5 * np.array(autocorrelations) @ distances.reshape(-1, 1) ** (2 * exponents)
-    slopes = _log_slope(list(energies))
+    slopes = _log_slope(*energies)
     # Local estimates scatter beyond both ends. Straight continuations keep them from piling up there.
     gains, far = np.gradient(exponents, slopes), 100
     return (
         np.r_[slopes[0] - far, slopes, slopes[-1] + far],
         np.r_[exponents[0] - far * gains[0], exponents, exponents[-1] + far * gains[-1]],
     )
+
+
+TEXTURES = {"fractal": fractal_dimension, "hurst": hurst_exponent}

@@ -17,6 +17,7 @@ from .slabs import map_slabs
 
 # Each cell overlaps a few voxels, so products with this many rows at a time skip nearly all of the zeros.
 _BAND_ROWS = 16
+_QUICK_SIZE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +118,18 @@ def rescale(array: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
 
 def _shrunk(array: np.ndarray, weights: Sequence[np.ndarray], mask: np.ndarray | None = None) -> np.ndarray:
     """Products along the last axis are the slowest, so they wait until the array is smaller."""
+    changed = [rows.shape != (len(rows),) * 2 or (rows.diagonal() != 1).any() for rows in weights]
 
     def within_planes(cut: slice) -> np.ndarray:
         slab = array[cut] if mask is None else np.where(mask[cut], array[cut], False)
         slab = np.ascontiguousarray(slab, np.float32)
-        return along(along(slab, weights[1], 1), weights[2], 2)
+        for axis in (1, 2):
+            slab = along(slab, weights[axis], axis) if changed[axis] else slab
+        return slab
 
-    return along(np.concatenate(map_slabs(within_planes, array.shape)), weights[0], 0)
+    planes = np.empty((len(array), len(weights[1]), len(weights[2])), np.float32)
+    map_slabs(lambda cut: np.copyto(planes[cut], within_planes(cut)), array.shape)
+    return along(planes, weights[0], 0) if changed[0] else planes
 
 
 def _overlaps(source: Grid, target: Grid) -> list[np.ndarray]:
@@ -146,7 +152,8 @@ def along(array: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
     """The product of a banded matrix with one axis of an array."""
     result = np.empty((*array.shape[:axis], len(weights), *array.shape[axis + 1 :]), np.float32)
     for band in (slice(start, start + _BAND_ROWS) for start in range(0, len(weights), _BAND_ROWS)):
-        checkpoint()
+        if result.size > _QUICK_SIZE:
+            checkpoint()
         used = _used(weights[band])
         if axis == 2:
             np.matmul(array[..., used], weights[band, used].T.copy(), out=result[..., band])

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .grid import bounding_box
+from .slabs import from_slabs
 from .volume import Volume
 
 # What programs write for "certain": a fraction, per cent, a byte, per mille, and 16 bits.
@@ -24,13 +25,22 @@ def as_mask(volume: Volume) -> Volume:
 
 
 def _inside(volume: Volume) -> np.ndarray:
-    array = volume.array
+    """Only the box around what is not 0 is looked at, as a small mask often fills a large grid."""
+    whole = volume.array
+    marked = from_slabs(lambda planes: whole[planes] != 0, whole.shape)
+    if marked.any():
+        box = bounding_box(marked, 2)
+        marked[box] = _inside_box(volume, whole[box], whole.size)
+    return marked
+
+
+def _inside_box(volume: Volume, array: np.ndarray, voxels: int) -> np.ndarray:
     if array.dtype.kind == "f":
         array = np.nan_to_num(array, nan=0, posinf=1, neginf=0)
     low, top = float(array.min()), float(array.max())
-    if low == top or (array.dtype.kind != "f" and low >= 0 and top <= _FEW_VALUES):
-        return array != 0
     marked = array != 0
+    if low == top or (array.dtype.kind != "f" and low >= 0 and top <= _FEW_VALUES):
+        return marked
     lines = _lines(array[bounding_box(marked, 2)])
     values = lines[0, 2]
     if np.ptp(array[marked] if np.ptp(values) == 0 else values) == 0:
@@ -38,7 +48,7 @@ def _inside(volume: Volume) -> np.ndarray:
     scale = next((full for full in _FULL_SCALES if top <= full * _OVERSHOOT), np.inf)
     if scale > 1 and top < scale / 2:
         scale = 0
-    filled = np.count_nonzero(marked) / marked.size
+    filled = np.count_nonzero(marked) / voxels
     # Many values and no background are an image, however even its tissues.
     has_background = filled < 0.9 or len(np.unique(values)) <= _FEW_VALUES
     if scale != 1 and has_background and (lowest := _lowest_label(lines, scale)):

@@ -41,13 +41,13 @@ def pieces_touching(mask: np.ndarray, marks: np.ndarray, in_each_plane: bool = F
     pieces = runs.pieces((1,) if in_each_plane else (0, 1))
     kept = np.zeros(len(pieces), bool)
     kept[pieces[runs.touching(Runs(marks))]] = True
-    return runs.mask_of(kept[pieces])
+    return runs.painted(kept[pieces])
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
     runs = Runs(mask)
     pieces = runs.pieces()
-    return runs.mask_of(pieces == np.bincount(pieces, runs.lengths, 1).argmax())
+    return runs.painted(pieces == np.bincount(pieces, runs.lengths, 1).argmax())
 
 
 def surface(mask: np.ndarray, closed_axes: Sequence[int] = ()) -> np.ndarray:

@@ -20,6 +20,7 @@ class Runs:
     """A *row* is a voxel's number among the mask's, and a *place* its number in the array with that rim."""
 
     def __init__(self, mask: np.ndarray) -> None:
+        self._shape = mask.shape
         self._padded, self._strides = tuple(side + 2 for side in mask.shape), padded_strides(mask.shape)
 
         def ends_in(planes: slice) -> np.ndarray:
@@ -28,8 +29,8 @@ class Runs:
             flat = padded.ravel()
             return np.flatnonzero(flat[1:] != flat[:-1]) + (1 + (planes.start + 1) * self._strides[0])
 
-        self._ends = np.concatenate(map_slabs(ends_in, mask.shape))
-        self._starts, self._stops = self._ends.reshape(-1, 2).T.copy()
+        ends = np.concatenate(map_slabs(ends_in, mask.shape))
+        self._starts, self._stops = ends.reshape(-1, 2).T.copy()
         self.lengths = self._stops - self._starts
         self._first_rows = np.cumsum(self.lengths) - self.lengths
 
@@ -39,7 +40,7 @@ class Runs:
 
     def indices(self, rows: np.ndarray) -> np.ndarray:
         """`(rows, 3)` in the mask's array."""
-        return np.transpose(np.unravel_index(self.places(rows), self._padded)) - 1
+        return self._indices_of(self.places(rows))
 
     def rows_of(self, indices: np.ndarray) -> np.ndarray:
         return self.rows_at((indices + 1) @ self._strides)
@@ -63,12 +64,15 @@ class Runs:
         counts = np.minimum(starts[lines] + len(i), self._stops[runs]) - firsts
         return _ranges(self._first_rows[runs] + firsts - self._starts[runs], counts)
 
-    def pieces(self, axes: Sequence[int] = (0, 1)) -> np.ndarray:
+    def pieces(self, axes: Sequence[int] = (0, 1), *, corners: bool = False) -> np.ndarray:
         """For each run, the first run of all that are joined to it by faces, along the runs and `axes`.
 
+        With `corners`, edges and corners join them too, along every axis.
         `scipy.ndimage.label` visits every voxel, and takes longer to import than a head takes to classify.
         """
-        pairs = (self._meeting(self._starts + by, self._stops + by) for by in self._strides[list(axes)])
+        plane, row, _ = self._strides
+        steps = (row, plane - row, plane, plane + row) if corners else self._strides[list(axes)]
+        pairs = (self._meeting(self._starts + by - corners, self._stops + by + corners) for by in steps)
         earlier, later = map(np.concatenate, zip(*pairs, strict=True))
         roots = np.arange(len(self.lengths))
         while len(later):
@@ -92,11 +96,22 @@ class Runs:
         counts = self._starts.searchsorted(stops) - firsts
         return np.repeat(np.arange(len(starts)), counts), _ranges(firsts, counts)
 
-    def mask_of(self, chosen: np.ndarray) -> np.ndarray:
-        """The voxels of the runs that are True in `chosen`."""
-        lengths = np.diff(self._ends.reshape(-1, 2)[chosen].ravel(), prepend=0, append=np.prod(self._padded))
-        padded = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(self._padded)
-        return padded[1:-1, 1:-1, 1:-1].copy()
+    def firsts(self) -> np.ndarray:
+        """Each run's first voxel, `(runs, 3)`."""
+        return self._indices_of(self._starts)
+
+    def painted(self, values: np.ndarray) -> np.ndarray:
+        """An array like the mask, with each run's value in its voxels and 0 elsewhere."""
+        starts = np.ravel_multi_index(tuple(self.firsts().T), self._shape)
+        ends = np.column_stack([starts, starts + self.lengths]).ravel()
+        with_gaps = np.zeros(len(ends) + 1, values.dtype)
+        with_gaps[1::2] = values
+        return np.repeat(with_gaps, np.diff(ends, prepend=0, append=np.prod(self._shape))).reshape(
+            self._shape
+        )
+
+    def _indices_of(self, places: np.ndarray) -> np.ndarray:
+        return np.transpose(np.unravel_index(places, self._padded)) - 1
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ from ..base.cache import Cache
 from ..base.errors import InputError
 from ..base.limits import MAX_CHANNELS
 from ..base.progress import Progress, part, silent
-from ..features.derived import TEXTURES, feature_names, renamed_features, with_features
+from ..features.derived import feature_names, renamed_features, with_features
+from ..features.texture import TEXTURES
 from ..image.resampling import resample_mask
 from ..image.roles import known_role
 from ..image.scan import Scan

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from ..base.checkpoints import cancellable
 from ..base.errors import InputError
-from ..base.progress import Progress, part, silent
-from ..base.sampling import take_rows
+from ..base.progress import Progress, nth_part, part, silent
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
-from ..features.derived import TEXTURES, feature_names, with_features
+from ..features.derived import feature_names
 from ..features.selection import Divergences, FeatureTables
+from ..features.texture import TEXTURES
+from ..image.resampling import resample_image
+from ..image.runs import Runs
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
@@ -53,15 +56,18 @@ def texture_maps(
     paint = NO_PAINT if training is None else Paint.on(scan, training)
     if training is not None and len(paint.rows) < 2:
         raise InputError(" ".join([f"{training}: at least two classes must be painted.", *paint.warnings]))
-    names = feature_names(TEXTURES, scan.names, scan.roles)
-    voxels = with_features(scan, scan.voxels(), names, progress=part(progress, 0.05, 0.9))
-    maps = []
-    for index, name in enumerate(names):
-        progress(0.9 + 0.1 * index / len(names), "Placing the maps")
-        maps.append(scan.to_output(scan.unmask(voxels[:, len(scan.names) + index]), name))
+    names = feature_names(list(TEXTURES), scan.names, scan.roles)
+    columns, maps = list(scan.channels), []
+    for index, (name, (texture, channel)) in enumerate(
+        zip(names, product(TEXTURES.values(), columns), strict=True)
+    ):
+        step = nth_part(part(progress, 0.05, 1), index, len(names))
+        maps.append(scan.to_output(texture(channel, scan.mask, scan.grid.spacing, step), name))
     kld = None
     if training is not None:
-        samples = (take_rows(voxels, rows) for rows in paint.rows.values())
+        columns += [resample_image(one, scan.grid) for one in maps]
+        places = (tuple(at.T) for at in map(Runs(scan.mask).indices, paint.rows.values()))
+        samples = (np.transpose([column[at] for column in columns]) for at in places)
         moments = np.array([(own.mean(axis=0, dtype=float), own.var(axis=0, dtype=float)) for own in samples])
         divergences = Divergences.between(moments[:, 0], moments[:, 1])
         classes = [segment.name for segment in paint.segments if segment.label in paint.rows]
