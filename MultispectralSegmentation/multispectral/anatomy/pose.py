@@ -12,6 +12,7 @@ from ..image.masks import with_dark_padding
 from ..image.morphology import largest_piece
 from ..image.offset import added_offset
 from ..image.resampling import resample_image
+from ..image.samples import interpolated
 from ..image.volume import Volume
 from ..networks.unet import SIDE_MULTIPLE, shipped
 from . import inputs
@@ -140,12 +141,12 @@ def _look(image: Volume, cells: Volume) -> Pose | None:
 
 def turned(cells: Volume, grid: Grid) -> np.ndarray:
     """As `resample_image` gives it, which for so few cells would spend most of its time loading ITK."""
-    from scipy import ndimage
-
-    seen, matrix = np.isfinite(cells.array), grid.index_map_to(cells.grid)
+    seen, matrix = np.isfinite(cells.array), grid.index_map_to(cells.grid).astype(np.float32)
+    # One more for the zeros that are padded around the cells.
+    indices = np.tensordot(matrix[:3, :3], np.indices(grid.shape, np.float32), 1)
+    indices += matrix[:3, 3, None, None, None] + 1
     sums, cover = (
-        ndimage.affine_transform(array, matrix, output_shape=grid.shape, order=1, mode="grid-constant")
-        for array in (np.where(seen, cells.array, 0), seen.astype(np.float32))
+        interpolated(np.pad(array, 1), indices.copy())[0] for array in (np.where(seen, cells.array, 0), seen)
     )
     return sums / np.where(cover > 0.5, cover, np.nan)
 

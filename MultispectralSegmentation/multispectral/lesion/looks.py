@@ -205,7 +205,11 @@ class Look:
     @cached_property
     def surest(self) -> np.ndarray:
         """`(1, 3)`: the voxel that the network is surest of."""
-        cells, odds = self.view.cells, np.where(self.mask, self.target, -np.inf)
+        return self.voxel_at_peak(self.target)
+
+    def voxel_at_peak(self, scores: np.ndarray) -> np.ndarray:
+        """`(1, 3)`: at the cell of the mask with the highest score."""
+        cells, odds = self.view.cells, np.where(self.mask, scores, -np.inf)
         point = cells.grid.to_ras([np.unravel_index(odds.argmax(), odds.shape)])
         return (
             np.rint(cells.voxels.to_index(point).round(3))

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..base.checkpoints import checkpoint
 from ..base.threads import map_threads
 
 # Winograd's convolution (Lavin and Gray 2016) works on tiles of five cells a side, which needs a fifth of the
@@ -72,6 +73,7 @@ def convolve(values: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.nda
     matrices, biases = kernel.reshape(_WINDOW, _WINDOW, -1, len(bias)), np.tile(bias, width)
 
     def fill(place: tuple[int, ...]) -> None:
+        checkpoint()
         slab = padded[place[0], place[1] * _TILE :][:_WINDOW]
         along = (from_cells @ slab.reshape(_WINDOW, -1)).reshape(*slab.shape[:2], -1)
         tiles = np.empty((_WINDOW, _WINDOW, rows, along.shape[2]), values.dtype)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..base.cache import Cache
+from ..base.checkpoints import cancellable
 from ..base.progress import Progress, part, silent
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
@@ -65,6 +66,7 @@ class Detection:
         return [whole, *of_parts, *self.method_tables]
 
 
+@cancellable
 def detect(
     images: Sequence[Volume],
     settings: DetectSettings,
