@@ -128,7 +128,7 @@ class PlacedHead:
             deep = np.maximum(self.depth - dice.between(12, 25), below + dice.between(0, 22))
             grey = scene.fractions[..., TISSUES.index("cortex")] + self._filled
             scene.paint(
-                "limbic", grey * canvas.inside(5 * canvas.noise(15) - deep, 12) * dice.between(0.4, 1)
+                "limbic", grey * canvas.inside(2 * canvas.noise(15) - deep, 12) * dice.between(0.4, 1)
             )
         if dice.chance(0.6):
             # The cerebellum's folia are too fine for most scans, and it looks like one smooth mass.
