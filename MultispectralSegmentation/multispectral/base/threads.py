@@ -9,7 +9,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 MAX_THREADS = 4
 # A chunk's working arrays should fit the processor's second-level cache.
 CHUNK_VOXELS = 16384
+_REPORT_SECONDS = 0.1
 
 _lock = threading.Lock()
 # The thread count that each running job found. The first entry is the program's own.
@@ -63,22 +64,32 @@ def _bundled_openblas() -> ctypes.CDLL | None:
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent, activity: str = ""
 ) -> list[Result]:
-    """`[function(item) for item in items]` on threads. Progress is called on the caller's thread."""
+    """`[function(item) for item in items]` on threads.
+
+    Progress is called on the caller's thread, also while that waits for an item that takes long.
+    """
     items = list(items)
     threads = min(MAX_THREADS, os.cpu_count() or 1, len(items))
     pool = ThreadPoolExecutor(max(threads, 1))
-    context, results = copy_context(), []
+    results: list[Result] = []
 
-    def in_context(item: Item) -> Result:
-        return context.copy().run(function, item)
+    def report() -> None:
+        progress(len(results) / len(items), activity)
 
     try:
-        for result in pool.map(in_context, items) if threads > 1 else map(function, items):
+        futures = [pool.submit(copy_context().run, function, item) for item in items] if threads > 1 else []
+        for result in (awaited(future, report) for future in futures) if futures else map(function, items):
             results.append(result)
-            progress(len(results) / len(items), activity)
+            report()
     finally:
         pool.shutdown(cancel_futures=True)
     return results
+
+
+def awaited(future: Future[Result], meanwhile: Callable[[], None]) -> Result:
+    while not (future.done() or wait([future], _REPORT_SECONDS).done):
+        meanwhile()
+    return future.result()
 
 
 def map_chunks(

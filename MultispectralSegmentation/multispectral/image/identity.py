@@ -18,16 +18,20 @@ from typing import Protocol
 from ..base.errors import InputError
 
 _PATIENT_DIGITS, _FRAME_DIGITS = 4, 16
-_TEXT = re.compile(r"\bidentity1:([0-9a-f]{4}|):([0-9a-f]{4}|):([0-9a-f]{16}|);")
+_TEXT = re.compile(r"\bidentity1:([0-9a-f]{4}|):([0-9a-f]{4}|):([0-9a-f]{16}|);(lone-seeds;)?")
 
 
 @dataclass(frozen=True)
 class Identity:
-    """Digests of a patient's ID and name, and of a frame of reference. An empty one is unknown."""
+    """Digests of a patient's ID and name, and of a frame of reference. An empty one is unknown.
+
+    `lone_seeds` marks an outline in which a click that found nothing left its voxel.
+    """
 
     patient: str = ""
     name: str = ""
     frame: str = ""
+    lone_seeds: bool = False
 
     @classmethod
     def from_dicom(
@@ -49,14 +53,15 @@ class Identity:
     def from_text(cls, text: str) -> Identity:
         """The first that `to_text` wrote anywhere in `text`; unknown if there is none."""
         found = _TEXT.search(text)
-        return cls(*found.groups()) if found else cls()
+        return cls(found[1], found[2], found[3], bool(found[4])) if found else cls()
 
     def to_text(self) -> str:
-        """At most 37 ASCII characters without spaces, and none if nothing is known."""
-        return f"identity1:{self.patient}:{self.name}:{self.frame};" if self else ""
+        """At most 48 ASCII characters without spaces, and none if nothing is known."""
+        mark = "lone-seeds;" if self.lone_seeds else ""
+        return f"identity1:{self.patient}:{self.name}:{self.frame};{mark}" if self else ""
 
     def __bool__(self) -> bool:
-        return bool(self.patient or self.name or self.frame)
+        return bool(self.patient or self.name or self.frame or self.lone_seeds)
 
     def is_other_patient(self, other: Identity) -> bool:
         """Whether the IDs differ or, since hospitals number their patients alike, the names under one ID."""
@@ -101,7 +106,7 @@ def one_patient(inputs: Iterable[Identified | None], same_patient: bool = False)
                 'patient under two labels, say so with --same-patient, or "Same patient" in Slicer.'
             )
     own = given[0].identity if given else UNKNOWN
-    return replace(named[0].identity, frame=own.frame) if named else own
+    return replace(named[0].identity if named else own, frame=own.frame, lone_seeds=False)
 
 
 def _plain_name(name: str) -> str:

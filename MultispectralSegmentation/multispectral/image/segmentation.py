@@ -14,9 +14,10 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.tables import Plot, Table
 from .given_masks import WHOLE_NUMBER_TOLERANCE
-from .grid import Box, Grid, first_corner
+from .grid import Box, Grid, bounding_box, enclosing
 from .identity import UNKNOWN, Identity
 from .resampling import nonzero
+from .slabs import map_slabs
 from .sparse import Patch, SparseLayers, drawn, outermost_first
 from .volume import Volume
 
@@ -27,7 +28,8 @@ _PALETTE = (
     (0.84, 0.20, 0.15), (0.50, 0.35, 0.80), (0.60, 0.85, 0.45), (0.55, 0.35, 0.17), (0.00, 0.30, 0.60),
 )  # fmt: skip
 _FEW_SEGMENTS = 20
-_HIGHEST_LISTED_LABEL = 2**16
+_FIRST_VOXEL = (slice(0, 1),) * 3
+_HIGHEST_LISTED_LABEL = 2**14
 
 
 def default_color(label: int) -> Color:
@@ -76,9 +78,7 @@ class Segmentation:
     def from_labels(cls, labels: Volume) -> Segmentation:
         """One segment for each non-zero value of a label volume."""
         array = whole_numbers(labels)
-        # Where a run of equal voxels starts. That is far less to sort than all of them.
-        starts = (plane[np.r_[True, plane[1:] != plane[:-1]]] for plane in map(np.ravel, array))
-        values = sorted({value for part in starts for value in np.unique(part).tolist()} - {0})
+        values = sorted(set().union(*map_slabs(lambda planes: _values_in(array[planes]), array.shape)) - {0})
         segments = [Segment(value, f"Label {value}", default_color(value)) for value in values]
         return cls([array], labels.grid, segments, str(labels), labels.identity)
 
@@ -134,16 +134,23 @@ class Segmentation:
     def patch(self, segment: Segment) -> Patch:
         if isinstance(self.layers, SparseLayers):
             return self.layers.patches[segment.layer][segment.label]
-        box = self._boxes.get((segment.layer, segment.label), tuple(map(slice, (0, 0, 0), self.grid.shape)))
-        return Patch.at(first_corner(box), self.layers[segment.layer][box] == segment.label)
+        layer = self.layers[segment.layer]
+        box = self._boxes.get((segment.layer, segment.label)) or _box_of(layer, segment.label)
+        return Patch(box, layer[box] == segment.label)
 
     def volumes(self) -> Table[SegmentVolume]:
-        counts = [int(np.count_nonzero(self.patch(segment).inside)) for segment in self.segments]
+        counts = list(map(self._voxel_count, self.segments))
         sizes = [
             SegmentVolume(segment.label, segment.name, count, count * self.grid.voxel_ml)
             for segment, count in zip(self.segments, counts, strict=True)
         ]
         return Table("Volumes", ("Label", "Name", "Voxels", "Volume (mL)"), sizes, plot=Plot("bars", 1, 3))
+
+    def _voxel_count(self, segment: Segment) -> int:
+        if isinstance(self.layers, SparseLayers) or (segment.layer, segment.label) in self._boxes:
+            return int(np.count_nonzero(self.patch(segment).inside))
+        layer = self.layers[segment.layer]
+        return int(sum(map_slabs(lambda cut: np.count_nonzero(layer[cut] == segment.label), layer.shape)))
 
     @cached_property
     def _boxes(self) -> dict[tuple[int, int], Box]:
@@ -151,11 +158,10 @@ class Segmentation:
         boxes: dict[tuple[int, int], Box] = {}
         for layer, count in Counter(segment.layer for segment in self.segments).items():
             if count > _FEW_SEGMENTS:
-                from scipy import ndimage
-
-                highest = max(segment.label for segment in self.segments)
-                found = ndimage.find_objects(self.layers[layer], min(highest, _HIGHEST_LISTED_LABEL))
-                boxes |= {(layer, label): box or (slice(0, 1),) * 3 for label, box in enumerate(found, 1)}
+                highest = min(max(segment.label for segment in self.segments), _HIGHEST_LISTED_LABEL)
+                boxes |= {
+                    (layer, label): box for label, box in _all_boxes(self.layers[layer], highest).items()
+                }
         return boxes
 
     def _volume(self, segment: Segment, inside: np.ndarray, grid: Grid) -> Volume:
@@ -163,15 +169,61 @@ class Segmentation:
         return Volume(inside, grid, segment.name, source=source, identity=self.identity)
 
 
+def _values_in(labels: np.ndarray) -> set[int]:
+    if not labels.max():
+        return {0}
+    # Where a run of equal voxels starts. That is far less to sort than all of them.
+    values = labels.ravel()
+    for _ in range(2):
+        values = np.sort(values[np.r_[True, values[1:] != values[:-1]]])
+    return set(values.tolist())
+
+
+def _box_of(layer: np.ndarray, label: int) -> Box:
+    """The first voxel if the label is absent."""
+
+    def box_in(planes: slice) -> Box | None:
+        if layer[planes].max() < label or not (inside := layer[planes] == label).any():
+            return None
+        return _from_slab(bounding_box(inside), planes)
+
+    return enclosing([*filter(None, map_slabs(box_in, layer.shape))] or [_FIRST_VOXEL])
+
+
+def _all_boxes(layer: np.ndarray, highest: int) -> dict[int, Box]:
+    """As `_box_of`, for each label up to `highest`."""
+    from scipy import ndimage
+
+    def boxes_in(planes: slice) -> list[Box | None]:
+        found = ndimage.find_objects(layer[planes], highest) if layer[planes].max() else [None] * highest
+        return [box and _from_slab(box, planes) for box in found]
+
+    by_label = enumerate(zip(*map_slabs(boxes_in, layer.shape), strict=True), 1)
+    return {label: enclosing([*filter(None, boxes)] or [_FIRST_VOXEL]) for label, boxes in by_label}
+
+
+def _from_slab(box: Box, planes: slice) -> Box:
+    return slice(planes.start + box[0].start, planes.start + box[0].stop), *box[1:]
+
+
 def whole_numbers(labels: Volume) -> np.ndarray:
     """The array as the smallest unsigned type. Refuses what cannot be labels."""
     array = labels.array
-    if array.dtype.kind == "f":
-        array = np.nan_to_num(array, nan=0, posinf=0.5, neginf=0.5)
-        rounded = np.rint(array)
-        if np.abs(array - rounded).max() > WHOLE_NUMBER_TOLERANCE:
-            raise InputError(f"{labels}: labels must be whole numbers, but this holds fractions.")
-        array = rounded
-    if array.min() < 0 or array.max() >= 2**31:
-        raise InputError(f"{labels}: labels must lie between 0 and {2**31 - 1}. Is this an image?")
-    return array.astype(np.min_scalar_type(int(array.max())), copy=False)
+
+    def checked(planes: slice) -> tuple[int, np.ndarray]:
+        slab = array[planes]
+        if slab.dtype.kind == "f" and (slab != 0).any():
+            exact = np.nan_to_num(slab, nan=0, posinf=0.5, neginf=0.5)
+            slab = np.rint(exact)
+            if np.abs(exact - slab).max() > WHOLE_NUMBER_TOLERANCE:
+                raise InputError(f"{labels}: labels must be whole numbers, but this holds fractions.")
+        if (top := int(slab.max())) >= 2**31 or (slab.dtype.kind in "if" and slab.min() < 0):
+            raise InputError(f"{labels}: labels must lie between 0 and {2**31 - 1}. Is this an image?")
+        if array.dtype.kind != "f":
+            return top, slab
+        return top, slab.astype(np.min_scalar_type(top)) if top else np.broadcast_to(np.uint8(0), slab.shape)
+
+    tops, parts = zip(*map_slabs(checked, array.shape), strict=True)
+    if (dtype := np.min_scalar_type(max(tops))) == array.dtype:
+        return array
+    return np.concatenate(parts, dtype=dtype, casting="unsafe")

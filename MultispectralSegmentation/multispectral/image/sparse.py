@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from .grid import Box, bounding_box, first_corner
 
 _ENCLOSED_SHARE = 0.9
@@ -56,6 +57,7 @@ class SparseLayers(Sequence[np.ndarray]):
         """Each label in the first layer in which it overlaps no other."""
         layers: list[dict[int, Patch]] = [{}]
         for label, patch in patches.items():
+            checkpoint()
             free = next((layer for layer in layers if not any(map(patch.overlaps, layer.values()))), None)
             if free is None:
                 layers.append(free := {})

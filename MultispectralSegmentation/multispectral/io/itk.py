@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkstemp
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,7 +32,7 @@ def read_with_itk(path: Path, file_format: str, stand_in: Path | None = None) ->
     reader = _opened(path, file_format, stand_in)
     grid = _grid(reader, path)
     with _refusing(path, file_format):
-        voxels = sitk.GetArrayFromImage(reader.Execute())
+        voxels = _voxels_of(reader.Execute())
     components = reader.GetNumberOfComponents() if voxels.ndim > reader.GetDimension() else 1
     frames = np.moveaxis(voxels.reshape(-1, *grid.shape, components), -1, 0).reshape(-1, *grid.shape)
     keys = [key for key in reader.GetMetaDataKeys() if key.startswith(("Segment", IDENTITY_KEY))]
@@ -44,9 +44,13 @@ def read_with_itk(path: Path, file_format: str, stand_in: Path | None = None) ->
 @contextmanager
 def scratch_file(name: str, content: bytes) -> Iterator[Path]:
     """ITK reads only from files."""
-    with TemporaryDirectory() as folder:
-        Path(folder, name).write_bytes(content)
-        yield Path(folder, name)
+    handle, path = mkstemp(name)
+    try:
+        with open(handle, "wb") as file:
+            file.write(content)
+        yield Path(path)
+    finally:
+        os.unlink(path)
 
 
 def gunzipped(path: Path, start: int, rows: int, row_bytes: int) -> np.ndarray:
@@ -61,11 +65,14 @@ def gunzipped(path: Path, start: int, rows: int, row_bytes: int) -> np.ndarray:
     # Only in a list is a name with % taken as it stands.
     header = f"NRRD0005\n{fields}data file: LIST 2\n".encode() + name + b"\n"
     with scratch_file("bytes.nhdr", header) as stand_in, _refusing(path, "gzip"):
-        image = sitk.ReadImage(checked_name(stand_in), imageIO=_FORMATS["gzip"][0])
-    # An array that keeps the image alive, since a copy would take as long as the rest.
+        return _voxels_of(sitk.ReadImage(checked_name(stand_in), imageIO=_FORMATS["gzip"][0])).ravel()
+
+
+def _voxels_of(image: sitk.Image) -> np.ndarray:
+    """An array that keeps the image alive, since a copy would take as long as reading it."""
     layout = sitk.GetArrayViewFromImage(image).__array_interface__
     owner = SimpleNamespace(image=image, __array_interface__=layout | {"data": (layout["data"][0], False)})
-    return np.asarray(owner).ravel()
+    return np.asarray(owner)
 
 
 def read_grid(path: Path, file_format: str) -> Grid:

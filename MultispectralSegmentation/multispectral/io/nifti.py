@@ -11,7 +11,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from io import BufferedIOBase
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,8 @@ from ..base.limits import check_voxels
 from ..image.grid import Grid
 from ..image.identity import Identity
 from .notes import note
-from .stored import SWAP_LPS_RAS, Stored, checked_grid, write_voxels
+from .stored import SWAP_LPS_RAS, Stored, checked_grid
+from .voxel_bytes import write_voxels
 
 # Each field's type and offset in NIfTI-1, then in NIfTI-2.
 _FIELDS = {
@@ -55,6 +56,8 @@ _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SCANNER_SPACE, _MILLIMETRES = 1, 2
 _ITK_SHEAR_TOLERANCE = 1e-4
 _MOST_EXTENSION_BYTES = 2**20
+# So much is unpacked before ITK has opened the file.
+_MOST_BYTES_WITHOUT_ITK = 2**20
 _LABEL = re.compile(r'<Label\b[^<>]*\bKey="(\d{1,10})"[^<>]*>(?:<!\[CDATA\[(.{,200}?)\]\]>|([^<]*))</Label>')
 MAX_SIDE = 2**15 - 1
 
@@ -95,7 +98,7 @@ def write_nifti(frames: Sequence[np.ndarray], grid: Grid, path: Path, identity: 
     header["quaternion"] = _quaternion(rotation * [1, 1, handedness])
     header["qoffset"], header["sform"] = grid.ijk_to_ras[:3, 3], grid.ijk_to_ras[:3]
     with open(path, "wb") as file:
-        write_voxels(file, chain(*frames), dtype, path.suffix == ".gz", prefix=header.tobytes() + bytes(4))
+        write_voxels(file, zip(frames), path.suffix == ".gz", prefix=header.tobytes() + bytes(4))
 
 
 def _read_header(stream: BufferedIOBase, path: Path) -> np.void:
@@ -138,7 +141,13 @@ def _read_frames(stream: BufferedIOBase, header: np.void, shape: tuple[int, ...]
     dtype = np.dtype(_TYPES.get(code, "u1"))
     start = max(int(header["offset"]), header.dtype.itemsize + 4)
     rows, row_bytes = math.prod(shape[:-1]), shape[-1] * colours * dtype.itemsize
-    if isinstance(stream, gzip.GzipFile):
+    if isinstance(stream, gzip.GzipFile) and rows * row_bytes <= _MOST_BYTES_WITHOUT_ITK:
+        stream.seek(start)
+        data = np.empty(rows * row_bytes, np.uint8)
+        if stream.readinto(data.data) < len(data):
+            raise EOFError
+        stream.read(1)  # reaching the end checks the sum
+    elif isinstance(stream, gzip.GzipFile):
         from .itk import gunzipped
 
         data = gunzipped(path, start, rows, row_bytes)

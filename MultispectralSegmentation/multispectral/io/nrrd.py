@@ -12,7 +12,8 @@ from ..base.errors import InputError
 from ..image.grid import Grid
 from ..image.segmentation import Segment, Segmentation, default_color
 from .headers import TextHeader
-from .stored import Stored, ijk_to_lps, write_voxels
+from .stored import Stored, ijk_to_lps
+from .voxel_bytes import write_voxels
 
 # A matrix from ijk to RAS, and the first and last index along each axis.
 _REFERENCE_GEOMETRY = re.compile(r"Reference image geometry\|([^|]+)")
@@ -90,8 +91,7 @@ def write_nrrd(frames: Sequence[np.ndarray], grid: Grid, path: Path, fields: Map
     ]
     with open(path, "wb") as file:
         file.write("\n".join([*lines, "", ""]).encode(errors="replace"))
-        planes = (np.stack(layers, axis=-1) for layers in zip(*frames, strict=True))
-        write_voxels(file, planes, frames[0].dtype, compress=True)
+        write_voxels(file, [frames], compress=True)
 
 
 def segment_fields(segmentation: Segmentation) -> dict[str, str]:

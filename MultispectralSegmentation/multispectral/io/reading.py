@@ -1,10 +1,9 @@
 """Images, masks and segmentations from files. Each function takes `PATH` or `PATH#CHOICE`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import Protocol
 
@@ -15,9 +14,10 @@ from ..base.limits import check_voxels
 from ..image.given_masks import as_mask
 from ..image.grid import Grid
 from ..image.identity import UNKNOWN, Identity
-from ..image.resampling import nonzero, resample_labels
+from ..image.resampling import resample_labels
 from ..image.roles import choose_role, known_role
-from ..image.segmentation import Segment, Segmentation, whole_numbers
+from ..image.segmentation import Segmentation, whole_numbers
+from ..image.slabs import map_slabs
 from ..image.volume import Volume
 from .choices import chosen_segments
 from .headers import check_space, read_header
@@ -176,9 +176,7 @@ def _mask_in(stored: Stored, path: Path, choice: str, uncropped: bool) -> Volume
     if len(stored.frames) > 1 and not stored.header and format_of(path) not in PICTURES:
         mask = as_mask(_volume(_frame(stored, choice, path), stored, path))  # one class of posteriors
     elif choice or stored.header:
-        mask = _volume(
-            reduce(np.logical_or, map(nonzero, _segmentation(stored, path, choice).layers)), stored, path
-        )
+        mask = _union(_listed(stored, path, choice))
     else:  # a picture may be painted in any colour
         brightest = stored.frames.max(axis=0) if len(stored.frames) > 1 else stored.frames[0]
         mask = as_mask(_volume(brightest, stored, path))
@@ -196,24 +194,44 @@ def _union(segmentation: Segmentation) -> Volume:
 
 
 def _segmentation(stored: Stored, path: Path, choice: str) -> Segmentation:
+    listed = _listed(stored, path, choice)
+    return _without_others(listed) if choice or stored.header else listed
+
+
+def _listed(stored: Stored, path: Path, choice: str) -> Segmentation:
+    """The chosen segments, in layers that may hold others."""
     if segments := described_segments(stored.header, len(stored.frames), path):
-        layers = [whole_numbers(_volume(frame, stored, path)) for frame in stored.frames]
+        layers = [whole_numbers(_volume(frame, stored, path)) for frame in _apart(stored.frames)]
         whole = Segmentation(layers, stored.grid, segments, str(path), stored.identity)
-        return _keeping(whole, chosen_segments(segments, choice, path) if choice else segments)
-    whole = Segmentation.from_labels(_only_frame(stored, path))
-    named = [replace(one, name=stored.label_names.get(one.label, one.name)) for one in whole.segments]
-    whole = replace(whole, segments=named)
-    return _keeping(whole, chosen_segments(whole.segments, choice, path)) if choice else whole
+    else:
+        whole = Segmentation.from_labels(_only_frame(stored, path))
+        segments = [replace(one, name=stored.label_names.get(one.label, one.name)) for one in whole.segments]
+    return replace(whole, segments=chosen_segments(segments, choice, path) if choice else segments)
 
 
-def _keeping(segmentation: Segmentation, segments: Sequence[Segment]) -> Segmentation:
-    """Only these segments' voxels. Slicer, too, shows no value that the header does not list."""
+def _apart(frames: np.ndarray) -> list[np.ndarray]:
+    """The voxels of layers take turns in a file, which makes each pass over one many times slower."""
+    if len(frames) == 1:
+        return list(frames)
+    layers = [np.zeros(frames.shape[1:], frames.dtype) for _ in frames]
+
+    def copy(planes: slice) -> None:
+        if frames[:, planes].max() != 0 or frames[:, planes].min() != 0:
+            for layer, frame in zip(layers, frames, strict=True):
+                layer[planes] = frame[planes]
+
+    map_slabs(copy, frames.shape[1:])
+    return layers
+
+
+def _without_others(segmentation: Segmentation) -> Segmentation:
+    """Only its segments' voxels. Slicer, too, shows no value that the header does not list."""
     layers = [np.zeros(layer.shape, layer.dtype) for layer in segmentation.layers]
-    for segment in segments:
+    for segment in segmentation.segments:
         box, inside = segmentation.patch(segment)
         if inside.any():
-            layers[segment.layer][box][inside] = segment.label
-    return replace(segmentation, layers=layers, segments=segments)
+            np.copyto(layers[segment.layer][box], segment.label, where=inside)
+    return replace(segmentation, layers=layers)
 
 
 @contextmanager

@@ -1,11 +1,8 @@
-"""What every reader returns, and the geometry and voxel bytes that the formats share."""
+"""What every reader returns, and the geometry that the formats share."""
 
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -16,10 +13,6 @@ from ..image.identity import UNKNOWN, Identity
 LPS_SIGNS = np.array([-1.0, -1.0, 1.0])
 SWAP_LPS_RAS = np.diag([*LPS_SIGNS, 1.0])
 IDENTITY_KEY = "MultispectralIdentity"
-
-# Higher levels take several times as long and save little.
-_GZIP_LEVEL = 1
-_GZIP_WRAPPER = 16 + zlib.MAX_WBITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,20 +47,3 @@ def without_equal_colours(colours: np.ndarray) -> np.ndarray:
 
 def ijk_to_lps(grid: Grid) -> np.ndarray:
     return SWAP_LPS_RAS @ grid.ijk_to_ras
-
-
-def write_voxels(
-    file: BinaryIO, planes: Iterable[np.ndarray], dtype: np.dtype, compress: bool, prefix: bytes = b""
-) -> None:
-    """Little-endian and slice by slice, so no volume is copied. Equal voxels give equal bytes."""
-    pieces = (plane.astype(dtype.newbyteorder("<"), copy=False).tobytes() for plane in planes)
-    first = next(pieces)
-    if not compress:
-        file.writelines(chain([prefix, first], pieces))
-        return
-    # In a map of measurements only the zeros around it repeat, and seeking other matches doubles the time.
-    only_runs = dtype.kind == "f" and not any(first[: dtype.itemsize])
-    strategy = zlib.Z_RLE if only_runs else zlib.Z_DEFAULT_STRATEGY
-    gzip = zlib.compressobj(_GZIP_LEVEL, wbits=_GZIP_WRAPPER, strategy=strategy)
-    file.writelines(map(gzip.compress, chain([prefix, first], pieces)))
-    file.write(gzip.flush())

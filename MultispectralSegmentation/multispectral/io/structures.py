@@ -1,5 +1,6 @@
 """What the commands that take several label files read from them."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,7 +25,11 @@ def read_structures(path: PathLike, name: str = "", *, like: OnGrid | None = Non
         return structures_of(read_segmentation(path, like=like))
     if not name and not choice:
         with suppress(InputError):  # it may still be a mask
-            if _are_labels(labels := read_segmentation(path, like=like)):
+            labels = read_segmentation(path, like=like)
+            if len(labels.segments) == 1:
+                only = replace(labels.cropped(labels.segments[0]), name=stem(file), source=os.fspath(path))
+                return [Structure(only.name, only)]
+            if _are_labels(labels):
                 pairs = zip(structures_of(labels), labels.segments, strict=True)
                 return [Structure(_name(segment, stem(file)), one.mask) for one, segment in pairs]
     mask = read_mask(path, like=like)

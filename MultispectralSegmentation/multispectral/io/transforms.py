@@ -3,21 +3,25 @@
 ITK's files, which Slicer reads and writes, hold the opposite: fixed points to moving points, in LPS.
 """
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..base.errors import InputError
 from ..image.identity import UNKNOWN, Identified, Identity, one_patient
 from ..image.resampling import checked_matrix, moved
 from ..image.volume import Volume
 from .atomic import whole_file
-from .itk import checked_name, scratch_file, write_affine
 from .paths import PathLike, existing
 from .stored import SWAP_LPS_RAS
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 _EXTENSIONS = (".tfm", ".txt", ".h5", ".mat")
 _WHOLE_TEXT = re.compile(rb"FixedParameters:(\s*|(\s+\S+){3,}\s*)\Z")
@@ -81,6 +85,8 @@ def write_transform(
     matrix: np.ndarray, path: PathLike, moving: Identity = UNKNOWN, fixed: Identity = UNKNOWN
 ) -> None:
     """An ITK transform, which Slicer loads and applies to the moving image. Text keeps the identities."""
+    from .itk import write_affine
+
     if Path(path).suffix.lower() not in _EXTENSIONS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_EXTENSIONS)}.")
     with whole_file(path) as draft:
@@ -97,6 +103,10 @@ def read_transform(path: PathLike) -> np.ndarray:
 
 
 def load_transform(path: PathLike) -> Transform:
+    import SimpleITK as sitk
+
+    from .itk import checked_name, scratch_file
+
     file = existing(path)[0]
     suffix = file.suffix.lower()
     try:
