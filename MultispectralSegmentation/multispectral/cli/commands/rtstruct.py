@@ -16,7 +16,7 @@ from ...base.errors import InputError
 from ...batch.session import Session
 from ...io.guard import Input
 from ...io.paths import takes_grid_of_image
-from ...settings.inputs import PatientSettings
+from ...settings.inputs import PlaceSettings
 from ..arguments import add_output, add_settings, named_input
 
 
@@ -40,32 +40,38 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="RTSTRUCT",
         help="write a copy of this structure set, with the masks added",
     )
-    add_settings(parser, PatientSettings)
+    add_settings(parser, PlaceSettings)
 
 
 def run(arguments: Namespace, session: Session) -> None:
+    from ...image.structures import Structure
     from ...io.dicom.series import find_series
     from ...io.structures import read_structures
     from ...io.transforms import load_transform
 
-    same_patient = session.settings(PatientSettings).same_patient
+    settings = session.settings(PlaceSettings)
     if arguments.into and arguments.format == "seg":
         raise InputError("--into adds to an RT Structure Set, so it does not go with --format seg.")
     finding = session.read_ahead(find_series, arguments.series)
 
-    structures = []
-    for path in arguments.masks:  # in turn, since each takes the memory of its whole grid until it is cropped
+    def read(path: Input) -> list[Structure]:
         on_series = takes_grid_of_image(path) and not arguments.transform
-        structures += read_structures(path, path.name, like=finding.result() if on_series else None)
+        return read_structures(path, path.name, like=finding.result() if on_series else None)
+
+    # Only two at a time, since each takes the memory of its whole grid until it is cropped.
+    structures = []
+    for first in range(0, len(arguments.masks), 2):
+        for reading in [session.read_ahead(read, path) for path in arguments.masks[first : first + 2]]:
+            structures += reading.result()
     series = finding.result()
     if arguments.transform:
         transform = load_transform(arguments.transform)
         structures = [
-            replace(one, mask=transform.apply(one.mask, series, same_patient)) for one in structures
+            replace(one, mask=transform.apply(one.mask, series, settings.same_patient)) for one in structures
         ]
     write = partial(multispectral.write_rtstruct, into=arguments.into)
     export = (multispectral.write_dicom_seg if arguments.format == "seg" else write)(
-        structures, series, arguments.output, same_patient=same_patient, progress=session.progress
+        structures, series, arguments.output, progress=session.progress, **settings.to_dict()
     )
     session.structures = [one for one in structures if one.name in export.volumes_ml]
     session.exported_ml = export.volumes_ml

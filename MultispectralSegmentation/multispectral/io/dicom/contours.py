@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...image.runs import Runs
+
 # A pixel's four sides, clockwise from the top: the way out through each, and the corner at which it starts.
 _OUTWARD = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 _START = np.array([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)])
@@ -35,11 +37,9 @@ def trace(plane: np.ndarray) -> list[np.ndarray]:
 
 def _cut_slits(mask: np.ndarray, borders: np.ndarray) -> None:
     """Mark a slit from each hole's first corner straight up to the next outline."""
-    from scipy import ndimage
-
-    gaps, _ = ndimage.label(~mask, np.ones((3, 3)))
-    for number, (rows, _) in enumerate(ndimage.find_objects(gaps)[1:], 2):
-        row, column = rows.start, int(np.argmax(gaps[rows.start] == number))
+    gaps = Runs(~mask[None])
+    pieces = gaps.pieces(corners=True)
+    for _, row, column in gaps.firsts()[pieces == np.arange(len(pieces))][1:].tolist():
         top = np.flatnonzero(~mask[:row, column - 1 : column + 1].all(axis=1))[-1] + 1
         borders[_RIGHT, top:row, column - 1] = borders[_LEFT, top:row, column] = True
 

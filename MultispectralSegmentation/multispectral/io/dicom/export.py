@@ -12,6 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
 from ... import __version__
+from ...base.checkpoints import checkpoint
 from ...base.errors import InputError
 from ...base.tables import Table
 from ...image.given_masks import as_mask
@@ -23,7 +24,7 @@ from ...image.structures import TG263_LENGTH, Structure, color_of, structures_of
 from ...image.volume import Volume
 from ..atomic import whole_file
 from ..paths import PathLike
-from .attributes import frame_count, item
+from .attributes import frame_count, item, value_of
 from .checks import check_identity, check_in_body, check_planning, check_within
 from .series import Series, find_series
 from .slices import Slice
@@ -73,6 +74,7 @@ def prepare(
     path: PathLike,
     planning: Volume | None,
     same_patient: bool,
+    anywhere: bool,
 ) -> tuple[Series, list[Placed], Export]:
     """Find the series, check everything, and bring the structures onto its slices."""
     if isinstance(structures, Segmentation):
@@ -86,6 +88,7 @@ def prepare(
     thicknesses = np.gradient(series.levels) if len(series.levels) > 1 else np.ones(1)
     placed, doubtful, volumes_ml = [], [], {}
     for number, structure in enumerate(structures, 1):
+        checkpoint()
         mask = as_mask(structure.mask)
         if not mask.array.any():
             warnings.append(f"{mask}: the mask is empty, so {structure.name} was left out.")
@@ -98,7 +101,7 @@ def prepare(
         areas = [np.count_nonzero(plane) for plane in patch.inside]
         volumes_ml[structure.name] = float(areas @ thicknesses[patch.box[0]]) * series.grid.voxel_ml
         warnings += notes
-        if not (same_patient or mask.identity.shares_frame_with(series.identity)):
+        if not (anywhere or mask.identity.shares_frame_with(series.identity)):
             check_within(
                 mask, np.count_nonzero(inside) * target.grid.voxel_ml / Structure("", mask).volume_ml, target
             )
@@ -113,14 +116,16 @@ def prepare(
 
 
 def _referable(series: Series, path: PathLike) -> Series:
+    replaces = os.path.exists(path)
     for one in series.slices:
-        if os.path.exists(path) and one.path.samefile(path):
+        checkpoint()
+        if replaces and one.path.samefile(path):
             raise InputError(f"{one.path} is a slice of the series. Choose another name.")
-        if missing := [name for name in _IDENTIFIERS if not one.header.get(name)]:
+        if missing := [name for name in _IDENTIFIERS if not value_of(one.header, name)]:
             raise InputError(f"{one.path}: it has no {missing[0]}, so no structure can refer to it.")
         if one.tile:
             raise InputError(f"{one.path}: this is a mosaic, so no structure can refer to its slices.")
-    if len({header.FrameOfReferenceUID for header in series.headers}) > 1:
+    if len({value_of(header, "FrameOfReferenceUID") for header in series.headers}) > 1:
         raise InputError(f"The slices of {series} have different frames of reference.")
     return series
 
@@ -185,7 +190,8 @@ def new_object(storage: str, modality: str) -> Dataset:
 
 def reference_to(plane: Slice) -> Dataset:
     header = plane.header
-    reference = item(ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID)
+    kind, instance = value_of(header, "SOPClassUID"), value_of(header, "SOPInstanceUID")
+    reference = item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=instance)
     if "PerFrameFunctionalGroupsSequence" in header or frame_count(header) > 1:
         reference.ReferencedFrameNumber = plane.frame + 1
     return reference

@@ -13,6 +13,7 @@ import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut, as_pixel_options, get_decoder
 
+from ...base.checkpoints import checkpoint
 from ...base.errors import InputError
 from ...base.threads import map_threads
 from ..stored import without_equal_colours
@@ -33,9 +34,9 @@ def read_planes(slices: Sequence[Slice]) -> np.ndarray:
         wanted = [slices[plane] for plane in planes]
         with refusing_damage(wanted[0].path):
             for plane, one, stored in zip(planes, wanted, _stored(wanted), strict=True):
-                voxels[plane] = _scaled(_grey(stored[one.tile], one), one)
+                _scale(_grey(stored[one.tile], one), one, voxels[plane])
 
-    map_threads(read_file, planes_of.values())
+    map_threads(read_file, planes_of.values(), checkpoint)
     return voxels
 
 
@@ -121,12 +122,14 @@ def _grey(stored: np.ndarray, one: Slice) -> np.ndarray:
     return colours[0]
 
 
-def _scaled(stored: np.ndarray, one: Slice) -> np.ndarray:
+def _scale(stored: np.ndarray, one: Slice, out: np.ndarray) -> None:
     if one.value("ModalityLUTSequence"):
-        return apply_modality_lut(stored, one.header)
+        out[:] = apply_modality_lut(stored, one.header)
+        return
     is_map = one.value("SOPClassUID") == uid.ParametricMapStorage and one.value("RealWorldValueSlope")
     scale = "RealWorldValue" if is_map else "Rescale"
     slope, intercept = float(one.value(f"{scale}Slope") or 1), float(one.value(f"{scale}Intercept") or 0)
     if slope == 1 and intercept.is_integer() and stored.itemsize <= 2:  # exact in single precision
-        return stored + np.float32(intercept)
-    return stored * slope + intercept
+        np.add(stored, np.float32(intercept), out=out)
+    else:
+        out[:] = stored * slope + intercept

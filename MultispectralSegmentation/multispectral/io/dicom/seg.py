@@ -4,7 +4,6 @@ It is written frame by frame. highdicom's writer takes all segments as one array
 """
 
 import math
-import struct
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
@@ -15,6 +14,7 @@ from pydicom.tag import Tag
 from pydicom.uid import ExplicitVRLittleEndian, SegmentationStorage, generate_uid
 
 from ... import __version__
+from ...base.checkpoints import cancellable, checkpoint
 from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...image.grid import is_sheared
@@ -25,6 +25,7 @@ from ...image.volume import Volume
 from ..atomic import whole_file
 from ..paths import PathLike
 from .attributes import decimals, item
+from .encoding import encoded, sequence_item, start_of_element
 from .export import (
     MANUFACTURER,
     Export,
@@ -45,6 +46,7 @@ _SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operati
 _MOST_BYTES = 2**32 - 2
 
 
+@cancellable
 def write_dicom_seg(
     structures: Sequence[Structure] | Segmentation,
     series: SeriesSource,
@@ -52,11 +54,12 @@ def write_dicom_seg(
     *,
     planning: Volume | None = None,
     same_patient: bool = False,
+    anywhere: bool = False,
     progress: Progress = silent,
 ) -> Export:
     """As `write_rtstruct`, but the voxels are stored instead of contours. Structures may overlap."""
     progress(0, "Reading the series")
-    images, placed, export = prepare(structures, series, path, planning, same_patient)
+    images, placed, export = prepare(structures, series, path, planning, same_patient, anywhere)
     frames = [
         (number, plane)
         for number, structure in enumerate(placed, 1)
@@ -67,11 +70,12 @@ def write_dicom_seg(
     size = 2 * math.ceil(len(frames) * math.prod(images.grid.shape[1:]) / 16)
     if size > _MOST_BYTES:
         raise InputError(f"{path}: these structures need more than the 4 GB that one DICOM SEG can hold.")
-    dataset = _header(images, placed, frames)
+    dataset, groups = _header(images, placed, frames), b"".join(_frame_groups(images, frames))
     with whole_file(path) as draft:
         dataset.save_as(draft, enforce_file_format=True)
         with open(draft, "ab") as file:
-            file.write(struct.pack("<HH2sHI", 0x7FE0, 0x10, b"OB", 0, size))
+            file.write(start_of_element("PerFrameFunctionalGroupsSequence", len(groups), b"SQ") + groups)
+            file.write(start_of_element("PixelData", size, b"OB"))
             end = file.tell() + size
             file.writelines(_packed(placed, frames, images.grid.shape[1:], progress))
             file.write(bytes(end - file.tell()))
@@ -125,7 +129,6 @@ def _header(series: Series, placed: Sequence[Placed], frames: Sequence[tuple[int
                 item(SeriesInstanceUID=first.SeriesInstanceUID, ReferencedInstanceSequence=instances)
             ],
             SharedFunctionalGroupsSequence=[_geometry(series)],
-            PerFrameFunctionalGroupsSequence=_frame_groups(series, frames, used),
             NumberOfFrames=len(frames),
             Rows=series.grid.shape[1],
             Columns=series.grid.shape[2],
@@ -167,34 +170,39 @@ def _geometry(series: Series) -> Dataset:
     return item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
 
 
-def _frame_groups(series: Series, frames: Sequence[tuple[int, int]], used: Sequence[int]) -> list[Dataset]:
-    places, segment = cache(_place), cache(lambda number: item(ReferencedSegmentNumber=number))
-    ranks = {plane: rank for rank, plane in enumerate(used, 1)}
-    groups = []
+def _frame_groups(series: Series, frames: Sequence[tuple[int, int]]) -> Iterator[bytes]:
+    """The items of the PerFrameFunctionalGroupsSequence."""
+    places, segments = cache(_place), cache(_segment)
+    ranks = {plane: rank for rank, plane in enumerate(sorted({plane for _, plane in frames}), 1)}
     for number, plane in frames:
-        group = item(
-            FrameContentSequence=[item(DimensionIndexValues=[number, ranks[plane]])],
-            SegmentIdentificationSequence=[segment(number)],
-        )
-        group.update(places(series.slices[plane]))
-        groups.append(group)
-    return groups
+        checkpoint()
+        source, position = places(series.slices[plane])
+        content = _encoded(FrameContentSequence=[item(DimensionIndexValues=[number, ranks[plane]])])
+        yield sequence_item(source, content, position, segments(number))
 
 
-def _place(plane: Slice) -> Dataset:
+def _place(plane: Slice) -> tuple[bytes, bytes]:
     source = reference_to(plane)
     source.update(item(SpatialLocationsPreserved="YES", PurposeOfReferenceCodeSequence=_coded(_SOURCE_IMAGE)))
-    return item(
-        DerivationImageSequence=[
-            item(SourceImageSequence=[source], DerivationCodeSequence=_coded(_DERIVATION))
-        ],
-        PlanePositionSequence=[item(ImagePositionPatient=decimals(plane.position))],
+    derivation = item(SourceImageSequence=[source], DerivationCodeSequence=_coded(_DERIVATION))
+    return (
+        _encoded(DerivationImageSequence=[derivation]),
+        _encoded(PlanePositionSequence=[item(ImagePositionPatient=decimals(plane.position))]),
     )
+
+
+def _segment(number: int) -> bytes:
+    return _encoded(SegmentIdentificationSequence=[item(ReferencedSegmentNumber=number)])
+
+
+def _encoded(**attributes: list[Dataset]) -> bytes:
+    return encoded(item(**attributes), implicit=False)
 
 
 def _description(number: int, structure: Placed) -> Dataset:
     from highdicom.color import CIELabColor
 
+    checkpoint()
     kind = target_kind(structure.name)
     category, code = (TARGET_CATEGORY, TARGET_KINDS[kind].code) if kind else (_TISSUE, _TISSUE)
     algorithm = item(

@@ -12,6 +12,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.filereader import data_element_generator
 
+from ...base.checkpoints import checkpoint
 from ...base.errors import InputError
 from ..paths import looks_like_dicom
 from .attributes import frame_count, frame_numbers, frame_value, private_value, refusing_damage, value_of
@@ -72,6 +73,7 @@ class Slice:
 
 def read_slices(path: Path) -> list[Slice]:
     """No slices for a file that is no DICOM scan. A damaged one is refused: it could be a last slice."""
+    checkpoint()
     if not looks_like_dicom(path):
         if path.suffix.lower() in (".dcm", ".ima"):
             raise InputError(f"{path}: the file is truncated or not DICOM.")
