@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.checkpoints import cancellable, checkpoint
 from ..base.errors import InputError
 from ..base.limits import MAX_CLASSES, check_voxels
 from ..base.progress import Progress, silent
@@ -26,6 +27,7 @@ from ..image.morphology import surface
 from ..image.placement import check_one_frame
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segment, Segmentation
+from ..image.slabs import gathered
 from ..image.volume import Volume
 from ..settings.compare import CompareSettings
 
@@ -61,6 +63,7 @@ HEADINGS = {
 }
 
 
+@cancellable
 def compare(
     first: Segmentation | Volume,
     second: Segmentation | Volume,
@@ -74,6 +77,7 @@ def compare(
     measured on its own grid. A figure that is undefined, such as the distance to nothing, is NaN.
     """
     settings = settings or CompareSettings()
+    progress(0, "Comparing")
     one_patient([first, second], settings.same_patient)
     check_one_frame(first, second, settings.same_patient)
     ours, theirs = (as_segments(labels, settings.pairing == "merged") for labels in (first, second))
@@ -137,11 +141,11 @@ def _pairs_by_overlap(first: Segmentation, second: Segmentation) -> list[_Pair]:
     from scipy.optimize import linear_sum_assignment
 
     layers = [resample_labels(Volume(layer, second.grid), first.grid) for layer in second.layers]
-    sizes = [np.count_nonzero(layers[theirs.layer] == theirs.label) for theirs in second.segments]
+    sizes = [size.voxels for size in Segmentation(layers, first.grid, second.segments).volumes().rows]
     dice = np.zeros((len(first.segments), len(second.segments)))
     for scores, ours in zip(dice, first.segments, strict=True):
-        mask = first.mask(ours).array
-        under = [layer[mask] for layer in layers]
+        box, inside = first.patch(ours)
+        under = [gathered(layer[box], inside) for layer in layers]
         shared = [np.count_nonzero(under[theirs.layer] == theirs.label) for theirs in second.segments]
         scores[:] = 2 * np.array(shared) / np.maximum(np.add(sizes, len(under[0])), 1)
     best = zip(*linear_sum_assignment(dice, maximize=True), strict=True)
@@ -174,6 +178,7 @@ def _agreement(first: Volume, second: Volume, grid: Grid, tolerance: float) -> l
     box = grid.subgrid(low, 1, shape)
     ours, theirs = resample_labels(first, box), resample_labels(second, box)
     both, one = int(np.count_nonzero(ours & theirs)), int(np.count_nonzero(ours ^ theirs))
+    checkpoint()
     in_grid = tuple(
         slice(max(-start, 0), max(side - start, 0)) for start, side in zip(low, grid.shape, strict=True)
     )
@@ -205,7 +210,13 @@ def _distances(start: np.ndarray, goal: np.ndarray, grid: Grid) -> np.ndarray:
     A tree of surface points is faster than a distance map of the volume, and right on sheared grids too.
     """
     distances = np.zeros(np.count_nonzero(start))
-    apart = grid.to_ras(np.argwhere(start & ~goal))
+    apart = grid.to_ras(_indices(start & ~goal))
     if len(apart):
-        distances[: len(apart)] = nearest_distances(apart, grid.to_ras(np.argwhere(goal)))
+        distances[: len(apart)] = nearest_distances(apart, grid.to_ras(_indices(goal)))
     return distances
+
+
+def _indices(mask: np.ndarray) -> np.ndarray:
+    """As `np.argwhere`, which is several times slower in three dimensions."""
+    checkpoint()
+    return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))

@@ -5,17 +5,22 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..base.errors import InputError
+from ..base.threads import map_threads
 from ..image.distance import steps_within
 from ..image.grid import Box, Grid
 from ..image.placement import place_structure
 from ..image.resampling import resample_labels
+from ..image.runs import Runs
+from ..image.slabs import from_slabs, gathered
 from ..image.volume import Volume
 
 SUV = "SUVbw"
 _PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
 _PEAK_RADIUS_MM = (3000 / (4 * math.pi)) ** (1 / 3)  # of a sphere of 1 mL
 _PEAK_SAMPLE_MM = 0.4
+_CHUNK = 2**18
 
 
 class Intensities(NamedTuple):
@@ -56,17 +61,30 @@ def intensities(image: Volume, mask: Volume, percent_of_max: float) -> Intensiti
     except InputError:  # the mask is empty, or lies beyond the image
         return nothing
     voxels, scale = image.array[box], suv_per_unit or 1.0
-    known = inside & np.isfinite(voxels)
+    known = inside
+    if voxels.dtype.kind == "f":
+        known = from_slabs(lambda planes: inside[planes] & np.isfinite(voxels[planes]), inside.shape)
     if not known.any():
         return nothing
-    values = voxels[known].astype(float) * scale
+    values, of_pet = gathered(voxels, known), []
     covered = _share_within(mask, image.grid) * len(values) / int(np.count_nonzero(inside))
-    figures = [values.mean(), values.std(), *np.percentile(values, _PERCENTILES)]
     if is_pet(image):
-        active = _active_values(values, known, percent_of_max)
+        active = _active_values(values.astype(float) * scale, known, percent_of_max)
         voxel_ml = image.grid.voxel_ml
-        figures += [_peak(image, box, known) * scale, len(active) * voxel_ml, active.sum() * voxel_ml]
+        of_pet = [_peak(image, box, known) * scale, len(active) * voxel_ml, active.sum() * voxel_ml]
+    figures = [*(_summary(values) * scale), *of_pet]
     return Intensities(nothing.image, nothing.unit, covered, *map(float, figures))
+
+
+def _summary(values: np.ndarray) -> np.ndarray:
+    """Mean, standard deviation and percentiles. It sorts `values`: a copy of a body's would be a gigabyte."""
+    values.sort()
+    chunks = np.split(values, range(_CHUNK, len(values), _CHUNK))
+    mean = sum(map_threads(lambda chunk: chunk.sum(dtype=float), chunks, checkpoint)) / len(values)
+    squares = map_threads(lambda chunk: np.square(chunk.astype(float) - mean).sum(), chunks, checkpoint)
+    shares, ranks = np.modf(np.multiply(_PERCENTILES, len(values) - 1) / 100)
+    below, above = (values.take(ranks.astype(int) + step, mode="clip").astype(float) for step in (0, 1))
+    return np.array([mean, math.sqrt(sum(squares) / len(values)), *(below + shares * (above - below))])
 
 
 def _share_within(mask: Volume, grid: Grid) -> float:
@@ -80,28 +98,30 @@ def _share_within(mask: Volume, grid: Grid) -> float:
 
 def _active_values(values: np.ndarray, inside: np.ndarray, percent_of_max: float) -> np.ndarray:
     """Each lesion is cut at its own maximum, or a hot one would hide the others."""
-    from scipy import ndimage
-
     if not percent_of_max:
         return values
-    pieces, count = ndimage.label(inside, np.ones((3, 3, 3)))
-    numbers, maxima = pieces[inside], np.full(count + 1, -np.inf)
+    runs = Runs(inside)
+    numbers, maxima = np.repeat(runs.pieces(corners=True), runs.lengths), np.full(len(runs.lengths), -np.inf)
     np.maximum.at(maxima, numbers, values)
     return values[(values >= maxima[numbers] * (percent_of_max / 100)) & (values > 0)]
 
 
 def _peak(image: Volume, box: Box, inside: np.ndarray) -> float:
     """The highest mean of a 1 mL sphere that is centred on a voxel `inside` the box."""
-    from scipy.signal import fftconvolve
-
     sphere, grid = _sphere(image.grid), image.grid.crop(box)
     near = image.crop(cast(Box, image.grid.box_around(grid, np.array(sphere.shape) // 2)))
     known, centres = np.isfinite(near.array), resample_labels(Volume(inside, grid), near.grid)
-    sums, weights = (
-        fftconvolve(array.astype(float), sphere, "same")[centres]
-        for array in (np.where(known, near.array, 0), known)
-    )
+    sums, weights = (_convolved(array, sphere)[centres] for array in (np.where(known, near.array, 0), known))
     return float((sums / weights).max())
+
+
+def _convolved(array: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """As `scipy.signal.fftconvolve(..., "same")`, whose import takes longer than the rest of `measure`."""
+    checkpoint()
+    shape, axes = np.add(array.shape, kernel.shape).tolist(), (0, 1, 2)
+    product = np.fft.rfftn(array.astype(float), shape, axes) * np.fft.rfftn(kernel, shape, axes)
+    starts = np.array(kernel.shape) // 2
+    return np.fft.irfftn(product, shape, axes)[tuple(map(slice, starts, starts + array.shape))]
 
 
 def _sphere(grid: Grid) -> np.ndarray:

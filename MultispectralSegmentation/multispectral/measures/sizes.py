@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..image.resampling import resample_labels
+from ..image.runs import Runs
 from ..image.volume import Volume
 from .diameters import axial_diameters, longest_diameter
 
@@ -33,19 +35,28 @@ class Size(NamedTuple):
 
 
 class Lesions:
-    """The pieces of a mask whose voxels touch, if only at a corner. Numbered from 1, largest first."""
+    """The pieces of a mask whose voxels touch, if only at a corner. Numbered from 1, largest first.
+
+    `centroids` are RAS points `(count, 3)`.
+    """
 
     def __init__(self, mask: Volume, *, has_axial_slices: bool = True) -> None:
-        from scipy import ndimage
-
-        grid = mask.grid.canonical()
-        inside = resample_labels(mask, grid)
-        found, self.count = ndimage.label(inside, np.ones((3, 3, 3)))
-        voxels = np.bincount(found[inside], minlength=self.count + 1)[1:]
+        self._grid = mask.grid.canonical()
+        self._mask, self._runs = mask, Runs(resample_labels(mask, self._grid))
+        lengths, firsts = self._runs.lengths, self._runs.firsts()
+        pieces = np.unique(self._runs.pieces(corners=True), return_inverse=True)[1]
+        voxels = np.bincount(pieces, lengths).astype(int)
         order = np.argsort(-voxels, kind="stable")
-        ranks = np.append(0, np.argsort(order) + 1).astype(np.min_scalar_type(self.count))
-        self.numbers = replace(mask, array=ranks[found], grid=grid)
-        self._voxels, self._boxes = voxels[order], ndimage.find_objects(self.numbers.array)
+        self.count, self._voxels, self._rows = len(order), voxels[order], np.argsort(order)[pieces]
+        lasts = firsts + np.outer(lengths - 1, (0, 0, 1))
+        self._lows, self._highs = np.tile(self._grid.shape, (self.count, 1)), np.zeros((self.count, 3), int)
+        sums = np.zeros((self.count, 3))
+        for axis in range(3):
+            checkpoint()
+            np.minimum.at(self._lows[:, axis], self._rows, firsts[:, axis])
+            np.maximum.at(self._highs[:, axis], self._rows, lasts[:, axis])
+            sums[:, axis] = np.bincount(self._rows, lengths * (firsts[:, axis] + lasts[:, axis]) / 2)
+        self.centroids = self._grid.to_ras(sums / self._voxels[:, None])
         self._has_axial_slices = has_axial_slices
         self._diameters: dict[int, tuple[float, float, float]] = {}
 
@@ -54,15 +65,12 @@ class Lesions:
         return range(1, self.count + 1)
 
     @cached_property
-    def centroids(self) -> np.ndarray:
-        """RAS points `(count, 3)`."""
-        places = np.nonzero(self.numbers.array)
-        numbers = self.numbers.array[places]
-        sums = np.column_stack([np.bincount(numbers, along, self.count + 1)[1:] for along in places])
-        return self.numbers.grid.to_ras(sums / self._voxels[:, None])
+    def numbers(self) -> Volume:
+        painted = self._runs.painted((self._rows + 1).astype(np.min_scalar_type(self.count)))
+        return replace(self._mask, array=painted, grid=self._grid)
 
     def mask(self, number: int) -> Volume:
-        near = self.numbers.crop(self._boxes[number - 1])
+        near = self.numbers.crop(tuple(map(slice, self._lows[number - 1], self._highs[number - 1] + 1)))
         return replace(near, array=near.array == number)
 
     def size(self, numbers: Iterable[int]) -> Size:
@@ -71,25 +79,18 @@ class Lesions:
         if not len(rows):
             return Size()
         longest, axial, product_sum = 0.0, (0.0, 0.0), 0.0
-        for row in rows.tolist():
+        most_mm = (self._highs[rows] - self._lows[rows]) @ self._grid.spacing
+        for row, most in zip(rows.tolist(), most_mm.tolist(), strict=True):
             # A tissue class can have thousands of specks, none of which changes a figure.
-            if self._most_mm(row) >= min(axial[0] if self._has_axial_slices else longest, _MEASURABLE_MM):
+            if most >= min(axial[0] if self._has_axial_slices else longest, _MEASURABLE_MM):
                 diameter, long, wide = self._diameters_of(row + 1)
                 longest, axial = max(longest, diameter), max(axial, (long, wide))
                 product_sum += long * wide if round(wide, 2) >= _MEASURABLE_MM else 0
         if not self._has_axial_slices:
             axial, product_sum = (math.nan, math.nan), math.nan
-        volume_ml = int(self._voxels[rows].sum()) * self.numbers.grid.voxel_ml
+        volume_ml = int(self._voxels[rows].sum()) * self._grid.voxel_ml
         centroid = tuple(np.average(self.centroids[rows], axis=0, weights=self._voxels[rows]).tolist())
         return Size(volume_ml, len(rows), longest, *axial, math.prod(axial), product_sum, centroid)
-
-    @cached_property
-    def _spacing(self) -> list[float]:
-        return self.numbers.grid.spacing.tolist()
-
-    def _most_mm(self, row: int) -> float:
-        sides = zip(self._boxes[row], self._spacing, strict=True)
-        return sum((cut.stop - cut.start - 1) * spacing for cut, spacing in sides)
 
     def _diameters_of(self, number: int) -> tuple[float, float, float]:
         if number not in self._diameters:

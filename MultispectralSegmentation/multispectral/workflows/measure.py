@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..base.checkpoints import cancellable, checkpoint
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..base.threads import map_threads
@@ -33,6 +34,7 @@ __all__ = ["Measurement", "measure"]
 _NOTABLE_SHARE = 0.005
 
 
+@cancellable
 def measure(
     segmentation: Segmentation | Volume,
     images: Sequence[Volume] = (),
@@ -121,7 +123,7 @@ def _placed(
     own = _own_image(images, labels)
     check_one_frame(labels, own, settings.same_patient)
     place = images.index(own)
-    channels = checked_channels([own, *images[:place], *images[place + 1 :]], settings)
+    channels = checked_channels([own, *images[:place], *images[place + 1 :]], settings, progress=checkpoint)
     aligned = channels.images[1:]
     aligned.insert(place, channels.images[0])
     names = [image.name or image.role or "image" for image in aligned]
