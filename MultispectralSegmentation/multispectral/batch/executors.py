@@ -13,8 +13,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..base.errors import Cancelled
+from ..base.process import prepare_process
 from ..base.progress import Progress
-from .session import prepare_process
 
 Work = Callable[[Any, Progress], Any]
 Submit = Callable[[Work, Any], Future]

@@ -1,5 +1,6 @@
 """Running one case. Every executor calls `run_case`."""
 
+import gc
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
@@ -34,6 +35,8 @@ def run_case(case: Case, progress: Progress = silent) -> tuple[Record, bool]:
         raise
     except Exception as error:  # a fault that one scan brings out must not end the cohort
         return Record(error=f"unexpected {type(error).__name__}: {error}"), False
+    finally:
+        gc.collect()  # a figure's cycles would keep the case's images, and our processes seldom collect
 
 
 def finished_record(case: Case) -> Record | None:

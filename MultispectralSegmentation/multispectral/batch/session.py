@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import os
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,13 +10,12 @@ from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
-from warnings import filterwarnings
 
 from ..base.errors import InputError
 from ..base.limits import check_channels
 from ..base.progress import Progress, silent
 from ..base.tables import Table
-from ..base.threads import MAX_THREADS
+from ..base.threads import MAX_THREADS, awaited
 from ..io.atomic import all_or_nothing
 from ..io.guard import Guard, Input, Output
 from ..io.notes import collected_notes
@@ -92,10 +89,13 @@ class Session:
             self._images_ahead[source] = self.read_ahead(read_volume, source, name=source.name)
         return self._images_ahead[source]
 
+    def _meanwhile(self) -> None:
+        self.progress(0, "Reading")
+
     def read_images(self, inputs: Sequence[Input], *, result_grid: int = 0) -> list[Volume]:
         """Read on threads, report the roles, and check that the outputs can hold that image's grid."""
         check_channels(len(inputs))
-        self.images = [future.result() for future in list(map(self._image_ahead, inputs))]
+        self.images = [awaited(future, self._meanwhile) for future in list(map(self._image_ahead, inputs))]
         self.check_grid(self.images[result_grid].grid)
         rows = [
             (str(item), image.role or "-", _by(image.grid.shape), _by(image.grid.spacing))
@@ -127,16 +127,6 @@ class Session:
     def say(self, line: str) -> None:
         """A line for standard output, shown after the tables."""
         self.lines.append(line)
-
-
-def prepare_process() -> None:
-    """What only a process of our own may set, and a library may not. Call it before numpy is imported."""
-    # The jobs run their own threads over small products, and idle BLAS threads spin in their way.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
-    # Real files are full of odd values that do no harm, and what does harm is refused with a message.
-    filterwarnings("ignore", module="pydicom|PIL")
-    logging.disable()  # Dask logs a traceback for each call that finds its cluster gone
 
 
 def run_command(

@@ -1,20 +1,28 @@
 """From the words typed to an exit status, with progress, tables and warnings on the terminal."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..base.errors import InputError
+from ..base.process import prepare_process
 from ..base.progress import Progress, silent
 from ..base.tables import format_table
-from ..batch.session import Session, prepare_process, run_command
 from .commands import SUMMARIES
 from .parser import Parser, command_parser
+
+if TYPE_CHECKING:
+    from ..batch.session import Session
 
 REFUSED, INTERRUPTED = 2, 130
 _QUIET_SECONDS = 0.5
@@ -22,12 +30,10 @@ _QUIET_SECONDS = 0.5
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, or 2 after a refusal, or 130 after Ctrl-C."""
-    if argv is None:
-        prepare_process()
     words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
     try:
         with _stopping_cleanly():
-            return _run(words)
+            return _run(words, is_own_process=argv is None)
     except SystemExit as stop:  # --help and --version
         return int(stop.code or 0)
     except BrokenPipeError:
@@ -41,11 +47,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
-def _run(words: list[str]) -> int:
+def _run(words: list[str], is_own_process: bool) -> int:
     command = _program_parser().parse_args(words[:1]).command
     if command is None:
         raise InputError(f"give a command.\n\n{_program_parser().format_help()}")
     arguments = command_parser(command).parse(words[1:])
+    if is_own_process:
+        prepare_process()
+    from ..batch.session import run_command
 
     with _terminal_progress() as progress:
         session = run_command(arguments, progress)
@@ -86,14 +95,22 @@ def _terminal_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield silent
         return
-    from tqdm import tqdm
+    started = time.time()
+    with ExitStack() as shown:
 
-    layout = "{desc}{percentage:3.0f}% |{bar}| {elapsed}"
-    with tqdm(total=1, bar_format=layout, leave=False, delay=_QUIET_SECONDS, miniters=0) as bar:
+        @cache
+        def bar() -> Any:
+            from tqdm import tqdm  # which takes a tenth of a quick command's time
+
+            layout = "{desc}{percentage:3.0f}% |{bar}| {elapsed}"
+            made = shown.enter_context(tqdm(total=1, bar_format=layout, leave=False, miniters=0))
+            made.start_t = started
+            return made
 
         def show(share: float, activity: str) -> None:
-            bar.set_description(activity, refresh=False)
-            bar.update(min(share, 1) - bar.n)
+            if time.time() > started + _QUIET_SECONDS:
+                bar().set_description(activity, refresh=False)
+                bar().update(min(share, 1) - bar().n)
 
         yield show
 
