@@ -58,7 +58,6 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/alignment/offsets.py
   multispectral/alignment/poses.py
   multispectral/alignment/registration.py
-  multispectral/alignment/samples.py
   multispectral/alignment/search.py
   multispectral/alignment/starts.py
   multispectral/alignment/subject.py
@@ -70,9 +69,11 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/anatomy/pose.py
   multispectral/base/__init__.py
   multispectral/base/cache.py
+  multispectral/base/checkpoints.py
   multispectral/base/errors.py
   multispectral/base/lazy.py
   multispectral/base/limits.py
+  multispectral/base/process.py
   multispectral/base/progress.py
   multispectral/base/sampling.py
   multispectral/base/tables.py
@@ -147,11 +148,15 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/image/masks.py
   multispectral/image/morphology.py
   multispectral/image/neighbours.py
+  multispectral/image/offset.py
   multispectral/image/placement.py
   multispectral/image/resampling.py
   multispectral/image/roles.py
+  multispectral/image/runs.py
+  multispectral/image/samples.py
   multispectral/image/scan.py
   multispectral/image/segmentation.py
+  multispectral/image/slabs.py
   multispectral/image/smoothing.py
   multispectral/image/sparse.py
   multispectral/image/structures.py
@@ -170,6 +175,7 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/io/dicom/drawn/references.py
   multispectral/io/dicom/drawn/segmentation.py
   multispectral/io/dicom/drawn/structure_set.py
+  multispectral/io/dicom/encoding.py
   multispectral/io/dicom/existing.py
   multispectral/io/dicom/export.py
   multispectral/io/dicom/pet.py
@@ -193,9 +199,11 @@ set(MODULE_PYTHON_SCRIPTS
   multispectral/io/reading.py
   multispectral/io/spreadsheet.py
   multispectral/io/stored.py
+  multispectral/io/strays.py
   multispectral/io/structures.py
   multispectral/io/tiff.py
   multispectral/io/transforms.py
+  multispectral/io/voxel_bytes.py
   multispectral/io/writing.py
   multispectral/lesion/__init__.py
   multispectral/lesion/appearance.py

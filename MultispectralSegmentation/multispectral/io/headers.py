@@ -74,3 +74,10 @@ def check_space(header: TextHeader) -> None:
             f"{header.path}: its space is {space}, which Slicer takes for LPS, and so turns or mirrors. "
             "Save it in a space without time."
         )
+
+
+def check_data_files(header: TextHeader) -> None:
+    if (files := header.data_files) and not any(map(os.path.exists, files)):
+        raise InputError(
+            f"{header.path}: its voxels are in {files[0]}, which is missing. Copy that file too."
+        )

@@ -1,6 +1,7 @@
 """The formats that SimpleITK reads or writes for us."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ _FORMATS = {
     "tiff": ("TIFFImageIO", "TIFF"),
     "dicom": ("GDCMImageIO", "DICOM"),
 }
+_NRRD_HEADER_FAULT = re.compile(r"\[nrrd\] (?:\w*(?:Parse|Check)\w*): ([ -~]{1,150}?)\.?$", re.MULTILINE)
 
 
 def read_with_itk(path: Path, file_format: str, stand_in: Path | None = None) -> Stored:
@@ -160,4 +162,6 @@ def _refusing(path: Path, file_format: str) -> Iterator[None]:
         if "allocate memory" in str(error):
             raise MemoryError from error
         name = _FORMATS[file_format][1]
+        if file_format == "nrrd" and (faults := _NRRD_HEADER_FAULT.findall(str(error))):
+            raise InputError(f"{path}: the NRRD header is damaged or incomplete: {faults[-1]}.") from error
         raise InputError(f"{path}: the file is truncated, damaged or not {name}.") from error

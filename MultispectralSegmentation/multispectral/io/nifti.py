@@ -146,7 +146,11 @@ def _read_frames(stream: BufferedIOBase, header: np.void, shape: tuple[int, ...]
         data = np.empty(rows * row_bytes, np.uint8)
         if stream.readinto(data.data) < len(data):
             raise EOFError
-        stream.read(1)  # reaching the end checks the sum
+        try:
+            stream.read(1)  # reaching the end checks the sum
+        except gzip.BadGzipFile as error:
+            if "Not a gzipped file" not in str(error):  # like gzip itself, pass over what follows the end
+                raise
     elif isinstance(stream, gzip.GzipFile):
         from .itk import gunzipped
 

@@ -21,13 +21,20 @@ _AXIS = re.compile(r"\([^)]*\)|none")
 _RESTATED = re.compile(r"(dimension|sizes|space ?directions|kinds|data ?file|line ?skip): ", re.I)
 # They have an entry for each axis, and say nothing about place.
 _DROPPED = re.compile(r"(spacings|thicknesses|axis ?m(in|ax)s|center(ing)?s|labels|units): ", re.I)
+_WITH_TIME = re.compile(r"LPST|(left.posterior.superior|scanner.xyz|3D.(left|right).handed).time", re.I)
+_OF_THE_SPACE = re.compile(r"(space ?(dimension|origin|units)?|measurement ?frame): ", re.I)
+_ENCODINGS = ("raw", "txt", "text", "ascii", "hex", "gz", "gzip")
 
 
 def read_nrrd(header: TextHeader) -> Stored:
     from .itk import read_with_itk, scratch_file
 
+    if (encoding := header.fields.get("encoding", "raw")).lower() not in _ENCODINGS:
+        raise InputError(f"{header.path}: its encoding, {encoding!r}, is not read. Save it as raw or gzip.")
     try:
         lines = _restated(header)
+    except InputError:
+        raise
     except (KeyError, ValueError) as error:
         raise InputError(f"{header.path}: the NRRD header is truncated or damaged.") from error
     if not lines:
@@ -37,23 +44,49 @@ def read_nrrd(header: TextHeader) -> Stored:
 
 
 def _restated(header: TextHeader) -> list[str]:
-    """The header in ITK's terms, if it has a plane in 3D space or a list of volumes that is not called so."""
+    """The header in ITK's terms, if it has time, a plane in 3D space or a list that is not called so."""
     fields = header.fields
-    directions = _AXIS.findall(fields.get("spacedirections", ""))
-    steps = [np.array(step[1:-1].split(","), float) for step in directions if step != "none"]
-    kinds = fields.get("kinds", "").split() or ["domain"] * len(directions)
-    placed = sum(kind in ("domain", "space", "time", "???", "none") for kind in kinds)
-    if not steps or len(steps[0]) != 3 or len(steps) == placed == 3:
+    vectors = [_numbers(text) for text in _AXIS.findall(fields.get("spacedirections", ""))]
+    kinds = fields.get("kinds", "").split() or ["domain"] * len(vectors)
+    placed = [kind in ("domain", "space", "time", "???", "none") for kind in kinds]
+    # Some programs write NaN for an axis that has no place, such as a list's.
+    spare = max(len(vectors) - 3, placed.count(False))
+    blank = [vector is not None and bool(np.isnan(vector).all()) for vector in vectors]
+    if sum(blank) <= spare:
+        vectors = [None if is_blank else vector for vector, is_blank in zip(vectors, blank, strict=True)]
+    origin = _numbers(fields.get("spaceorigin", "none"))
+    if not all(np.isfinite(vector).all() for vector in (*vectors, origin) if vector is not None):
+        raise InputError(
+            f"{header.path}: its space directions or origin hold NaN or infinity, so its voxels have no size "
+            "or place. Save it again with its geometry."
+        )
+    has_time = bool(_WITH_TIME.fullmatch(fields.get("space", ""))) or fields.get("spacedimension") == "4"
+    if has_time:
+        vectors = [
+            None if one is None or (one[3:].any() and not one[:3].any()) else one[:3] for one in vectors
+        ]
+    steps = [vector for vector in vectors if vector is not None]
+    if not steps or len(steps[0]) != 3 or (len(steps) == sum(placed) == 3 and not (has_time or any(blank))):
         return []
     sizes = fields["sizes"].split()
     if len(steps) == 2:
         normal = np.cross(steps[0], steps[1])
-        directions.append(_vector((normal / np.linalg.norm(normal)).tolist()))
+        if not normal.any():
+            raise InputError(f"{header.path}: the header's size, spacing or orientation is not usable.")
+        vectors.append(normal / np.linalg.norm(normal))
         sizes.append("1")
+    directions = ["none" if vector is None else _vector(vector.tolist()) for vector in vectors]
+    lines = [line for line in header.lines if not (_RESTATED.match(line) or _DROPPED.match(line))]
+    if has_time:
+        lines = [line for line in lines if not _OF_THE_SPACE.match(line)]
+        lines += [
+            "space: LPS",
+            *([] if origin is None else [f"space origin: {_vector(origin[:3].tolist())}"]),
+        ]
     files = [str(file.absolute()) for file in header.data_files or [header.path]]
     skipped = int(fields.get("lineskip", 0)) + (0 if header.data_files else len(header.lines) + 1)
     return [
-        *(line for line in header.lines if not (_RESTATED.match(line) or _DROPPED.match(line))),
+        *lines,
         f"dimension: {len(sizes)}",
         f"sizes: {' '.join(sizes)}",
         f"space directions: {' '.join(directions)}",
@@ -61,6 +94,10 @@ def _restated(header: TextHeader) -> list[str]:
         f"line skip: {skipped}",
         *([f"data file: {files[0]}"] if len(files) == 1 else ["data file: LIST", *files]),
     ]
+
+
+def _numbers(vector: str) -> np.ndarray | None:
+    return None if vector == "none" else np.array(vector.strip("()").split(","), float)
 
 
 def _vector(numbers: list[float]) -> str:

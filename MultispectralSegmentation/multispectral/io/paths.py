@@ -88,6 +88,10 @@ def looks_like_dicom(path: Path) -> bool:
 def existing(text: PathLike) -> tuple[Path, str]:
     """As `split_choice`, but refuses what is not there."""
     path, choice = split_choice(text)
+    if os.path.islink(path) and not os.path.exists(path):
+        raise InputError(
+            f"{path}: this is a link to {os.readlink(path)}, which is missing or not yet fetched."
+        )
     if not os.fspath(text) or not os.path.exists(path):
         raise InputError(f"{os.fspath(text) or repr('')}: there is no such file or folder.")
     return path, choice

@@ -20,12 +20,13 @@ from ..image.segmentation import Segmentation, whole_numbers
 from ..image.slabs import map_slabs
 from ..image.volume import Volume
 from .choices import chosen_segments
-from .headers import check_space, read_header
+from .headers import check_data_files, check_space, read_header
 from .nifti import read_nifti
 from .notes import note
 from .nrrd import described_segments, read_nrrd, uncropped_grid
 from .paths import PICTURES, PathLike, existing, format_of, is_dicom, looks_like_dicom, stem
 from .stored import Stored
+from .strays import refuse_stray
 
 
 class OnGrid(Protocol):
@@ -97,6 +98,7 @@ def has_named_segments(path: PathLike) -> bool:
 def _read_series(path: PathLike) -> Volume:
     file = Path(os.path.abspath(existing(path)[0]))
     if file.is_file() and not looks_like_dicom(file):
+        refuse_stray(existing(path)[0])
         raise InputError(f"{path}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, JPEG, TIFF or DICOM.")
     from .dicom.pet import uptake_of
     from .dicom.series import find_series
@@ -128,7 +130,14 @@ def _read_file(path: Path, labels: bool) -> Stored:
     with open(path, "rb") as file:
         if not file.read(1):
             raise InputError(f"{path}: the file is empty.")
-    file_format = str(format_of(path))
+    try:
+        return _read_as(str(format_of(path)), path, labels)
+    except InputError:
+        refuse_stray(path)
+        raise
+
+
+def _read_as(file_format: str, path: Path, labels: bool) -> Stored:
     if file_format == "nifti":
         return read_nifti(path)
     if file_format in PICTURES:
@@ -139,6 +148,7 @@ def _read_file(path: Path, labels: bool) -> Stored:
 
     header = read_header(path, file_format)
     check_space(header)
+    check_data_files(header)
     return read_nrrd(header) if file_format == "nrrd" else read_with_itk(path, file_format)
 
 

@@ -6,10 +6,11 @@ are most of a labelmap, are not compressed again and again.
 
 import struct
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import islice, pairwise
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial, reduce
+from itertools import chain, groupby, islice
+from operator import xor
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,17 @@ _LAST_BLOCK = b"\x03\0"
 # Higher levels take several times as long and save little.
 _LEVEL = 1
 # A shorter run of zeros would save less than a new block costs.
-_PAGE_BYTES, _MOST_PAGES = 8192, 64
+_PAGE_BYTES, _MOST_PAGES = 8192, 32
 _SLABS_AT_ONCE = 16
 _SAMPLE_STEP, _EVEN_SHARE = 251, 0.2
+
+
+class _Block(NamedTuple):
+    """`size` bytes as they are `packed`. `summed` takes the checksum of all before them, and adds theirs."""
+
+    packed: bytes
+    size: int
+    summed: Callable[[int], int]
 
 
 def write_voxels(
@@ -39,9 +48,9 @@ def write_voxels(
     file.write(_GZIP_START + _deflated(prefix, zlib.Z_DEFAULT_STRATEGY))
     checksum, size = zlib.crc32(prefix), len(prefix)
     while some := list(islice(cut, _SLABS_AT_ONCE)):
-        for voxels, packed in map_threads(_with_packed, some, checkpoint):
-            file.write(packed)
-            checksum, size = zlib.crc32(voxels.data, checksum), size + voxels.nbytes
+        for block in chain(*map_threads(_blocks, some, checkpoint)):
+            file.write(block.packed)
+            checksum, size = block.summed(checksum), size + block.size
     file.write(_LAST_BLOCK + struct.pack("<II", checksum, size % 2**32))
 
 
@@ -56,9 +65,24 @@ def _interleaved(layers: Sequence[np.ndarray]) -> np.ndarray:
     return voxels.ravel()
 
 
-def _with_packed(layers: Sequence[np.ndarray]) -> tuple[np.ndarray, bytes]:
+def _blocks(layers: Sequence[np.ndarray]) -> list[_Block]:
     voxels = _interleaved(layers)
-    return voxels, b"".join(_blocks(voxels.view(np.uint8), _strategy(voxels.reshape(-1, len(layers)))))
+    data, whole = voxels.view(np.uint8), voxels.nbytes // _PAGE_BYTES
+    filled = data[: whole * _PAGE_BYTES].reshape(whole, _PAGE_BYTES).max(axis=1).astype(bool).tolist()
+    if len(data) % _PAGE_BYTES:
+        filled.append(True)
+    strategy = _strategy(voxels.reshape(-1, len(layers))) if any(filled) else zlib.Z_RLE
+    blocks, start = [], 0
+    for is_filled, run in groupby(filled):
+        pages = len(list(run))
+        if is_filled:
+            part = data[start : start + pages * _PAGE_BYTES].data
+            blocks.append(_Block(_deflated(part, strategy), len(part), partial(zlib.crc32, part)))
+        else:
+            blocks += [_zeros(_MOST_PAGES)] * (pages // _MOST_PAGES)
+            blocks += [_zeros(2**bit) for bit in range(_MOST_PAGES.bit_length() - 1) if pages & 2**bit]
+        start += pages * _PAGE_BYTES
+    return blocks
 
 
 def _strategy(voxels: np.ndarray) -> int:
@@ -69,21 +93,17 @@ def _strategy(voxels: np.ndarray) -> int:
     return zlib.Z_DEFAULT_STRATEGY if is_even else zlib.Z_RLE
 
 
-def _blocks(data: np.ndarray, strategy: int) -> Iterator[bytes]:
-    whole = len(data) // _PAGE_BYTES
-    # What is left after the last whole page counts as filled.
-    filled = np.append(data[: whole * _PAGE_BYTES].reshape(whole, _PAGE_BYTES).max(axis=1) > 0, True)
-    edges = [0, *(np.flatnonzero(filled[1:] != filled[:-1]) + 1).tolist(), len(filled)]
-    for first, last in pairwise(edges):
-        if filled[first]:
-            yield _deflated(data[first * _PAGE_BYTES : last * _PAGE_BYTES].data, strategy)
-        else:
-            yield from (_zeros(min(last - page, _MOST_PAGES)) for page in range(first, last, _MOST_PAGES))
-
-
 @cache
-def _zeros(pages: int) -> bytes:
-    return _deflated(bytes(pages * _PAGE_BYTES), zlib.Z_RLE)
+def _zeros(pages: int) -> _Block:
+    zeros = bytes(pages * _PAGE_BYTES)
+    # Zeros change a checksum by a map that is linear in its bits, so these 33 sums give every other.
+    base = zlib.crc32(zeros)
+    of_bits = [zlib.crc32(zeros, 1 << bit) ^ base for bit in range(32)]
+
+    def summed(checksum: int) -> int:
+        return reduce(xor, [change for bit, change in enumerate(of_bits) if checksum >> bit & 1], base)
+
+    return _Block(_deflated(zeros, zlib.Z_RLE), len(zeros), summed)
 
 
 def _deflated(data: bytes | memoryview, strategy: int) -> bytes:

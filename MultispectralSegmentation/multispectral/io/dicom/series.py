@@ -13,7 +13,7 @@ from ...base.errors import InputError
 from ...image.grid import SAME_PLACE_VOXELS, Grid
 from ...image.identity import Identity
 from ...image.roles import choose_role
-from ..paths import PathLike, existing, source_files
+from ..paths import PathLike, existing, format_of, source_files
 from .attributes import identity_of, value_of
 from .pixels import read_planes
 from .slices import Slice, check_readable, is_kind, read_slices
@@ -101,7 +101,8 @@ def find_series(source: PathLike | Sequence[PathLike]) -> Series:
     stacks = stacks_of(slices)
     if not stacks:
         what = "the folder holds no DICOM images" if path.is_dir() else "this is not a DICOM image"
-        raise InputError(f"{path}: {what}.")
+        others = [file for file in source_files(path) if format_of(file)] if path.is_dir() else []
+        raise InputError(f"{path}: {what}." + (f" Name a file in it, such as {others[0]}." if others else ""))
     if path.is_file() and not choice:
         own = {key: stack for key, stack in stacks.items() if any(one.path == path for one in stack.slices)}
         stacks = own or stacks
