@@ -80,6 +80,45 @@ def test_targets_run_in_a_cohort():
     ]
 
 
+@pytest.mark.parametrize("outputs", ["-o t.nii.gz", "-o t.nrrd", "-o t.seg.nrrd --save-anatomy head.nii.gz"])
+def test_nested_structures_are_never_written_as_hollow_shells(outputs, capsys):
+    assert run(f"targets gtv.nrrd --image t1c.nrrd {outputs}") == 2
+    assert "hollow" in capsys.readouterr().err
+    assert sorted(path.name for path in Path().iterdir()) == ["ct", "gtv.nrrd", "t1c.nrrd"]
+
+
+def test_each_target_is_whole_in_a_nifti_of_its_own():
+    assert run("targets gtv.nrrd --image t1c.nrrd --guideline none -o t.seg.nrrd --masks masks") == 0
+    gtv, ctv, ptv = (read_mask(f"masks/{name}.nii.gz").array for name in ("GTV", "CTV", "PTV"))
+    assert np.array_equal(gtv, read_mask("gtv.nrrd").array)
+    assert ctv[ndimage.distance_transform_edt(~gtv, 2) <= 15].all()
+    assert np.array_equal(ptv, read_mask("t.seg.nrrd#PTV", uncropped=True).array)
+    assert ptv[ctv].all()
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".seg.nrrd", ".mha"])
+@pytest.mark.parametrize("beside_a_lesion", [False, True])
+def test_no_margin_grows_from_a_click_that_found_nothing(ending, beside_a_lesion, capsys):
+    k, j, i = np.ogrid[:40, :80, :80]
+    lesion = (k - 20) ** 2 + (j - 20) ** 2 + (i - 20) ** 2 < 64
+    noise = np.random.default_rng(0).normal(100, 3, lesion.shape)
+    write_volume(multispectral.Volume.from_array(noise + 80 * lesion), "flair.nii")
+    seeds = "--seed -20 -20 20 " * beside_a_lesion + "--seed -65 -65 20"
+    assert run(f"detect flair.nii {seeds} -o found{ending}") == 0
+    assert "No lesion stands out" in "".join(capsys.readouterr())
+    for command in ("margin {} --mm 5", "margin {} --mm 5 --onto flair.nii", "targets {} --image flair.nii"):
+        assert run(f"{command.format('found' + ending)} -o out.seg.nrrd") == 2
+        assert "found no lesion" in capsys.readouterr().err
+
+
+def test_a_deliberate_point_grows_into_a_ball():
+    point = np.zeros((21, 21, 21), np.uint8)
+    point[10, 10, 10] = 1
+    write_volume(multispectral.Volume.from_array(point), "point.nii.gz")
+    assert run("margin point.nii.gz --mm 6 -o ball.nii.gz") == 0
+    assert np.array_equal(read_mask("ball.nii.gz").array, ndimage.distance_transform_edt(point == 0) <= 6)
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

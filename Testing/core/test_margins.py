@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from multispectral import Cancelled, Grid, InputError, MarginSettings, Volume
+from multispectral.image.distance import nearest
 from multispectral.image.identity import Identity
 from multispectral.image.resampling import resample_labels
 from multispectral.radiotherapy import Barrier, margin
@@ -342,3 +343,13 @@ def test_a_wall_that_touches_the_mask_casts_no_shadow_on_the_other_side(spacing)
     gtv = where(grid, lambda x, y, z: (x**2 + y**2 + z**2 <= 25) & (x < 3.1))
     wall = where(grid, lambda x, y, z: x >= 3.1)
     assert np.array_equal(grow(gtv, 12, barriers=[Barrier(wall)]), grow(gtv, 12) & ~wall.array)
+
+
+@pytest.mark.parametrize("counts", [(0, 5), (40, 30), (3000, 900)])
+def test_the_nearest_goal_is_that_of_all_pairs(counts):
+    points, goals = (np.random.default_rng(count).normal(size=(count, 3)) for count in counts)
+    pairs = cdist(points, goals)
+    distances, rows = nearest(points, goals, limit=0.4)
+    within = pairs.min(axis=1) < 0.4
+    assert distances == pytest.approx(np.where(within, pairs.min(axis=1), np.inf))
+    assert np.array_equal(rows, np.where(within, pairs.argmin(axis=1), len(goals)))

@@ -53,9 +53,10 @@ def test_a_gtv_in_air_or_beyond_the_image_is_refused(phantom, gtv, role):
     check_on_patient(gtv, image)
     corner = image.grid.to_ras((image.grid.shape[0] - 6, 4, 4))
     in_air = ms.Volume(ball(image.grid, corner, 8), image.grid)
-    with pytest.raises(Misplaced, match="lies in air"):
-        ms.make_targets([in_air], image, PLAIN)
-    assert ms.make_targets([in_air], image, replace(PLAIN, same_patient=True)).gtv.volume_ml > 1
+    for same_patient in (False, True):
+        with pytest.raises(Misplaced, match="lies in air"):
+            ms.make_targets([in_air], image, replace(PLAIN, same_patient=same_patient))
+    assert ms.make_targets([in_air], image, replace(PLAIN, anywhere=True)).gtv.volume_ml > 1
     lowest = np.argwhere(gtv.array)[:, 0].min()
     with pytest.raises(Misplaced, match="lies outside"):
         ms.make_targets(

@@ -149,8 +149,7 @@ def test_its_targets_are_made_again_as_they_were_but_for_an_allowance_that_it_fe
     reachable = first_layer & in_reach & is_open
     planned.logic.updateTargets()
     gained = targets()["CTV_4600"] & reachable
-    # The CTV enters at one point from each of its voxels, so a tie between two faces leaves one out.
-    assert (reachable.sum(), gained.sum()) == (69, 68)
+    assert reachable.sum() == gained.sum() == 69
     expected["CTV_4600"] |= gained
     expected["PTV_4600"] = ndimage.binary_dilation(expected["CTV_4600"])
     differing = {name: np.sum(mask ^ expected[name]) for name, mask in targets().items()}

@@ -1,9 +1,12 @@
 """Straight distances in millimetres, between voxel centres as in Slicer's Margin effect."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
+from ..base.threads import map_chunks
 from .grid import Grid, bounding_box, is_sheared
 
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
@@ -12,6 +15,8 @@ ROUNDING = 1 + 1e-5
 _MOST_SHIFTS = 100
 # A smaller array is done before ITK has loaded.
 _LEAST_ITK_VOXELS = 2**20
+# So many pairs of points are compared in a tenth of the time that importing the tree takes.
+_MOST_PAIRS = 2_000_000
 
 
 def steps_within(mm: float, grid: Grid) -> np.ndarray:
@@ -22,10 +27,26 @@ def steps_within(mm: float, grid: Grid) -> np.ndarray:
 
 def nearest(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """From each of `points` `(n, 3)`, the distance to the nearest of `goals`, and its row."""
-    from scipy.spatial import KDTree
+    if len(points) * len(goals) <= _MOST_PAIRS and len(goals):
+        search = partial(_nearest_of_all, goals=goals, limit=limit)
+    else:
+        from scipy.spatial import KDTree
 
-    tree = KDTree(goals, leafsize=32, balanced_tree=False, compact_nodes=False)
-    return tree.query(points, distance_upper_bound=limit)
+        tree = KDTree(goals, leafsize=32, balanced_tree=False, compact_nodes=False)
+        search = partial(tree.query, distance_upper_bound=limit)
+    found = map_chunks(lambda rows: search(points[rows]), len(points), checkpoint) or [search(points)]
+    distances, rows = zip(*found, strict=True)
+    return np.concatenate(distances), np.concatenate(rows)
+
+
+def _nearest_of_all(points: np.ndarray, goals: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+    """It answers as the tree does, with an infinite distance and a row past the last from `limit` on."""
+    squares = sum(
+        np.square(np.subtract.outer(a, b, dtype=float)) for a, b in zip(points.T, goals.T, strict=True)
+    )
+    rows = np.argmin(squares, axis=1)
+    distances = np.linalg.norm(points - goals[rows].astype(float), axis=1)
+    return np.where(distances < limit, distances, np.inf), np.where(distances < limit, rows, len(goals))
 
 
 def nearest_distances(points: np.ndarray, goals: np.ndarray, limit: float = np.inf) -> np.ndarray:
@@ -63,6 +84,7 @@ def distances_by_steps(source: np.ndarray, step_lengths: np.ndarray, mm: float) 
             for step in range(1, min(count, side) + 1):
                 shifts[np.float32((step * length) ** 2)].append(box[axis].start + way * step)
         for added, starts in shifts.items():
+            checkpoint()
             shifted = slab + added
             for start in starts:
                 reached = spread[max(start, 0) : max(start + len(slab), 0)]

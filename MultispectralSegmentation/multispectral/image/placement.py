@@ -26,10 +26,42 @@ _LEAST_MISFIT = 0.2
 
 def trimmed(mask: Volume) -> Volume:
     """The mask as booleans, cropped to what it holds. Refuses an empty one."""
-    inside = as_mask(mask).array
-    if not inside.any():
+    if (part := filled_part(as_mask(mask))) is None:
         raise InputError(f"{mask}: the mask is empty.")
-    return replace(mask, array=inside).crop(bounding_box(inside))
+    return part
+
+
+def filled_part(labels: Volume) -> Volume | None:
+    """A view of the box around what is not 0, if anything. The rest of the grid is read only once."""
+    planes = np.flatnonzero(labels.array.any(axis=(1, 2)))
+    if not len(planes):
+        return None
+    slab = labels.crop(np.s_[planes[0] : planes[-1] + 1, :, :])
+    return slab.crop(bounding_box(slab.array))
+
+
+def lone_voxels(mask: np.ndarray) -> np.ndarray:
+    """Those that share a face with no other."""
+    lone = mask.copy()
+    for axis in range(3):
+        kept, beside = lone.swapaxes(0, axis), ~mask.swapaxes(0, axis)
+        kept[1:] &= beside[:-1]
+        kept[:-1] &= beside[1:]
+    return lone
+
+
+def check_no_failed_click(mask: Volume) -> None:
+    """Only `detect` can say that a lone voxel is a mistake. Anyone else's is a point to grow from."""
+    if mask.identity.lone_seeds and lone_voxels(trimmed(mask).array).any():
+        raise InputError(
+            f"{mask} holds the single voxel of a click where detect found no lesion, and a margin would make "
+            "a ball of it. Outline it again, with a box or without that click."
+        )
+
+
+def regridded(mask: Volume, grid: Grid) -> Volume:
+    """The mask on a grid that shares its voxels, in that grid's own order and extent."""
+    return replace(mask, array=np.ascontiguousarray(resample_labels(mask, grid)), grid=grid)
 
 
 def check_one_frame(first: Volume | Segmentation, second: Volume | Segmentation, same_patient: bool) -> None:

@@ -6,6 +6,7 @@ wall. Arrays are padded by one voxel and flat, so that a neighbour is a fixed of
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..image.distance import ROUNDING
 from ..image.grid import Box, Grid, bounding_box
 from ..image.neighbours import padded_strides
@@ -91,6 +92,7 @@ def _shadow(
     settled = straight.copy()
     settled[voxels] = np.inf
     for shell in np.split(voxels, np.cumsum(np.bincount(shells))[:-1]):
+        checkpoint()
         own = straight[shell]
         # Dark unless an earlier neighbour says otherwise.
         dark, total = np.full((2, len(shell)), 1e-9, np.float32)
@@ -136,6 +138,7 @@ class _TautPaths:
         self.bends[waiting], self.at_bend[waiting] = self._places(waiting), self.length[waiting]
         front = 0.0
         while len(waiting := waiting[self.length[waiting] <= limit_mm]):
+            checkpoint()
             # The front never waits for late gains behind it: they catch up in the same rounds.
             front = max(front, self.length[waiting].min()) + self.step_mm / 2
             due = self.length[waiting] < front

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ..anatomy.names import BRAIN, BRAINSTEM, FALX, LEFT, RIGHT, TENTORIUM, VENTRICLES
+from ..base.cache import Cache
 from ..base.errors import InputError
 from ..image.distance import distances_to
 from ..image.grid import Grid
 from ..image.morphology import dilate, pieces_touching
-from ..image.placement import blocked_voxels, trimmed
+from ..image.placement import blocked_voxels
 from ..image.resampling import resample_labels
 from ..image.segmentation import Segmentation
 from ..image.structures import Structure
@@ -25,14 +28,38 @@ _SLIVER_MM = 3.0
 _CUT_MM2 = 4000
 
 
+class HeadParts:
+    """An anatomy's segments that are not empty, by their names. Each is cropped once."""
+
+    def __init__(self, anatomy: Segmentation) -> None:
+        self.anatomy, self._masks = anatomy, Cache()
+        self._segments = {segment.name.strip().casefold(): segment for segment in anatomy.segments}
+
+    def masks(self, *names: str) -> dict[str, Volume]:
+        masks = {
+            name: self._masks.get(
+                name, None, partial(self.anatomy.cropped, self._segments.get(name.casefold()))
+            )
+            for name in names
+        }
+        return {name: mask for name, mask in masks.items() if mask.array.any()}
+
+    def organs_at_risk(self) -> list[Structure]:
+        """Brain and brainstem, whose names are TG-263's too."""
+        return [
+            Structure(name, mask, self._segments[name.casefold()].color)
+            for name, mask in self.masks(BRAIN, BRAINSTEM).items()
+        ]
+
+
 def head_limits(
-    anatomy: Segmentation, gtv: Volume, settings: TargetSettings
+    head: HeadParts, gtv: Volume, image: Grid, settings: TargetSettings
 ) -> tuple[list[Barrier], list[str]]:
-    """Barriers on the GTV's grid, from the segments that have an anatomy's names, and warnings."""
-    parts = _parts(anatomy, BRAIN, VENTRICLES, FALX, TENTORIUM)
+    """Barriers and warnings. The barriers and the trimmed GTV lie on boxes of `image`."""
+    parts = head.masks(BRAIN, VENTRICLES, FALX, TENTORIUM)
     if not parts:
-        raise InputError(f"{anatomy} has no segment named {BRAIN}, {VENTRICLES}, {FALX} or {TENTORIUM}.")
-    grid = gtv.grid.crop(margin_box(trimmed(gtv).grid, gtv.grid, settings.ctv_mm))
+        raise InputError(f"{head.anatomy} has no segment named {BRAIN}, {VENTRICLES}, {FALX} or {TENTORIUM}.")
+    grid = image.crop(margin_box(gtv.grid, image, settings.ctv_mm))
     tumour = resample_labels(gtv, grid) > 0
     walls = {name: blocked_voxels(mask, grid, outside=name == BRAIN) for name, mask in parts.items()}
     if BRAIN in walls and walls[BRAIN][tumour].mean() > 1 - _LEAST_SHARE_IN_BRAIN:
@@ -42,7 +69,7 @@ def head_limits(
     nothing = np.zeros_like(tumour)
     membranes = walls.get(FALX, nothing) | walls.get(TENTORIUM, nothing)
     slivers = _slivers(tumour, Volume(membranes, grid))
-    sides = {name: resample_labels(mask, grid) for name, mask in _parts(anatomy, BRAIN, LEFT, RIGHT).items()}
+    sides = {name: resample_labels(mask, grid) for name, mask in head.masks(BRAIN, LEFT, RIGHT).items()}
     brain, left, right = (sides.get(name, nothing) for name in (BRAIN, LEFT, RIGHT))
     held = [
         side
@@ -62,29 +89,12 @@ def head_limits(
     return [Barrier(Volume(wall, grid, name), allowed) for name, wall, allowed in limits if wall.any()], []
 
 
-def organs_at_risk(anatomy: Segmentation) -> list[Structure]:
-    """Brain and brainstem, whose names are TG-263's too."""
-    colors = {segment.name: segment.color for segment in anatomy.segments}
-    return [
-        Structure(name, mask, colors[mask.name]) for name, mask in _parts(anatomy, BRAIN, BRAINSTEM).items()
-    ]
-
-
 def overlap_ml(target: Volume, organ: Volume) -> float:
     box = target.grid.box_around(organ.grid)
     if box is None:
         return 0.0
     shared = (target.array[box] > 0) & resample_labels(organ, target.grid.crop(box))
     return np.count_nonzero(shared) * target.grid.voxel_ml
-
-
-def _parts(anatomy: Segmentation, *names: str) -> dict[str, Volume]:
-    """Those that it has, and that are not empty."""
-    segments = {segment.name.strip().casefold(): segment for segment in anatomy.segments}
-    masks = {
-        name: anatomy.cropped(segments[name.casefold()]) for name in names if name.casefold() in segments
-    }
-    return {name: mask for name, mask in masks.items() if mask.array.any()}
 
 
 def _check_whole(brain: Volume, reach: Grid) -> None:

@@ -8,11 +8,12 @@ an oblique grid, a direction without a margin may gain up to a voxel.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.limits import MAX_MARGIN_MM, check_voxels
 from ..base.progress import Progress, silent
@@ -22,7 +23,14 @@ from ..image.given_masks import as_mask
 from ..image.grid import Box, Grid, bounding_box, first_corner
 from ..image.identity import one_patient
 from ..image.morphology import dilate
-from ..image.placement import blocked_voxels, check_one_frame, nearest_border_points, trimmed
+from ..image.placement import (
+    blocked_voxels,
+    check_no_failed_click,
+    check_one_frame,
+    nearest_border_points,
+    regridded,
+    trimmed,
+)
 from ..image.resampling import resample_labels
 from ..image.volume import Volume
 from ..settings.base import Option
@@ -67,7 +75,7 @@ class _Wall(NamedTuple):
     place: str
 
 
-@one_blas_thread()
+@cancellable
 def margin(
     mask: Volume,
     settings: MarginSettings | None = None,
@@ -81,22 +89,35 @@ def margin(
     Parts of the mask that lie in a barrier are kept but do not grow, so an outline that strays into the
     falx does not open the other hemisphere. Negative margins then shrink the result, whatever the barriers.
     """
-    settings = settings or MarginSettings()
+    check_no_failed_click(mask)
+    near = cropped_margin(trimmed(mask), mask.grid, settings or MarginSettings(), barriers, inside, progress)
+    return replace(near, mask=regridded(near.mask, mask.grid))
+
+
+@one_blas_thread()
+def cropped_margin(
+    mask: Volume,
+    image: Grid,
+    settings: MarginSettings,
+    barriers: Sequence[Barrier] = (),
+    inside: Volume | None = None,
+    progress: Progress = silent,
+) -> Margin:
+    """As `margin`, from a trimmed mask on a box of `image` to another box, whatever the image's size."""
     limits = [*(barrier.mask for barrier in barriers), *([inside] if inside else [])]
     identity = one_patient([mask, *limits], settings.same_patient)
     for limit in limits:
         check_one_frame(mask, limit, settings.same_patient)
     progress(0, "Growing the margin")
-    whole, sides = mask.grid.canonical(), np.array(settings.sides_mm)
+    whole, sides = image.canonical(), np.array(settings.sides_mm)
     outwards = Reach(sides.clip(min=0), whole)
     # The left border moves in as what lies outside grows to the right.
     inwards = Reach((-sides).clip(min=0).reshape(3, 2)[:, ::-1].ravel(), whole)
-    core = trimmed(mask)
-    box = cast(Box, whole.box_around(core.grid, outwards.extent))
+    box = cast(Box, whole.box_around(mask.grid, outwards.extent))
     grid = whole.crop(box)
-    source = resample_labels(core, grid)
+    source = resample_labels(mask, grid)
 
-    walls = [_wall(barrier, grid, mask) for barrier in barriers]
+    walls = [_wall(barrier, grid, image, mask) for barrier in barriers]
     if inside is not None:
         walls.append(_outside(as_mask(inside), grid, source, mask))
     warnings = []
@@ -118,9 +139,8 @@ def margin(
     if lost:
         warnings.append(f"The image's edge cuts {lost * grid.voxel_ml:.3g} mL off the margin around {mask}.")
     progress(1, "Growing the margin")
-    placed = np.ascontiguousarray(resample_labels(Volume(result.view(np.uint8), grid), mask.grid))
     volume_ml = int(np.count_nonzero(result)) * grid.voxel_ml
-    return Margin(Volume(placed, mask.grid, identity=identity), volume_ml, achieved, warnings)
+    return Margin(Volume(result.view(np.uint8), grid, identity=identity), volume_ml, achieved, warnings)
 
 
 def margin_box(core: Grid, grid: Grid, mm: float) -> Box:
@@ -128,10 +148,10 @@ def margin_box(core: Grid, grid: Grid, mm: float) -> Box:
     return cast(Box, grid.box_around(core, Reach(mm, grid).extent))
 
 
-def _wall(barrier: Barrier, grid: Grid, mask: Volume) -> _Wall:
+def _wall(barrier: Barrier, grid: Grid, image: Grid, mask: Volume) -> _Wall:
     own = barrier.mask
     blocked = blocked_voxels(own, grid)
-    if not blocked.any() and mask.grid.box_around(trimmed(own).grid) is None:
+    if not blocked.any() and image.box_around(trimmed(own).grid) is None:
         raise InputError(f"{own}: the barrier does not overlap the image of {mask}. Are they aligned?")
     return _Wall(blocked, barrier, f"in the barrier {own}")
 
@@ -170,33 +190,41 @@ def _grow(
     stopped = within_reach(source, grid, reach, closed_to(np.inf))
     grown = stopped | source
     met = [
-        (wall.barrier, front)
+        (wall, front)
         for wall in walls
         if wall.barrier.allowed_mm and (front := stopped & dilate(wall.blocked)).any()
     ]
-    for number, (barrier, front) in enumerate(met, 1):
+    for number, (wall, front) in enumerate(met, 1):
         progress(number / (len(met) + 1), "Growing into barriers")
-        closed = closed_to(barrier.allowed_mm)
+        closed = closed_to(wall.barrier.allowed_mm)
         further = within_reach(source, grid, reach, closed) & ~grown
-        grown[tuple(_within_allowance(further, front, grid, barrier, closed).T)] = True
+        grown[tuple(_within_allowance(further, front, grid, wall, closed).T)] = True
     return grown
 
 
 def _within_allowance(
-    further: np.ndarray, front: np.ndarray, grid: Grid, barrier: Barrier, closed: np.ndarray | None
+    further: np.ndarray, front: np.ndarray, grid: Grid, wall: _Wall, closed: np.ndarray | None
 ) -> np.ndarray:
     """Indices of the `further` voxels within the allowance of where the `front` meets the barrier.
 
     That is on the barrier's own voxels, since it blocks up to a voxel more of another grid.
     """
-    starts = grid.to_ras(np.argwhere(front))
-    entries = nearest_border_points(barrier.mask, starts, grid)
+    leaning, barrier = _leaning(np.argwhere(front), wall.blocked), wall.barrier
+    starts = grid.to_ras(leaning.round())
+    entries = nearest_border_points(barrier.mask, grid.to_ras(leaning), grid)
     gap, allowed = np.linalg.norm(entries - starts, axis=1).max(), barrier.allowed_mm * ROUNDING
     box, lengths = path_lengths(front, grid, Reach(allowed + gap, grid), closed)
     near = further[box] & (lengths <= allowed + gap)
     voxels, within = np.argwhere(near) + first_corner(box), lengths[near] <= allowed - gap
     within[~within] = nearest_distances(grid.to_ras(voxels[~within]), entries, allowed) < np.inf
     return voxels[within]
+
+
+def _leaning(voxels: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    """A point in each voxel for each blocked neighbour, a hair towards it, so that no tie loses a face."""
+    steps = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    rows, faces = np.nonzero(np.pad(blocked, 1)[*np.moveaxis(voxels[:, None] + steps + 1, -1, 0)])
+    return voxels[rows] + 1e-6 * steps[faces]
 
 
 def _shrink(mask: np.ndarray, grid: Grid, reach: Reach, axes: Sequence[int]) -> np.ndarray:

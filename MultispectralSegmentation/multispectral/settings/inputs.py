@@ -30,3 +30,10 @@ class RegisterSettings(PatientSettings):
     """The keywords of `register`."""
 
     keep_doubtful: bool = option(False, "give the best fit with a warning, even if it cannot be trusted")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlaceSettings(PatientSettings):
+    """Of the jobs that check where a structure lies."""
+
+    anywhere: bool = option(False, "accept a structure that lies in air, or mostly beyond the image")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..base.limits import MAX_MARGIN_MM
 from .base import option
-from .inputs import ChannelSettings, PatientSettings
+from .inputs import ChannelSettings, PatientSettings, PlaceSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ PRESETS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuidelineSettings(TargetSettings, ChannelSettings):
+class GuidelineSettings(TargetSettings, ChannelSettings, PlaceSettings):
     """Of the whole chain. Margins that are not given are the guideline's."""
 
     guideline: str = option(

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..alignment.channels import in_place
 from ..alignment.registration import DoubtfulAlignment, register
 from ..anatomy.parts import NoHead, anatomy_of
-from ..anatomy.pose import is_head
+from ..base.checkpoints import cancellable
 from ..base.errors import InputError
 from ..base.progress import Progress, part, silent
 from ..image.body import check_on_patient
 from ..image.grid import Grid
 from ..image.identity import one_patient
-from ..image.placement import check_one_frame, is_drawn_on, trimmed
+from ..image.placement import check_no_failed_click, check_one_frame, is_drawn_on, lone_voxels, trimmed
 from ..image.segmentation import Segmentation
 from ..image.volume import Volume
 from ..io.transforms import Transform
@@ -29,6 +29,7 @@ from .channels import checked_channels
 _NO_SHIFT_MM, _NO_TURN_DEGREES = 0.4, 0.4
 
 
+@cancellable
 def make_targets(
     gtv_parts: Sequence[Volume],
     image: Volume,
@@ -50,52 +51,70 @@ def make_targets(
     settings = settings or GuidelineSettings()
     drawn = [*gtv_parts, *(barrier.mask for barrier in barriers), *filter(None, [inside])]
     one_patient([image, planning, anatomy, *drawn], settings.same_patient)
-
-    def own_image(mask: Volume) -> Volume:
-        return planning if planning and is_drawn_on(mask, planning, image) else image
-
-    def placed(volume: Volume) -> Volume:
-        if transform is None or own_image(volume) is not image:
-            return volume
-        return transform.apply(volume, planning, settings.same_patient)
-
+    scans = _Scans(image, planning, transform, settings)
     for mask in drawn:
-        check_one_frame(mask, own_image(mask), settings.same_patient)
-    for mask in gtv_parts:
+        check_one_frame(mask, scans.own_image(mask), settings.same_patient)
+    outlines = list(map(trimmed, gtv_parts))
+    for mask in outlines:
         _check_outlined(mask)
-        if not settings.same_patient:
-            check_on_patient(mask, own_image(mask))
+        if not settings.anywhere:
+            check_on_patient(mask, scans.own_image(mask))
     warnings: list[str] = []
     if planning and planning is not image and transform is None and settings.align == "auto":
         matrix, warnings = _alignment(image, planning, settings, part(progress, 0, 0.4))
-        transform = Transform(matrix, image.identity, planning.identity)
-    gtv_parts = list(map(placed, gtv_parts))
-    if planning and not settings.same_patient:
-        for mask in gtv_parts:
+        scans = replace(scans, transform=Transform(matrix, image.identity, planning.identity))
+    outlines = list(map(scans.placed, outlines))
+    if planning and not settings.anywhere:
+        for mask in outlines:
             check_on_patient(mask, planning)
-    if planning and transform and anatomy and is_drawn_on(anatomy, image, planning):
-        transform.check(anatomy, planning, settings.same_patient)
-        grid = Grid(anatomy.grid.shape, transform.matrix @ anatomy.grid.ijk_to_ras)
-        anatomy = replace(anatomy, grid=grid, identity=planning.identity)
-
-    if anatomy is None and settings.guideline in PRESETS:
-        images = [planning, placed(image)] if planning and is_head(planning) else [placed(image)]
+    if anatomy is not None:
+        anatomy = scans.placed_anatomy(anatomy)
+    elif settings.guideline in PRESETS:
         try:
-            anatomy = anatomy_of(images, part(progress, 0.4, 0.7)).segmentation
+            anatomy = anatomy_of(scans.aligned(), part(progress, 0.4, 0.7)).segmentation
         except NoHead:
             warnings.append(f"No head was found in {image}, so no anatomy limits the CTV.")
     targets = plan_targets(
-        planning or placed(image),
-        gtv_parts,
+        scans.aligned()[0],
+        outlines,
         # The patients were checked above, and with align off the user has vouched for the frames.
         replace(settings, same_patient=settings.same_patient or settings.align == "off"),
-        barriers=[replace(barrier, mask=placed(barrier.mask)) for barrier in barriers],
-        inside=inside and placed(inside),
+        barriers=[replace(barrier, mask=scans.placed(barrier.mask)) for barrier in barriers],
+        inside=inside and scans.placed(inside),
         anatomy=anatomy,
         suffix=suffix,
         progress=part(progress, 0.7, 1),
     )
     return replace(targets, warnings=warnings + targets.warnings)
+
+
+@dataclass(frozen=True)
+class _Scans:
+    """What was drawn on `image` goes to `planning` by the `transform`."""
+
+    image: Volume
+    planning: Volume | None
+    transform: Transform | None
+    settings: GuidelineSettings
+
+    def own_image(self, mask: Volume) -> Volume:
+        return self.planning if self.planning and is_drawn_on(mask, self.planning, self.image) else self.image
+
+    def placed(self, volume: Volume) -> Volume:
+        if self.transform is None or self.own_image(volume) is not self.image:
+            return volume
+        return self.transform.apply(volume, self.planning, self.settings.same_patient)
+
+    def placed_anatomy(self, anatomy: Segmentation) -> Segmentation:
+        if not (self.planning and self.transform and is_drawn_on(anatomy, self.image, self.planning)):
+            return anatomy
+        self.transform.check(anatomy, self.planning, self.settings.same_patient)
+        grid = Grid(anatomy.grid.shape, self.transform.matrix @ anatomy.grid.ijk_to_ras)
+        return replace(anatomy, grid=grid, identity=self.planning.identity)
+
+    def aligned(self) -> list[Volume]:
+        """First the image that the targets lie on."""
+        return list(dict.fromkeys(filter(None, [self.planning, self.placed(self.image)])))
 
 
 def _alignment(
@@ -125,10 +144,8 @@ def _alignment(
 
 
 def _check_outlined(mask: Volume) -> None:
-    from scipy import ndimage
-
-    voxels = trimmed(mask).array
-    if ndimage.label(voxels)[1] == voxels.sum():
+    check_no_failed_click(mask)
+    if np.array_equal(lone_voxels(mask.array), mask.array):
         raise InputError(
             f"{mask} holds only single voxels, as detect leaves where it finds no lesion. Outline it again."
         )

@@ -77,7 +77,7 @@ def add_limits(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, session: Session) -> None:
     from ...image.identity import one_patient
-    from ...image.placement import check_one_frame
+    from ...image.placement import check_no_failed_click, check_one_frame
     from ...io.transforms import load_transform
 
     settings = session.settings(MarginSettings)
@@ -89,6 +89,7 @@ def run(arguments: Namespace, session: Session) -> None:
     reading = [read(arguments.mask, uncropped=True), *map(read, limits)]
     image = session.read_images([arguments.onto])[0] if arguments.onto else None
     masks: list[Volume] = [future.result() for future in reading]
+    check_no_failed_click(masks[0])
     if transform:
         masks = [transform.apply(mask, image, settings.same_patient) for mask in masks]
     mask, inside = masks[0], masks[-1] if arguments.inside else None

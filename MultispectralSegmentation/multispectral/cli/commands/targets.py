@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from functools import partial
+from pathlib import Path
 
 import multispectral
 
@@ -19,6 +20,7 @@ from ...base.errors import InputError
 from ...base.progress import part
 from ...batch.session import Session
 from ...io.guard import Input
+from ...io.paths import extension
 from ...settings.targets import GuidelineSettings
 from ..arguments import add_output, add_settings, named_input
 from .margin import add_limits
@@ -32,7 +34,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--planning", type=named_input, metavar="IMAGE", help="the scan that the targets lie on"
     )
-    add_output(parser, "SEGMENTATION", "GTV, CTV and PTV")
+    add_output(parser, "SEGMENTATION", "GTV, CTV and PTV, as .seg.nrrd")
+    add_output(
+        parser, "FOLDER", "for a NIfTI mask of each, such as CTV.nii.gz", option="--masks", kind="folder"
+    )
     add_output(parser, "FILE", "a structure set of the planning series", option="--rtstruct", kind="file")
     add_output(
         parser, "SEGMENTATION", "the anatomy that was used, to look at or edit", option="--save-anatomy"
@@ -55,6 +60,12 @@ def run(arguments: Namespace, session: Session) -> None:
         raise InputError("--transform needs the planning image: add --planning IMAGE.")
     if arguments.organs and not arguments.rtstruct:
         raise InputError("--organs adds to the structure set: add --rtstruct FILE.")
+    for output in filter(None, (arguments.output, arguments.save_anatomy)):
+        if extension(Path(output)) != ".seg.nrrd":
+            raise InputError(
+                f"{output} would hold one label for each voxel, and so hollow shells of structures that lie "
+                "within each other. End the name in .seg.nrrd. For NIfTI masks, add --masks FOLDER."
+            )
     series = arguments.planning or arguments.image
     read = partial(session.read_ahead, multispectral.read_mask, like=arguments.image)
     gtv_parts, barriers = list(map(read, arguments.gtv)), [(read(path), mm) for path, mm in arguments.barrier]
@@ -81,13 +92,16 @@ def run(arguments: Namespace, session: Session) -> None:
         raise InputError("--save-anatomy and --organs need a head, and a guideline for brain tumours.")
     if targets.anatomy and arguments.save_anatomy:
         multispectral.write_segmentation(targets.anatomy, arguments.save_anatomy)
+    for target in targets.structures if arguments.masks else ():
+        multispectral.write_volume(target.mask, Path(arguments.masks, f"{target.name}.nii.gz"))
     if arguments.rtstruct:
         export = multispectral.write_rtstruct(
-            targets.structures + targets.organs * arguments.organs,
+            targets.cropped + targets.organs * arguments.organs,
             series,
             arguments.rtstruct,
             planning=images[0],
             same_patient=settings.same_patient,
+            anywhere=settings.anywhere,
             progress=part(session.progress, 0.8, 1),
         )
         session.report(warnings=export.warnings)
