@@ -317,3 +317,15 @@ def test_regression_matches_scikit_learn():
     np.testing.assert_allclose(
         regress(evidence, truth, weights, np.zeros(3), np.full(3, 4)), expected, atol=1e-4
     )
+
+
+def test_painted_scalp_is_no_ring_around_a_lesion():
+    radius = np.linalg.norm(np.indices((1, 90, 90))[1:] - 45, axis=0).repeat(80, axis=0)
+    layers = np.digitize(radius, [18, 30, 40])
+    noise = np.random.default_rng(0).normal(0, 4, layers.shape)
+    image = Volume.from_array(np.array([100, 160, 240, 0])[layers] + noise * (layers < 3), 2)
+    paint = np.zeros(layers.shape, np.uint8)
+    paint[40] = (layers[40] + 1) * np.isin(radius[40].round(), (10, 24, 35))
+    result = classify([image], PLAIN, training=Segmentation.from_labels(Volume(paint, image.grid)))
+    assert result.reaches[2] == result.reaches[3] == "everywhere"
+    assert np.mean(result.segmentation.labels.array == (layers + 1) % 4) > 0.99

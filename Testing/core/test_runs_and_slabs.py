@@ -88,6 +88,13 @@ def test_gaussian_sums_are_those_of_scipy(seed):
     array, sigma = random.random(random.choice([2, 9, 70], 3), np.float32), random.choice([0, 0.3, 2, 9], 3)
     expected = ndimage.gaussian_filter(array, sigma, mode="constant", truncate=2.2)
     assert np.allclose(smoothing.gaussian(array, sigma), expected, atol=1e-6)
+    mask = random.random(array.shape) < 0.7
+    own, other = (
+        ndimage.gaussian_filter(share * mask, sigma, mode="constant", truncate=2.2)[mask]
+        for share in (array, 1 - array)
+    )
+    smoothed = smoothing.smoothed_probabilities(np.array([array[mask], 1 - array[mask]]), mask, sigma)
+    assert np.allclose(smoothed, [own, other] / (own + other), atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -42,8 +42,8 @@ def placements(images: Sequence[Volume], progress: Progress) -> list[Placement]:
     first = channels[0]
     found, is_body = [Placement()], False
     for number, channel in enumerate(channels[1:]):
-        is_moot = is_body and not channel.image.identity.is_other_frame(first.image.identity)
-        if is_moot or not (first.subject and channel.subject) or first.holds(channel):
+        is_moot = is_body and not first.is_other_frame(channel)
+        if is_moot or not (first.subject and channel.subject) or first.holds(channel, for_job=True):
             found.append(Placement())
         elif is_body := is_body or not (first.is_head or channel.is_head):
             found.append(_left_by_the_scanner(channel.subject, first.subject))
@@ -75,20 +75,28 @@ class _Channel:
 
     @cached_property
     def is_head(self) -> bool:
-        """It takes longer than `holds`, so it is asked only about an offset."""
+        """It takes longer than a glance at the offset, so it is asked only after that."""
         return anatomy.is_head(self.image)
 
     @cached_property
     def _check(self) -> OffsetCheck | None:
         return OffsetCheck(self.subject) if self.subject else None
 
-    def holds(self, other: _Channel) -> bool:
+    def is_other_frame(self, other: _Channel) -> bool:
+        return other.image.identity.is_other_frame(self.image.identity)
+
+    def holds(self, other: _Channel, for_job: bool = False) -> bool:
         """Samples are drawn in the smaller image, as a slab would catch few of a whole head's."""
+
+        def matters() -> bool:
+            """A job leaves a body where the scanner put it."""
+            return not for_job or self.is_other_frame(other) or self.is_head or other.is_head
+
         if not (self._check and other._check and self.subject and other.subject):
             return False
         if other.subject.volume_ml < 0.5 * self.subject.volume_ml:
-            return other._check.in_place(self.subject)
-        return self._check.in_place(other.subject)
+            return other._check.in_place(self.subject, matters)
+        return self._check.in_place(other.subject, matters)
 
 
 def _searched(moving: Subject, first: Subject, progress: Progress) -> Placement:

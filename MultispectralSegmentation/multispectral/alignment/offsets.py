@@ -1,5 +1,6 @@
 """A quick look at whether two images lie in one place. It reads only scattered voxels."""
 
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -23,8 +24,11 @@ class OffsetCheck:
     def __init__(self, reference: Subject) -> None:
         self._sample = cache(partial(Sample, reference))
 
-    def in_place(self, other: Subject) -> bool:
-        """True if `other` plainly lies within the tolerance. False also where this look cannot tell."""
+    def in_place(self, other: Subject, matters: Callable[[], bool]) -> bool:
+        """True if `other` plainly lies within the tolerance. False also where this look cannot tell.
+
+        After a first glance it looks closer only if the answer `matters`.
+        """
         pose, grid = np.eye(4), other.image.grid
         glance = Information(self._sample(*_GLANCE), other)
         # A head in an atlas's space lies on its own mirror image, with the lesion on the other side.
@@ -33,7 +37,7 @@ class OffsetCheck:
             return False
         if _is_peak(glance, pose):
             return True
-        for points, bins, doubt_mm in _LOOKS:
+        for points, bins, doubt_mm in _LOOKS if matters() else ():
             look = Information(self._sample(points, bins), other)
             (pose,), _ = look.cloud.climb(look.step, pose[None], 6, TOLERATED_MM)
             beyond = look.cloud.distances(pose, np.eye(4)) - TOLERATED_MM

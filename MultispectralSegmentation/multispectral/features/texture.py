@@ -70,7 +70,7 @@ def _map_tiles(
     `measure(heights, inside, own)` gives the tile's `own` box at each of `_END_SCALES`. Heights are in units
     of the channel's spread, and 0 outside the mask.
     """
-    sample = Runs(mask).indices(sample_indices(np.count_nonzero(mask), _SAMPLE))
+    sample = Runs(mask).indices(sample_indices(int(np.count_nonzero(mask)), _SAMPLE))
     unit = Normalisation.robust(channel[tuple(sample.T)][:, None])
     result = np.zeros(mask.shape, np.float32)
 

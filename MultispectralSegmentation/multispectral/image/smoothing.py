@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from ..base.checkpoints import checkpoint
+from ..base.threads import map_threads
 from .cells import along
-from .slabs import gathered, map_masked, scattered
-
-_REACH_IN_SIGMAS = 2.2
+from .slabs import first_rows, slabs
 
 Kernel = Callable[[np.ndarray, ArrayLike], np.ndarray]
 """Takes an array and a size in voxels, one or one for each axis. Gives float32 sums, with zeros beyond.
@@ -20,11 +20,15 @@ The array must be finite. Where there is nothing to sum, it may come back itself
 
 def gaussian(array: np.ndarray, sigma: ArrayLike) -> np.ndarray:
     def bell(width: float) -> np.ndarray:
-        radius = int(_REACH_IN_SIGMAS * width + 0.5)
+        radius = _radius(width)
         heights = np.exp(-0.5 * np.square(np.arange(-radius, radius + 1) / (width or 1)))
         return heights / heights.sum()
 
     return _correlated(array, map(bell, np.where(np.array(array.shape) > 1, sigma, 0)))
+
+
+def _radius(sigma: float) -> int:
+    return int(2.2 * sigma + 0.5)
 
 
 def cube(array: np.ndarray, side: ArrayLike) -> np.ndarray:
@@ -73,8 +77,18 @@ def local_deviation(channel: np.ndarray, mask: np.ndarray, spacing: np.ndarray, 
 
 def smoothed_probabilities(probabilities: np.ndarray, mask: np.ndarray, sigma: ArrayLike) -> np.ndarray:
     """Gaussian means of `(classes, voxels of mask)`. They sum to 1, which saves smoothing the mask."""
-    result = np.empty_like(probabilities)
-    for row, out in zip(probabilities, result, strict=True):
-        gathered(gaussian(scattered(row, mask), sigma), mask, out)
-    map_masked(lambda _, rows: np.divide(result[:, rows], result[:, rows].sum(axis=0), result[:, rows]), mask)
+    result, starts = np.empty_like(probabilities), first_rows(mask)
+    halo = _radius(np.broadcast_to(sigma, 3)[0])
+    depth = max(slabs(mask.shape)[0].stop, 4 * halo)
+
+    def smooth(first: int) -> None:
+        last = min(first + depth, len(mask))
+        low, high = max(first - halo, 0), min(last + halo, len(mask))
+        dense, own = np.zeros(mask[low:high].shape, np.float32), result[:, starts[first] : starts[last]]
+        for row, out in zip(probabilities, own, strict=True):
+            dense[mask[low:high]] = row[starts[low] : starts[high]]
+            out[...] = gaussian(dense, sigma)[first - low : last - low][mask[first:last]]
+        own /= own.sum(axis=0)
+
+    map_threads(smooth, range(0, len(mask), depth), checkpoint)
     return result

@@ -89,13 +89,12 @@ class BiasField:
 
 
 class BiasEstimator:
-    """The field's M step, for an EM loop that runs on the rows `indices` of a scan's raw `voxels`."""
+    """The field's M step, for an EM loop that runs on the rows `indices` of a scan's voxels."""
 
     def __init__(
-        self, scan: Scan, voxels: np.ndarray, indices: np.ndarray, values: np.ndarray | None = None
+        self, scan: Scan, indices: np.ndarray, own: np.ndarray, values: np.ndarray | None = None
     ) -> None:
-        """`values` `(channels, n)`, if given, stand in for those rows."""
-        own = take_rows(voxels[:, : len(scan.channels)], indices).T
+        """`own` `(channels, n)` has their raw values. `values`, if given, stand in for those."""
         self._raw = own if values is None else values
         # A standardised image has lost the zero that a gain refers to.
         magnitude = np.percentile(self._raw, 5, axis=1) >= 0
@@ -123,9 +122,8 @@ class BiasEstimator:
         self._cell_sizes = np.bincount(self._cells)
         self._cell_design = self._per_cell(self._design) / self._cell_sizes
 
-        patches = (
-            len(voxels) * np.minimum(scan.grid.spacing[list(scan.grid.axes)] / (_PATCH_MM * shrink), 1).prod()
-        )
+        sides_in_patches = scan.grid.spacing[list(scan.grid.axes)] / (_PATCH_MM * shrink)
+        patches = np.count_nonzero(scan.mask) * np.minimum(sides_in_patches, 1).prod()
         self._prior_precision = len(indices) / patches / _TYPICAL_DRIFT**2
         self._series = np.zeros((len(self.channels), len(self._design)))
         self._last_step = np.zeros_like(self._series)
@@ -187,7 +185,8 @@ class BiasEstimator:
 
 def estimate_bias(scan: Scan, voxels: np.ndarray, seed: int = 0, progress: Progress = silent) -> BiasField:
     """The field under which a mixture of tissues and a flat outlier class explains the raw `voxels` best."""
-    estimator = BiasEstimator(scan, voxels, *_calm_sample(scan, voxels, seed))
+    indices, averaged = _calm_sample(scan, voxels, seed)
+    estimator = BiasEstimator(scan, indices, take_rows(voxels[:, : len(scan.channels)], indices).T, averaged)
     if len(estimator.channels):
         _FieldEM(estimator, seed).run(_ITERATIONS, progress)
     return estimator.field()

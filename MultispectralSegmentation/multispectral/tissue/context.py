@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..base.progress import Progress, silent
 from ..base.threads import map_threads
 from ..classifiers.base import winners
@@ -43,7 +44,8 @@ class Context:
         def count(axis: int, planes: slice) -> tuple[int, int]:
             lines = np.moveaxis(labels[planes.start : planes.stop + 2 * (axis == 0)], axis, 0)
             flanked = (lines[:-2] == lines[2:]) & (lines[2:] > 0) & (lines[1:-1] > 0)
-            return np.count_nonzero(flanked & (lines[1:-1] != lines[2:])), np.count_nonzero(flanked)
+            odd = flanked & (lines[1:-1] != lines[2:])
+            return int(np.count_nonzero(odd)), int(np.count_nonzero(flanked))
 
         map_masked(label, self.mask)
         shares = []
@@ -66,7 +68,7 @@ class Context:
         """Each voxel's winning row."""
         return self._map(strength, winners, progress)
 
-    def probabilities(self, strength: float, progress: Progress = silent) -> np.ndarray:
+    def probabilities(self, strength: float, progress: Progress = checkpoint) -> np.ndarray:
         """New posteriors `(classes, voxels)`."""
         return self._map(strength, lambda scores: scores / scores.sum(axis=0), progress)
 

@@ -108,7 +108,8 @@ class _IntegratedEM(EM):
         indices = sample_indices(len(voxels), _SAMPLE, settings.random_seed)
         self._model, self._unit, self._settings = model, unit, settings
         self._sample, self._channels = take_rows(voxels, indices), len(scan.channels)
-        self._estimator = BiasEstimator(scan, voxels, indices) if settings.bias == "auto" else None
+        raw = self._sample[:, : self._channels].T.copy()  # the sample is corrected in place
+        self._estimator = BiasEstimator(scan, indices, raw) if settings.bias == "auto" else None
         self.record: list[_Iteration] = []
 
     def _expect(self) -> tuple[np.ndarray, float]:

@@ -36,7 +36,7 @@ class ScanVoxels:
     def abnormal(self) -> np.ndarray:
         """In a brain, each voxel's probability of fitting no normal tissue."""
         assert self.brain is not None
-        return self.brain.posteriors(self.values, with_others=True)[3:].sum(axis=0).clip(max=1)
+        return self.brain.abnormality(self.values)
 
     @cached_property
     def white_around(self) -> np.ndarray:

@@ -127,7 +127,7 @@ def _standardised(voxels: np.ndarray, names: Sequence[str], images: Sequence[Vol
             f"{', '.join(map(str, images))}: every voxel has the same value, so there are no classes."
         )
     return _Inputs(
-        standard if len(kept) == standard.shape[1] else standard.T[kept].T,
+        standard if len(kept) == len(names) else standard.T[kept].T,
         [names[column] for column in kept],
         Normalisation(levels.centre[kept], levels.scale[kept]),
     )

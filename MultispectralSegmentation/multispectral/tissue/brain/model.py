@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...base.checkpoints import checkpoint
 from ...base.progress import Progress, silent
 from ...base.sampling import take_rows
 from ...base.threads import map_chunks
@@ -16,6 +17,7 @@ from ...classifiers.gaussian import density_coefficients, floored, quadratic_ter
 from ...classifiers.mixture import GaussianMixture
 from ...features.normalisation import Normalisation
 from ...image.scan import Scan
+from ...image.slabs import from_slabs
 from ..bias import BiasEstimator, BiasField
 from .normal import (
     FLUID,
@@ -84,6 +86,11 @@ class BrainModel:
         map_chunks(fill, len(voxels), progress, "Classifying")
         return result
 
+    def abnormality(self, voxels: np.ndarray) -> np.ndarray:
+        """Each corrected voxel's probability of fitting no normal tissue."""
+        others = self.posteriors(voxels, with_others=True, progress=checkpoint)[3:]
+        return from_slabs(lambda rows: others[:, rows].sum(axis=0).clip(max=1), others.shape[1:], np.float32)
+
     def white_around(self) -> np.ndarray:
         """For each voxel, white matter's share of the normal grey and white matter around it."""
         grey, white = (self.lattice.around(self.tissues[tissue], _AROUND_MM) for tissue in (GREY, WHITE))
@@ -106,7 +113,7 @@ def fit_brain(
     seen = replace(
         scan, channels=[scan.channels[i] for i in channels], roles=[scan.roles[i] for i in channels]
     )
-    estimator = BiasEstimator(seen, voxels.T[channels].T, lattice.rows) if bias else None
+    estimator = BiasEstimator(seen, lattice.rows, sample[channels]) if bias else None
     em = _BrainEM(lattice, sample[channels], seen.roles, expected[:, lattice.rows], estimator, seed)
     em.run(_ITERATIONS, progress)
     field = estimator.field().placed(channels, len(sample)) if estimator else None

@@ -11,6 +11,7 @@ from ...base.sampling import sample_indices, sample_rows, take_rows
 from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import MAX_SAMPLES, Description
+from ...image.slabs import map_slabs
 from ..classes import ClassTree, Samples
 from ..labelling import Fit
 from ..voxels import ScanVoxels
@@ -94,9 +95,14 @@ def confine(
     outline = Outline.trace(voxels, descriptions, _strokes_against_background(strokes, near), progress)
     priors, inside = tree.prior_array().astype(np.float32), posteriors[:, outline.rows]
     looks = np.array([inside[~near].sum(axis=0) / priors[~near].sum(), *(inside[near] / priors[near, None])])
-    posteriors += np.float32(1e-20) * priors[:, None]  # for voxels that only a near class could explain
-    posteriors[near] = 0
-    posteriors /= posteriors.sum(axis=0)
+
+    def without_near(rows: slice) -> None:
+        own = posteriors[:, rows]
+        own += np.float32(1e-20) * priors[:, None]  # for voxels that only a near class could explain
+        own[near] = 0
+        own /= own.sum(axis=0)
+
+    map_slabs(without_near, posteriors.T.shape)
     _inlay(posteriors, near, [(outline.rows, outline.posteriors(looks / looks.sum(axis=0), smooth=False))])
     found = posteriors.mean(axis=1, dtype=float)
     shares = np.where(near, found, priors / priors[~near].sum() * found[~near].sum())
@@ -143,14 +149,14 @@ def _everywhere(
     progress: Progress,
 ) -> np.ndarray:
     """Posteriors of all leaves, of which only those in the mask `among` have any."""
-    found: np.ndarray | float = 1.0
+    found = np.broadcast_to(np.float32(1), (1, len(voxels.values)))
     if np.count_nonzero(among) > 1:
         own = strokes and list(compress(strokes, among))
         found = classify_whole_scan(voxels, list(compress(descriptions, among)), priors[among], own, progress)
         if among.all():
             return found
     posteriors = np.zeros((len(among), len(voxels.values)), np.float32)
-    posteriors[among] = found
+    map_slabs(lambda rows: posteriors.__setitem__((among, rows), found[:, rows]), posteriors.T.shape)
     return posteriors
 
 
@@ -187,14 +193,18 @@ def _outlined(
 
 def _inlay(posteriors: np.ndarray, near: np.ndarray, outlines: Sequence[_Outlined]) -> None:
     """Give the near classes the outlines' mean. The others divide the rest as they did the whole."""
-    rest = np.ones(posteriors.shape[1], np.float32)
+    touched = np.zeros(posteriors.shape[1], bool)
+    for rows, _ in outlines:
+        touched[rows] = True
+    all_rows = np.flatnonzero(touched)
+    rest = np.ones(len(all_rows), np.float32)
     for rows, outlined in outlines:
-        rest[rows] -= (1 - outlined[0]) / len(outlines)
+        rest[all_rows.searchsorted(rows)] -= (1 - outlined[0]) / len(outlines)
         for index, values in zip(np.flatnonzero(near), outlined[1:], strict=True):
             posteriors[index, rows] += values / len(outlines)
     np.maximum(rest, 0, out=rest)
     for index in np.flatnonzero(~near):
-        posteriors[index] *= rest
+        posteriors[index, all_rows] *= rest
 
 
 def _as_found(voxels: ScanVoxels, tree: ClassTree, strokes: Strokes, posteriors: np.ndarray) -> ClassTree:

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from ...base.checkpoints import checkpoint
 from ...base.progress import Progress, silent
 
 FAR = 1e4
@@ -48,6 +49,7 @@ def _steps(heights: np.ndarray, walls: np.ndarray, spacing: np.ndarray, axis: in
     here = slice(columns + 1, (rows - 1) * columns - 1)
     steps = []
     for down, across in product(*((-1, 0, 1) if side > 3 else (0,) for side in (rows, columns))):
+        checkpoint()
         shift = down * columns + across
         there = slice(here.start + shift, here.stop + shift)
         squares = walls[:-1, here] + walls[1:, there]

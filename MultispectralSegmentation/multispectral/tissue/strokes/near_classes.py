@@ -11,6 +11,7 @@ from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...image.distance import nearest_distances
 from ...image.morphology import dilate, joined_to
+from ...image.slabs import from_slabs, gathered
 from ..classes import TissueClass
 from ..voxels import NEAR_CELLS, ScanVoxels
 from .look_alikes import look_alikes
@@ -118,9 +119,12 @@ def single_lesions(
     """Those of the classes `among` that a search everywhere found hardly anywhere but at their strokes."""
     if not among.any():
         return among
-    found = winners(posteriors)
+    found = from_slabs(lambda rows: winners(posteriors[:, rows]), posteriors.shape[1:], np.uint8)
     places = voxels.places(np.concatenate(list(compress(strokes, among))))
-    joined = joined_to(voxels.scan.unmask(among[found]), places)[voxels.scan.mask]
-    at_strokes, in_all = (np.bincount(part, minlength=len(among)) * among for part in (found[joined], found))
+    joined = gathered(joined_to(voxels.scan.unmask(among[found]), places), voxels.scan.mask)
+    at_strokes, in_all = (
+        np.array([is_among and np.count_nonzero(part == index) for index, is_among in enumerate(among)], int)
+        for part in (found[joined], found)
+    )
     as_a_whole = at_strokes.sum() >= _ONE_LESION_SHARE * in_all.sum()
     return among & (as_a_whole | (at_strokes >= _ONE_LESION_SHARE * in_all))

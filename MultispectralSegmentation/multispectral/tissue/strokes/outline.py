@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.checkpoints import checkpoint
 from ...base.progress import Progress, silent
 from ...classifiers.base import winners
 from ...classifiers.class_mixtures import ClassMixtures
@@ -114,10 +115,11 @@ def _search_area(
     painted = [means[:, cells].T for cells in seeds]
     alike = np.zeros(inside.shape, np.float32)
     model = ClassMixtures(descriptions)
-    densities = model.log_densities(means[:, inside].T)
+    densities = model.log_densities(means[:, inside].T, checkpoint)
     sure = fits_strokes(model, painted, densities) & (densities > densities[0] + _SURE_LOG_ODDS)
     alike[inside] = sure.any(axis=0)
     near = seeds[1:].any(axis=0)
+    checkpoint()
     lesion = joined_to((ndimage.uniform_filter(alike, 3) > 0.5) | near, np.argwhere(near))
     box = bounding_box(lesion, np.ceil(NEAR_CELLS / voxels.cell_spacing) + 1)
     return box, ndimage.distance_transform_edt(~lesion[box], voxels.cell_spacing) <= NEAR_CELLS

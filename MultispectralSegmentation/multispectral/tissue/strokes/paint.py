@@ -14,6 +14,7 @@ from ...classifiers.descriptions import MAX_SAMPLES, Description
 from ...image.resampling import resample_labels
 from ...image.scan import Scan
 from ...image.segmentation import Segment, Segmentation
+from ...image.slabs import map_masked, map_slabs
 from ..classes import ClassTree, Samples, TissueClass
 
 Strokes = Sequence[np.ndarray]
@@ -40,9 +41,16 @@ class Paint:
                 f"{training}: {len(training.segments)} labels is more than the limit of {MAX_CLASSES}. "
                 "Is this an image?"
             )
-        labels = resample_labels(training.labels, scan.grid)[scan.mask]
-        painted = np.flatnonzero(labels)
-        labels, everywhere = labels[painted], training.layers[0][training.layers[0] != 0]
+        placed = resample_labels(training.labels, scan.grid)
+
+        def paint_in(planes: slice, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            values = placed[planes][scan.mask[planes]] if placed[planes].any() else np.empty(0, placed.dtype)
+            own = np.flatnonzero(values != 0)
+            return own + rows.start, values[own]
+
+        painted, labels = map(np.concatenate, zip(*map_masked(paint_in, scan.mask), strict=True))
+        layer = training.layers[0]
+        everywhere = np.concatenate(map_slabs(lambda cut: layer[cut][layer[cut] != 0], layer.shape))
         rows = {segment.label: painted[labels == segment.label] for segment in training.segments}
         outside = [
             1 - len(inside) * scan.grid.voxel_ml / (count * training.grid.voxel_ml)

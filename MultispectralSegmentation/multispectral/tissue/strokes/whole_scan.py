@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...base.checkpoints import checkpoint
 from ...base.progress import Progress, nth_part, silent
 from ...base.sampling import sample_indices, sample_rows
+from ...base.threads import map_chunks
 from ...classifiers.base import softmax, winners
 from ...classifiers.class_mixtures import ClassMixtures
 from ...classifiers.descriptions import MAX_SAMPLES, Description, Samples
@@ -99,23 +101,27 @@ def _weigh_neighbours(
     # A neighbourhood holds the next voxels, however far apart they are in the finest direction.
     sigma_mm = _NEIGHBOURHOOD_CELLS * max(voxels.cell_mm, voxels.finest_mm)
     around = smoothed_probabilities(posteriors, scan.mask, sigma_mm / scan.grid.spacing)
-    for evidence in (posteriors, around):
-        evidence += _DOUBT
-        np.log(evidence, out=evidence)
     strokes = [own[sample_indices(len(own), _STROKE_SAMPLE // len(strokes))] for own in strokes]
     rows, counts = np.concatenate(strokes), [len(own) for own in strokes]
     painted = np.repeat(np.arange(len(strokes)), counts)
     weights = (priors / counts)[painted] * len(rows)
     classes = len(strokes)
     offsets = np.broadcast_to(np.eye(classes)[..., None], (classes, classes, len(rows)))
-    evidence = np.concatenate([[posteriors[:, rows], around[:, rows]], offsets])
+    evidence = np.concatenate([[_logs(posteriors[:, rows]), _logs(around[:, rows])], offsets])
     firmness = np.repeat([_FIRMNESS, 1], [2, classes])
     slopes = regress(evidence, painted, weights, np.eye(1, 2 + classes)[0], firmness)
-    posteriors *= max(slopes[0], 0)
-    around *= max(slopes[1], 0)
-    posteriors += around
-    posteriors += slopes[2:, None]
-    softmax(posteriors)
+
+    def weigh(chunk: slice) -> None:
+        scores = _logs(posteriors[:, chunk]) * max(slopes[0], 0) + _logs(around[:, chunk]) * max(slopes[1], 0)
+        scores += slopes[2:, None]
+        softmax(scores)
+        posteriors[:, chunk] = scores
+
+    map_chunks(weigh, posteriors.shape[1], checkpoint)
+
+
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities + _DOUBT)
 
 
 def regress(
