@@ -90,9 +90,9 @@ class qSlicerSegmentEditorScriptedEffect(QtCore.QObject, StandIn):
     def saveStateForUndo(self):
         self._editor._logic.SaveStateForUndo()
 
-    def defaultModifierLabelmap(self):
-        self._editor._logic.ResetModifierLabelmapToDefault()
-        return self._editor._logic.GetModifierLabelmap()
+    def referenceGeometryImage(self):
+        self._editor._logic.UpdateReferenceGeometryImage()
+        return self._editor._logic.GetReferenceGeometryImage()
 
     def modifySelectedSegmentByLabelmap(self, labelmap, mode):
         self._editor._modify(labelmap, mode)

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings, strategies
 from scipy.spatial.transform import Rotation
 
 from multispectral import Grid, Segment, Volume
+from multispectral.image.placement import filled_part
 from SeedTumorDetectLib.outlining.finding import Found, heldToPaint
 from SeedTumorDetectLib.outlining.gestures import (
     BOX,
@@ -16,7 +17,7 @@ from SeedTumorDetectLib.outlining.gestures import (
     oppositeCorners,
 )
 from SeedTumorDetectLib.outlining.marks import Marks
-from SeedTumorDetectLib.outlining.patches import labelsOn, trimmed
+from SeedTumorDetectLib.outlining.patches import labelsOn
 
 GRID = Grid((10, 12, 14), [[0, -1.5, 0, 20], [1, 0, 0, -12], [0, 0, -3, 15], [0, 0, 0, 1]])
 QUICK = settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
@@ -76,7 +77,7 @@ def test_every_voxel_ends_on_the_side_of_its_last_stroke_or_edit_whatever_is_fou
         area[k, top : bottom + 1, left : right + 1] = True
         edited[area] = inside
         if byBrush:
-            marks = marks.afterEdits(Volume(present, GRID), trimmed(Volume(edited, GRID)), parts=False)
+            marks = marks.afterEdits(Volume(present, GRID), filled_part(Volume(edited, GRID)), parts=False)
             area &= edited != present
         else:
             corners = GRID.to_ras([(k, top, left), (k, top, right), (k, bottom, right), (k, bottom, left)])

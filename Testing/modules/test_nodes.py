@@ -233,3 +233,13 @@ def test_segments_have_what_slicers_dicom_export_looks_for(segmentation):
         assert segment.GetRepresentation("Binary labelmap").GetPointData().GetArray("ImageScalars")
         assert segment.GetTag("DICOM.SegmentAlgorithmType", kind) and kind == "SEMIAUTOMATIC"
         assert segment.HasTag("DICOM.SegmentAlgorithmName")
+
+
+def test_shared_voxels_outlive_their_node_and_its_new_voxels():
+    array = np.arange(np.prod(GRID.shape), dtype=np.int16).reshape(GRID.shape)
+    node = slicer.util.addVolumeFromArray(array)
+    read = readVolume(node, Frame(node))
+    slicer.util.updateVolumeFromArray(node, np.zeros_like(array))
+    slicer.mrmlScene.RemoveNode(node)
+    assert np.array_equal(read.array, array)
+    assert not read.array.flags.writeable

@@ -22,6 +22,7 @@ from MultispectralSlicer.scene.store import Channel, asChannels
 from sample_files import write_series
 from sample_pet import SUV_PER_BQ, pet_attributes
 from SeedTumorDetectLib.logic.plans import Plan, segmentList
+from SeedTumorDetectLib.outlining.records import recordOf
 
 TUMOUR, CYST, AIR, NORMAL = (32, 18, 18), (-30, -44, 18), (150, 150, 18), (-25, 30, 30)
 EDGE, BOX = (34, 40, 18), [(2, -14, 18), (60, 50, 18)]
@@ -450,3 +451,31 @@ def test_a_pet_from_the_database_is_measured_in_suv_and_scaled_only_once(app, tm
     lesion = logic.detect([node], DetectSettings(seeds=[image.grid.to_ras((4, 10, 10))], percent_of_max=41))
     (shown,) = logic.measure(lesion.segment.node, [node]).labels[0].images
     assert (shown.max, shown.metabolic_volume_ml) == pytest.approx((8, 75 * 0.064))
+
+
+@pytest.mark.parametrize("degrees", [0, 100])
+def test_marks_go_along_when_a_transform_is_hardened(panel, mouse, volumes, degrees):
+    mark(panel, mouse, TUMOUR)
+    mark(panel, mouse, EDGE, control=True)
+    before, lesions, outliner = draft(panel), panel.store.node("Lesions"), panel.logic.lesions.outliner
+    transform = scenes.add_linear_transform((40, -25, 12), degrees)
+    for node in (*volumes, lesions):
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    moved = [item.points for item in outliner.gesturesInWorld(panel.logic.lesions.draft.segment)]
+    for node in (lesions, *volumes):
+        node.HardenTransform()
+    after = draft(panel)
+    kept = outliner.gesturesInWorld(panel.logic.lesions.draft.segment)
+    assert [item.inside for item in kept] == [True, False]
+    assert np.allclose([item.points for item in kept], moved, atol=0.01)
+    assert not panel.logic.lesions.draft.painted
+    assert 2 * (before & after).sum() / (before.sum() + after.sum()) > 0.9
+
+
+def test_marks_stay_when_the_segmentation_gets_another_geometry(panel, mouse):
+    mark(panel, mouse, TUMOUR)
+    elsewhere = scenes.add_volume(PHANTOM.images[0], "Other")
+    elsewhere.SetOrigin(np.add(elsewhere.GetOrigin(), 60))
+    panel.store.node("Lesions").SetReferenceImageGeometryParameterFromVolumeNode(elsewhere)
+    (click,) = recordOf(panel.logic.lesions.draft.segment).marks.gestures
+    assert click.centre == pytest.approx(TUMOUR, abs=1)

@@ -164,15 +164,18 @@ def test_a_stroke_painted_during_a_run_is_not_lost(case):
     assert voxels(case, "PTV")[stroke].all()
 
 
-def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case):
+@pytest.mark.parametrize(
+    ("planes", "refusal"), [(8, "PTV does not contain all of CTV"), (None, "Out of date")]
+)
+def test_a_ptv_that_no_longer_holds_the_ctv_is_not_exported(case, planes, refusal):
     make(case)
     node = case.panel.store.node("Targets")
-    slicer.util.arrayFromSegmentInternalBinaryLabelmap(node, "PTV")[:32] = 0
+    slicer.util.arrayFromSegmentInternalBinaryLabelmap(node, "PTV")[:planes] = 0
     press(case, case.panel.export.exportButton)
-    assert "PTV does not contain all of CTV" in case.panel.jobs.message.text
+    assert refusal in case.panel.jobs.message.text
     make(case)
     press(case, case.panel.export.exportButton)
-    assert case.path.exists()
+    assert case.path.exists(), case.panel.jobs.message.text
 
 
 @pytest.mark.parametrize(
@@ -551,3 +554,40 @@ def test_a_second_planning_image_gets_its_own_alignment_and_none_of_the_firsts_c
         make(case)
         assert [to_world(node)[0, 3] for node in (*nodes, case.drawn)] == [shift] * 5
     assert case.panel.export.series.currentPath == case.panel.export.file.currentPath == ""
+
+
+def test_a_structure_in_air_is_exported_only_once_the_user_says_so(case):
+    grid, export = case.phantom.ct.grid, case.panel.export
+    corner = multispectral.Volume(scenes.ball(grid, grid.to_ras((grid.shape[0] - 6, 4, 4)), 8), grid)
+    addSegmentation(Segmentation.from_mask(corner, "Bolus"), "Own", Frame(case.ct))
+    user.choose(export.others.choices[0].widget, "Bolus (Own)")
+    assert not export.anywhere.visible
+    press(case, export.exportButton)
+    assert "lies in air" in case.panel.jobs.message.text
+    assert not case.path.exists()
+    user.click(export.anywhere)
+    press(case, export.exportButton)
+    assert case.path.exists()
+    assert not export.anywhere.checked
+
+
+def test_targets_span_only_their_own_box_of_the_planning_grid(case):
+    make(case)
+    image = (
+        case.panel.store.node("Targets")
+        .GetSegmentation()
+        .GetSegment("CTV")
+        .GetRepresentation("Binary labelmap")
+    )
+    indices = np.argwhere(voxels(case, "CTV"))[:, ::-1]
+    assert list(image.GetExtent()) == np.c_[indices.min(axis=0), indices.max(axis=0)].ravel().tolist()
+    assert image.GetOrigin() == pytest.approx(case.ct.GetOrigin())
+
+
+def test_targets_of_a_ct_that_a_script_changes_meanwhile_are_not_written(case):
+    task = case.panel.logic.targets.updateTask(case.panel.targets.plan)
+    slicer.util.arrayFromVolume(case.ct)[20:30] = 40
+    slicer.util.arrayFromVolumeModified(case.ct)
+    with pytest.raises(InputError, match="changed meanwhile"):
+        task.run()
+    assert case.panel.store.node("Targets") is None

@@ -1,15 +1,18 @@
 """Nodes that are made from another node's result, and are made again with it."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import slicer
+import vtk
 
+from multispectral.base.checkpoints import checkpoint
 from multispectral.base.tables import Table
 from multispectral.image.volume import Volume
-from MultispectralSlicer.scene.edits import edited, stamp
-from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.edits import Foreseen, edited, stamp
+from MultispectralSlicer.scene.frame import Frame, imageArray
 from MultispectralSlicer.scene.tables import writeTable
-from MultispectralSlicer.scene.volumes import addNode, writeVolume
+from MultispectralSlicer.scene.volumes import addNode, imageOf, writeVolume
 
 SCALAR = "vtkMRMLScalarVolumeNode"
 LABELMAP = "vtkMRMLLabelMapVolumeNode"
@@ -18,6 +21,22 @@ TABLE = "vtkMRMLTableNode"
 _REFERENCE = "MultispectralCompanion"
 _KEY = "Multispectral.Key"
 _WRITTEN = "Multispectral.Written"
+
+
+class Staged(NamedTuple):
+    """A volume with the work of writing it done beforehand. It serves once."""
+
+    volume: Volume
+    image: vtk.vtkImageData
+    foreseen: Foreseen
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Staged":
+        checkpoint()
+        image = imageOf(volume)
+        checkpoint()
+        stored = Volume(imageArray(image), volume.grid)
+        return cls(stored, image, Foreseen.of(stored, volume.grid))
 
 
 class AttachedNodes:
@@ -47,11 +66,11 @@ class AttachedNodes:
         return node
 
     def writeVolume(
-        self, key: str, volume: Volume, frame: Frame, className: str = SCALAR
+        self, key: str, staged: Staged, frame: Frame, className: str = SCALAR
     ) -> "slicer.vtkMRMLNode":
         node = self.obtain(className, key)
-        writeVolume(volume, node, frame)
-        node.SetAttribute(_WRITTEN, stamp(node))
+        writeVolume(staged.volume, node, frame, staged.image)
+        node.SetAttribute(_WRITTEN, stamp(node, staged.foreseen))
         return node
 
     def writeTable(self, table: Table) -> "slicer.vtkMRMLTableNode":

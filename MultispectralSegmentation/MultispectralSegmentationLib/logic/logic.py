@@ -27,7 +27,7 @@ from MultispectralSlicer.scene.segments import readSegmentation
 from MultispectralSlicer.scene.store import AnySegment, Volumes
 from MultispectralSlicer.scene.tasks import Task
 
-from .attachedNodes import SCALAR, TABLE, AttachedNodes
+from .attachedNodes import SCALAR, TABLE, AttachedNodes, Staged
 from .output import Extras, Output, OutputData
 from .training import withStrokes
 
@@ -140,7 +140,9 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Measured:
         """Each segment's size, what the volumes show in it, and its change since a baseline."""
-        return self.measureTask(segmentation, readInputs(volumes), settings, baseline).run(progress)
+        return self.measureTask(segmentation, readInputs(volumes, copy=False), settings, baseline).run(
+            progress
+        )
 
     def textureMaps(
         self,
@@ -151,7 +153,7 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         progress: Progress = silent,
     ) -> Textures:
         """Each channel's texture maps and, given training segments, how well each input separates them."""
-        return self.textureTask(withStrokes(readInputs(volumes, mask), training)).run(progress)
+        return self.textureTask(withStrokes(readInputs(volumes, mask, copy=False), training)).run(progress)
 
     def clusterTask(
         self,
@@ -230,25 +232,26 @@ class MultispectralSegmentationLogic(ScriptedLoadableModuleLogic):
         def finish(found: Measurement) -> Measured:
             return Measured(Output(node).replaceMeasurements(found.tables), found)
 
-        return Task(compute, finish, [*inputs.nodes, node, baseline])
+        return Task(compute, finish, [*inputs.nodes, node, baseline]).watching()
 
     def textureTask(self, inputs: Inputs) -> Task[Textures]:
-        def compute(progress: Progress) -> TextureMaps:
-            return multispectral.texture_maps(
+        def compute(progress: Progress) -> tuple[TextureMaps, dict[str, Staged]]:
+            found = multispectral.texture_maps(
                 inputs.images, training=inputs.strokes, mask=inputs.mask, progress=progress
             )
+            return found, {volume.name: Staged.of(volume) for volume in found.maps}
 
-        def finish(found: TextureMaps) -> Textures:
-            attached = self._textureNodes()
+        def finish(computed: tuple[TextureMaps, dict[str, Staged]]) -> Textures:
+            (found, maps), attached = computed, self._textureNodes()
             attached.releaseEdited(inputs.nodes)
-            for volume in found.maps:
-                attached.writeVolume(volume.name, volume, inputs.frame)
+            for name, staged in maps.items():
+                attached.writeVolume(name, staged, inputs.frame)
             tables = {title: attached.writeTable(table) for title, table in found.tables.items()}
             attached.removeStale()
             ranking = tables[found.kld.ranking.title] if found.kld else None
             return Textures(attached.nodes(SCALAR), tables, found.warnings, ranking)
 
-        return Task(compute, finish, inputs.nodes)
+        return Task(compute, finish, inputs.nodes).watching()
 
     def textureTables(self) -> dict[str, slicer.vtkMRMLTableNode]:
         return self._textureNodes().nodes(TABLE)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,20 +11,21 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from multispectral.base.checkpoints import checkpoint
 from multispectral.base.progress import Progress, silent
 from multispectral.base.tables import Table
+from multispectral.image.placement import filled_part
 from multispectral.image.segmentation import Segment, Segmentation, SegmentVolume
-from multispectral.image.volume import Volume
 from multispectral.settings.base import Settings, option
 from multispectral.tissue.classes.terminology import tags_for
 from MultispectralSlicer.scene import segments
-from MultispectralSlicer.scene.edits import edited, stamp
-from MultispectralSlicer.scene.frame import Frame
+from MultispectralSlicer.scene.edits import Foreseen, edited, stamp
+from MultispectralSlicer.scene.frame import Frame, placement
 from MultispectralSlicer.scene.segments import segmentIds
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.volumes import addNode
 
-from .attachedNodes import LABELMAP, SCALAR, TABLE, AttachedNodes
+from .attachedNodes import LABELMAP, SCALAR, TABLE, AttachedNodes, Staged
 from .plots import CHART, SCATTER, restyleScatter, writePlot, writeScatter
 
 if TYPE_CHECKING:
@@ -61,15 +62,27 @@ class OutputData:
     """Everything that a run puts into the scene, computed before the scene is touched.
 
     `volumes` are keyed by what follows the segmentation's name in theirs. `samples` are for the scatter
-    plot: by label, some voxels' values of `columns`. `iterations` are labels like the segmentation's.
+    plot: by label, some voxels' values of `columns`. `labelmaps` are the segmentation's labels, and those
+    of any iterations. `foreseen` goes with the segments.
     """
 
     segmentation: Segmentation
     tables: Sequence[Table] = ()
-    volumes: Mapping[str, Volume] = field(default_factory=dict)
+    labelmaps: Mapping[str, Staged] = field(default_factory=dict)
+    foreseen: Sequence[Foreseen] = ()
+    volumes: Mapping[str, Staged] = field(default_factory=dict)
     columns: Sequence[str] = ()
     samples: Mapping[int, np.ndarray] = field(default_factory=dict)
-    iterations: Sequence[Volume] = ()
+
+    @classmethod
+    def ofSegments(cls, segmentation: Segmentation, tables: Sequence[Table]) -> OutputData:
+        foreseen = []
+        for segment in segmentation.segments:
+            checkpoint()
+            foreseen.append(Foreseen.of(filled_part(segmentation.cropped(segment)), segmentation.grid))
+        return cls(
+            segmentation, tables, {"labels": Staged.of(segmentation.labels)} if foreseen else {}, foreseen
+        )
 
     @classmethod
     def of(cls, result: Classification, extras: Extras, progress: Progress = silent) -> OutputData:
@@ -79,16 +92,23 @@ class OutputData:
             (extras.corrected, result.corrected, "corrected"),
             (extras.features, result.feature_maps, "map"),
         ]
-        volumes = {UNCERTAINTY: result.uncertainty()} if extras.uncertainty else {}
+        volumes = {UNCERTAINTY: Staged.of(result.uncertainty())} if extras.uncertainty else {}
         for asked, make, kind in wanted:
             for number, volume in enumerate(make() if asked else (), 1):
                 key = f"{volume.name} {kind}"
-                volumes[f"{key} {number}" if key in volumes else key] = volume
-        tables = list(result.tables.values())
-        steps = (
-            [step.segmentation.labels for step in result.iterations(progress)] if extras.iterations else []
+                volumes[f"{key} {number}" if key in volumes else key] = Staged.of(volume)
+        data = cls.ofSegments(result.segmentation, list(result.tables.values()))
+        steps = {
+            f"iteration {number}": Staged.of(step.segmentation.labels)
+            for number, step in enumerate(result.iterations(progress) if extras.iterations else (), 1)
+        }
+        return replace(
+            data,
+            labelmaps={**data.labelmaps, **steps},
+            volumes=volumes,
+            columns=result.classes.columns,
+            samples=result.samples(),
         )
-        return cls(result.segmentation, tables, volumes, result.classes.columns, result.samples(), steps)
 
 
 class Output:
@@ -137,7 +157,7 @@ class Output:
         return {key.removesuffix(" plot"): node for key, node in self._attached().nodes(CHART).items()}
 
     def write(self, data: OutputData, frame: Frame, inputs: Collection[slicer.vtkMRMLNode] = ()) -> None:
-        self._writeSegments(data.segmentation, frame)
+        self._writeSegments(data, frame)
         self.segmentation.SetNodeReferenceID(_SOURCE, frame.reference.GetID())
         attached = self._attached()
         attached.releaseEdited(inputs)
@@ -192,30 +212,30 @@ class Output:
             node.SetAttribute(_MEASURED, "true")
         return nodes
 
-    def snapshot(self) -> tuple[OutputData, Frame] | None:
-        """The segments that the next run would replace, with their volumes, and their frame."""
+    def snapshot(self) -> tuple[Segmentation, Frame] | None:
+        """The segments that the next run would replace, and their frame."""
         if self.source is None:
             return None
-        labels, frame = self._unedited(), Frame(self.source)
-        held = segments.readSegmentation(self.segmentation, frame, labels)
-        return OutputData(held, [held.volumes()] if labels else []), frame
+        frame = Frame(self.source)
+        return segments.readSegmentation(self.segmentation, frame, self._unedited()), frame
 
     def _attached(self) -> AttachedNodes:
         return AttachedNodes(self.segmentation, self.segmentation.GetName())
 
-    def _writeSegments(self, result: Segmentation, frame: Frame) -> None:
-        node = self.segmentation
+    def _writeSegments(self, data: OutputData, frame: Frame) -> None:
+        node, result = self.segmentation, data.segmentation
         with slicer.util.NodeModify(node):
             for id in filter(self._edited, self._written()):
                 self._release(id, [segment.name for segment in result.segments])
             previous = {label: id for id, label in self._written().items()}
             ids = [previous.get(segment.label) or self._freeId(segment) for segment in result.segments]
             segments.writeSegments(result, node, ids, frame, obsolete=list(previous.values()))
-            for id, segment in zip(ids, result.segments, strict=True):
-                self._mark(id, segment.label)
+            isWarped = placement(frame.reference, node) is None
+            for id, segment, foreseen in zip(ids, result.segments, data.foreseen, strict=True):
+                self._mark(id, segment.label, None if isWarped else foreseen)
 
-    def _mark(self, id: str, label: int) -> None:
-        self._segment(id).SetTag(_WRITTEN, f"{label} {stamp(SegmentChoice(self.segmentation, id))}")
+    def _mark(self, id: str, label: int, foreseen: Foreseen | None = None) -> None:
+        self._segment(id).SetTag(_WRITTEN, f"{label} {stamp(SegmentChoice(self.segmentation, id), foreseen)}")
 
     def _release(self, id: str, newNames: Collection[str]) -> None:
         segment = self._segment(id)
@@ -263,10 +283,7 @@ def styleUncertainty(node: slicer.vtkMRMLScalarVolumeNode) -> None:
 
 def _writeLabelmaps(attached: AttachedNodes, data: OutputData, frame: Frame) -> None:
     result = data.segmentation
-    steps = {f"iteration {number}": labels for number, labels in enumerate(data.iterations, 1)}
-    nodes = [
-        attached.writeVolume(*item, frame, LABELMAP) for item in ({"labels": result.labels} | steps).items()
-    ]
+    nodes = [attached.writeVolume(*item, frame, LABELMAP) for item in data.labelmaps.items()]
     count = max(segment.label for segment in result.segments) + 1
     if count > _MOST_COLORS:
         return

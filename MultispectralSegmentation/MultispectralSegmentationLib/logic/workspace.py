@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 
 from multispectral.base.progress import Progress
 from multispectral.image.scan import Scan
+from multispectral.image.segmentation import Segmentation
 from multispectral.settings.classify import ClassifySettings
 from multispectral.settings.cluster import ClusterSettings
 from multispectral.tissue.classes import Channels, ClassTree, classes_from_json, classes_to_json
@@ -207,10 +208,12 @@ class Workspace:
 
         return restore
 
-    def _restoreOutput(self, output: Output, data: OutputData, frame: Frame, result: Result | None) -> None:
+    def _restoreOutput(self, output: Output, held: Segmentation, frame: Frame, result: Result | None) -> None:
         """With the earlier `result` at hand, its tables, plots and volumes come back too."""
         if result is not None and result.segmentation is output.segmentation:
             data, frame = OutputData.of(result.classification, result.extras), result.frame
+        else:
+            data = OutputData.ofSegments(held, [held.volumes()] if held.segments else [])
         if output.segmentation.GetScene() and frame.reference.GetScene():
             frame.check()
             output.write(data, frame, [node for node, _role in self._store.channels()])
@@ -226,7 +229,7 @@ class Workspace:
             restoreClasses, earlier = self._restorer(), self._result
             result = task.finish(computed)
             if before is None or shown is None or before.segmentation is not result.segmentation:
-                shown = OutputData(replace(result.classification.segmentation, segments=[])), result.frame
+                shown = replace(result.classification.segmentation, segments=[]), result.frame
 
             def restore() -> None:
                 self._restoreOutput(result, *shown, earlier)

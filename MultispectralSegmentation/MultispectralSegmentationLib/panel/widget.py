@@ -196,7 +196,7 @@ class MultispectralSegmentationWidget(Panel):
         self.jobs.start(prepare, self._showResult)
 
     def _undo(self) -> None:
-        self.jobs.perform(self.workspace.history.undo)
+        self.jobs.perform(lambda: self.jobs.write(self.workspace.history.undo))
 
     def _compare(self) -> None:
         nodes, settings = map(self.store.node, ("Output", "Reference")), self.store.settings(CompareSettings)
@@ -204,7 +204,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def _measure(self) -> None:
         def prepare() -> Task[Measured]:
-            store, inputs = self.store, readInputs(self.store.channels())
+            store, inputs = self.store, readInputs(self.store.channels(), copy=False)
             settings = store.settings(MeasureSettings)
             return self.logic.measureTask(store.node("Output"), inputs, settings, store.node("Baseline"))
 
@@ -217,7 +217,8 @@ class MultispectralSegmentationWidget(Panel):
 
     def _textureTask(self) -> Task[Textures]:
         training = self.store.node("Training") if self.workspace.source == PAINTED else None
-        return self.logic.textureTask(withStrokes(self.workspace.inputs(), training))
+        inputs = readInputs(self.store.channels(), self.store.segment("Mask"), copy=False)
+        return self.logic.textureTask(withStrokes(inputs, training))
 
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def alignNow(channels: Sequence[Channel], settings: ChannelSettings) -> list[str]:
     """Before the user paints on any of them. It takes a moment only if one lies off."""
-    inputs = readInputs(channels)
+    inputs = readInputs(channels, copy=False)
     return (
         moveChannels(channels, inputs, checkChannels(inputs, settings, silent)) if canMove(channels) else []
     )

@@ -9,7 +9,7 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtk.util.numpy_support import get_vtk_array_type, numpy_to_vtk, vtk_to_numpy
 
 from multispectral.base.errors import InputError
 from multispectral.base.limits import check_voxels
@@ -144,13 +144,12 @@ def imageArray(image: vtk.vtkImageData) -> np.ndarray:
     return voxels.reshape(image.GetDimensions()[::-1] + voxels.shape[1:])
 
 
-def fillImage(image: vtk.vtkImageData, array: np.ndarray) -> None:
-    """Give a VTK image its own copy of the voxels."""
-    image.SetDimensions(array.shape[::-1])
-    stored = array.view(np.uint8) if array.dtype == bool else array
-    scalars = numpy_to_vtk(stored.ravel(), deep=True)
-    scalars.SetName("ImageScalars")  # Slicer's DICOM export takes a segment without this name for empty
-    image.GetPointData().SetScalars(scalars)
+def fillImage(image: vtk.vtkImageData, array: np.ndarray, start: ArrayLike = (0, 0, 0)) -> None:
+    """Give a VTK image its own copy of the voxels, from the index `(k, j, i)` `start` on."""
+    image.SetExtent([int(end) for ends in np.c_[start, np.add(start, array.shape) - 1][::-1] for end in ends])
+    # This names them "ImageScalars", without which Slicer's DICOM export takes a segment for empty.
+    image.AllocateScalars(get_vtk_array_type(np.uint8 if array.dtype == bool else array.dtype), 1)
+    imageArray(image)[...] = array
 
 
 def _between(source: Placed, target: Placed) -> vtk.vtkGeneralTransform:

@@ -1,4 +1,4 @@
-"""A job's input nodes, copied out of the scene."""
+"""A job's input nodes, read out of the scene."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,11 +34,12 @@ class Inputs:
 
 
 def readInputs(
-    volumes: Volumes, mask: AnySegment | None = None, reference: AnySegment | None = None
+    volumes: Volumes, mask: AnySegment | None = None, reference: AnySegment | None = None, copy: bool = True
 ) -> Inputs:
+    """`copy` is as for `readVolume`."""
     channels = asChannels(volumes)
     frame, roles = Frame(channels[0].node), [role for _node, role in channels]
-    images = [readVolume(node, frame, role) for node, role in channels]
+    images = [readVolume(node, frame, role, copy) for node, role in channels]
     # Names go into tables and class files: a role is short, and never holds a patient's name.
     images = [
         replace(image, name=image.role) if image.role and roles.count(image.role) == 1 else image
@@ -65,7 +66,7 @@ class PreparedInputs(Generic[T]):
         """The same pair until one of these is changed, moved or replaced."""
 
         def read() -> tuple[Inputs, T]:
-            inputs = readInputs(channels, mask, reference)
+            inputs = readInputs(channels, mask, reference, copy=False)
             return inputs, self._prepare(inputs)
 
         # Segments by their voxels, as a stroke in another segment of the layer changes their state too.

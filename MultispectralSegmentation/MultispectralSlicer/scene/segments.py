@@ -1,6 +1,6 @@
 """Segmentation nodes as the core's masks and segmentations, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import slicer
@@ -8,9 +8,11 @@ import vtk
 from slicer.i18n import tr as _
 
 from multispectral.base.errors import InputError
-from multispectral.image.grid import Grid, bounding_box
+from multispectral.image.grid import Grid, enclosing, first_corner
+from multispectral.image.placement import filled_part
 from multispectral.image.resampling import resample_labels
 from multispectral.image.segmentation import Segment, Segmentation
+from multispectral.image.sparse import SparseLayers, drawn
 from multispectral.image.volume import Volume
 
 from .changes import transformsAbove
@@ -39,14 +41,15 @@ def segmentIds(node: "slicer.vtkMRMLSegmentationNode") -> list[str]:
 
 
 def readSegment(node: "slicer.vtkMRMLSegmentationNode", segmentId: str, frame: Frame) -> Volume:
-    """A boolean mask on the segment's own grid, which may be cropped. It may be empty."""
+    """A boolean mask on the box around the segment, or on one voxel if it is empty."""
     segment = _labelmaps(node, frame).GetSegment(segmentId)
     if segment is None:
         raise InputError(_("{name} has no segment {id}.").format(name=node.GetName(), id=segmentId))
-    layer = _readLayer(segment.GetRepresentation(LABELMAP), node, frame)
+    mask = _placed(_cropped(segment), node, frame)
     source = f"{node.GetName()}, {segment.GetName()}"
-    inside = layer.array == segment.GetLabelValue()
-    return Volume(inside, layer.grid, segment.GetName(), source=source, identity=placedIdentity(node))
+    return Volume(
+        mask.array.view(bool), mask.grid, segment.GetName(), source=source, identity=placedIdentity(node)
+    )
 
 
 def readSegmentation(
@@ -59,12 +62,13 @@ def readSegmentation(
     layerNumbers = sorted({source.GetLayerIndex(id, LABELMAP) for id in labels})
     layers, segments = [], {}
     for position, number in enumerate(layerNumbers):
-        stored = _readLayer(source.GetLayerDataObject(number, LABELMAP), node, frame)
-        values = np.zeros(stored.grid.shape, np.min_scalar_type(max(labels.values())))
+        renumbered = {}
         for id in labels.keys() & source.GetSegmentIDsForLayer(number, LABELMAP):
             segment = source.GetSegment(id)
-            values[stored.array == segment.GetLabelValue()] = labels[id]
+            renumbered[segment.GetLabelValue()] = labels[id]
             segments[id] = Segment(labels[id], segment.GetName(), segment.GetColor(), position)
+        stored = _placed(_filled(source.GetLayerDataObject(number, LABELMAP)), node, frame)
+        values = _relabelled(stored.array, renumbered, np.min_scalar_type(max(labels.values())))
         layers.append(resample_labels(Volume(values, stored.grid), frame.grid))
     layers = layers or [np.zeros(frame.grid.shape, np.uint8)]
     return Segmentation(
@@ -91,7 +95,8 @@ def writeSegments(
     elif target.GetSourceRepresentationName() != LABELMAP:
         problem = _("{name} holds surfaces or contours. Choose another segmentation for the result.")
         raise InputError(problem.format(name=node.GetName()))
-    images = [_orientedImage(frame.toNode(Volume(a, segmentation.grid), node)) for a in segmentation.layers]
+    lattice = nodeGrid(frame.reference)
+    images = [labelmapOf(frame.toNode(layer, node), lattice) for layer in _croppedLayers(segmentation)]
     node.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(node):
         order = [id for id in segmentIds(node) if id not in obsolete]
@@ -123,10 +128,18 @@ def removeSegments(node: "slicer.vtkMRMLSegmentationNode", ids: Sequence[str]) -
 
 def croppedMask(node: "slicer.vtkMRMLSegmentationNode", segmentId: str) -> Volume | None:
     """The box around a segment's voxels, in the node's own coordinates. None if it has none."""
-    segment = node.GetSegmentation().GetSegment(segmentId)
-    image = segment.GetRepresentation(LABELMAP)
-    inside = np.zeros(1, bool) if _isEmpty(image) else imageArray(image) == segment.GetLabelValue()
-    return Volume(inside, labelmapGrid(image)).crop(bounding_box(inside)) if inside.any() else None
+    return _cropped(node.GetSegmentation().GetSegment(segmentId))
+
+
+def labelmapOf(labels: Volume, lattice: Grid) -> "slicer.vtkOrientedImageData":
+    """A box of `lattice` keeps its matrix and indices, so that Slicer need not resample it to edit it."""
+    start = np.rint(lattice.to_index(labels.grid.to_ras((0, 0, 0))))
+    if not labels.grid.same_as(lattice.subgrid(start, 1, labels.grid.shape)):
+        lattice, start = labels.grid, np.zeros(3)
+    image = slicer.vtkOrientedImageData()
+    fillImage(image, labels.array.astype(np.min_scalar_type(int(labels.array.max())), copy=False), start)
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(lattice.ijk_to_ras))
+    return image
 
 
 def tagAsComputed(segment: "slicer.vtkSegment") -> None:
@@ -190,38 +203,66 @@ def _labelmaps(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> "slicer.
         return segmentation
     copy = slicer.vtkSegmentation()
     copy.DeepCopy(segmentation)
-    grid = frame.toNode(Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid), node)
-    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(_orientedImage(grid))
+    blank = frame.toNode(Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid), node)
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(labelmapOf(blank, blank.grid))
     copy.SetConversionParameter(_GEOMETRY, geometry)
     if not copy.CreateRepresentation(LABELMAP):
         raise InputError(_("{name} cannot be converted to a labelmap.").format(name=node.GetName()))
     return copy
 
 
-def _isEmpty(image: "slicer.vtkOrientedImageData | None") -> bool:
-    return image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None
+def _filled(image: "slicer.vtkOrientedImageData | None") -> Volume | None:
+    """A view of the box that holds all of a layer's segments."""
+    if image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None:
+        return None
+    return filled_part(Volume(imageArray(image), labelmapGrid(image)))
 
 
-def _readLayer(
-    image: "slicer.vtkOrientedImageData", node: "slicer.vtkMRMLSegmentationNode", frame: Frame
-) -> Volume:
-    """May be a view of the node's voxels."""
-    if _isEmpty(image):
-        return Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid)
-    return frame.fromNode(Volume(imageArray(image), labelmapGrid(image)), node, interpolate=False)
+def _cropped(segment: "slicer.vtkSegment") -> Volume | None:
+    layer = _filled(segment.GetRepresentation(LABELMAP))
+    return layer and filled_part(Volume(layer.array == segment.GetLabelValue(), layer.grid))
+
+
+def _placed(labels: Volume | None, node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> Volume:
+    """From the node's coordinates into the frame. None becomes an empty voxel."""
+    placed = labels and frame.fromNode(labels, node, interpolate=False)
+    if placed and placed.grid is frame.grid:  # it was warped
+        placed = filled_part(placed)
+    return placed or _emptyVoxel(frame.grid)
+
+
+def _emptyVoxel(grid: Grid) -> Volume:
+    return Volume(np.zeros((1, 1, 1), np.uint8), grid.crop(np.s_[:1, :1, :1]))
+
+
+def _relabelled(stored: np.ndarray, labels: Mapping[int, int], dtype: np.dtype) -> np.ndarray:
+    """A copy, in which the values that `labels` lacks are 0."""
+    if stored.min() >= 0 and all(labels.get(value) == value for value in range(1, int(stored.max()) + 1)):
+        return stored.astype(dtype)
+    values = np.zeros(stored.shape, dtype)
+    for plane, target in zip(stored, values, strict=True):  # which stays in the processor's cache
+        for old, new in labels.items():
+            target += (plane == old) * dtype.type(new)
+    return values
+
+
+def _croppedLayers(segmentation: Segmentation) -> Iterator[Volume]:
+    """Slicer copies, converts and keeps for Undo all that a labelmap spans, so it gets no empty space."""
+    grid, layers = segmentation.grid, segmentation.layers
+    for number in range(len(layers)):
+        if isinstance(layers, SparseLayers) and (patches := layers.patches[number]):
+            box = enclosing([patch.box for patch in patches.values()])
+            near, moved = grid.crop(box), {n: one.shifted(-first_corner(box)) for n, one in patches.items()}
+            layer = Volume(drawn(near.shape, moved), near)
+        else:
+            layer = Volume(layers[number], grid)
+        yield filled_part(layer) or _emptyVoxel(grid)
 
 
 def labelmapGrid(image: "slicer.vtkOrientedImageData") -> Grid:
     matrix = vtk.vtkMatrix4x4()
     image.GetImageToWorldMatrix(matrix)
     return imageGrid(image, matrix)
-
-
-def _orientedImage(labels: Volume) -> "slicer.vtkOrientedImageData":
-    image = slicer.vtkOrientedImageData()
-    fillImage(image, labels.array.astype(np.min_scalar_type(int(labels.array.max())), copy=False))
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.grid.ijk_to_ras))
-    return image
 
 
 def _newSegment(segment: Segment, image: "slicer.vtkOrientedImageData") -> "slicer.vtkSegment":

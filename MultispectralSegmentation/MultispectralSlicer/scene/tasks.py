@@ -1,11 +1,13 @@
 """A job in two steps: computing away from the scene, and writing the result into it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import slicer
+from slicer.i18n import tr as _
 
+from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, silent
 
 T = TypeVar("T")
@@ -13,7 +15,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
-    """`compute` works on copies, and never touches nodes or Qt. `finish` writes what it returned.
+    """`compute` never touches nodes or Qt. `finish` writes what it returned.
 
     The task is cancelled if one of `nodes` leaves the scene.
     """
@@ -22,6 +24,27 @@ class Task(Generic[T]):
     finish: Callable[[Any], T]
     nodes: Sequence["slicer.vtkMRMLNode | None"] = ()
 
+    def watching(self) -> "Task[T]":
+        """The task, made to write nothing if the voxels of one of its volumes have changed meanwhile."""
+        volumes = [node for node in self.nodes if node and node.IsA("vtkMRMLScalarVolumeNode")]
+        started = list(map(_voxelTime, volumes))
+
+        def finish(computed: Any) -> T:
+            for node, time in zip(volumes, started, strict=True):
+                if _voxelTime(node) != time:
+                    raise InputError(
+                        _("{name} was changed meanwhile. Run again.").format(name=node.GetName())
+                    )
+            return self.finish(computed)
+
+        return replace(self, finish=finish)
+
     def run(self, progress: Progress = silent) -> T:
         """Do it now, on the caller's thread, as scripts want."""
         return self.finish(self.compute(progress))
+
+
+def _voxelTime(node: "slicer.vtkMRMLScalarVolumeNode") -> int | None:
+    image = node.GetImageData()
+    scalars = image and image.GetPointData().GetScalars()
+    return None if scalars is None else scalars.GetMTime()

@@ -10,7 +10,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from multispectral.base.checkpoints import cancellable
 from multispectral.base.errors import Cancelled, InputError
+from multispectral.base.progress import Progress
 
 from ..scene.tasks import Task
 from .controls import PROBLEM_COLOR, button, column, label, row, showText
@@ -39,7 +41,7 @@ class _Worker(threading.Thread):
         try:
             with _logHeldBack(self.logged):
                 self._progress(0, "")
-                self.result = self.task.compute(self._progress)
+                self.result = _compute(self.task, progress=self._progress)
         except Exception as error:
             self.error = error
 
@@ -47,6 +49,11 @@ class _Worker(threading.Thread):
         if self.cancelled.is_set():
             raise Cancelled
         self.report = (share, activity)
+
+
+@cancellable
+def _compute(task: Task, *, progress: Progress) -> Any:
+    return task.compute(progress)
 
 
 @contextmanager
@@ -150,6 +157,15 @@ class JobRunner:
         self.say("")
         return self.attempt(action)
 
+    def write(self, change: Callable[[], T]) -> T:
+        """Change the scene. The panel follows once, at the end, rather than node by node."""
+        before, self.writing = self.writing, True
+        try:
+            return change()
+        finally:
+            self.writing = before
+            self._changed()
+
     def say(self, text: str, problem: bool = False) -> None:
         showText(self.message, text)
         self.message.styleSheet = f"color: {PROBLEM_COLOR}" if problem else ""
@@ -183,12 +199,7 @@ class JobRunner:
         self._showState()
 
     def _finish(self, worker: _Worker) -> None:
-        self.writing = True
-        try:
-            result = worker.task.finish(worker.result)
-        finally:
-            self.writing = False
-        self._changed()
+        result = self.write(lambda: worker.task.finish(worker.result))
         if self._done is not None:
             self._done(result)
 

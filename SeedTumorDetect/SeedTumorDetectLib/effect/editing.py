@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import slicer
 
+from multispectral.image.placement import filled_part
 from multispectral.image.volume import Volume
 from multispectral.settings.detect import DetectSettings
-from MultispectralSlicer.scene.frame import imageArray
-from MultispectralSlicer.scene.segments import croppedMask, labelmapGrid, ownGrid, tagAsComputed
+from MultispectralSlicer.scene.segments import (
+    croppedMask,
+    labelmapGrid,
+    labelmapOf,
+    ownGrid,
+    tagAsComputed,
+)
 from MultispectralSlicer.scene.store import Channel, SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 
@@ -67,15 +74,14 @@ def _write(effect: Any, segment: SegmentChoice, outline: Outline) -> list[str]:
 def _modify(effect: Any, segment: SegmentChoice, wanted: Volume) -> None:
     """Only what changes is handed over, so that other segments lose no more than they would to a brush."""
     modes, present = slicer.qSlicerSegmentEditorAbstractEffect, croppedMask(*segment)
+    grid = labelmapGrid(reference := effect.referenceGeometryImage())
+    lattice = grid.subgrid(-np.array(reference.GetExtent()[4::-2]), 1, grid.shape)
     for mode, voxels, known in (
         (modes.ModificationModeRemove, present, wanted),
         (modes.ModificationModeAdd, wanted, present),
     ):
-        modifier = effect.defaultModifierLabelmap()
-        grid = labelmapGrid(modifier)
         if box := voxels and grid.box_around(voxels.grid):
-            change = labelsOn(grid.crop(box), voxels) > labelsOn(grid.crop(box), known)
-            if change.any():
-                imageArray(modifier)[box] = change
-                modifier.Modified()
-                effect.modifySelectedSegmentByLabelmap(modifier, mode)
+            near = grid.crop(box)
+            if change := filled_part(Volume(labelsOn(near, voxels) > labelsOn(near, known), near)):
+                # The editor's default modifier spans the whole scan, and so would its work.
+                effect.modifySelectedSegmentByLabelmap(labelmapOf(change, lattice), mode)

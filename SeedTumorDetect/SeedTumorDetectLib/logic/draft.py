@@ -188,7 +188,7 @@ class Draft:
                 replace(look, name=was.name, color=was.segment.GetColor())
                 for look, was in zip(looks, old, strict=True)
             ]
-        grid = gridAround(frame.grid, (frame.grid, labels))
+        grid = gridAround(frame.grid, [labels])
         self._remove([choice for choice in old if choice.node is not node])
         obsolete = [choice.segmentId for choice in old if choice.node is node and choice.segmentId not in ids]
         writeSegments(Segmentation([labelsOn(grid, labels)], grid, looks), node, ids, frame, obsolete)

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from multispectral import radiotherapy
 from multispectral.base.errors import InputError
+from multispectral.base.progress import Progress
 from multispectral.image.identity import UNKNOWN, Identity
 from MultispectralSlicer.scene.frame import Frame, nodeGrid
 from MultispectralSlicer.scene.scans import checkOnePatient, databaseFiles, identityOf
@@ -18,8 +19,6 @@ from MultispectralSlicer.scene.segments import readSegment
 from MultispectralSlicer.scene.store import SegmentChoice
 from MultispectralSlicer.scene.tasks import Task
 from MultispectralSlicer.scene.volumes import readVolume
-
-from ..outlining.patches import trimmed
 
 if TYPE_CHECKING:
     from multispectral.image.structures import Structure
@@ -33,6 +32,7 @@ def exportTask(
     series: "str | os.PathLike[str] | None",
     format: str,
     into: "str | os.PathLike[str] | None" = None,
+    anywhere: bool = False,
 ) -> "Task[Export]":
     """`series` is a folder; without it the DICOM database supplies the files."""
     if format not in ("rtstruct", "seg"):
@@ -48,16 +48,16 @@ def exportTask(
     # The series knows nothing of a transform above the volume, so all goes into the volume's own space.
     image = replace(readVolume(planning, frame), grid=nodeGrid(planning), identity=UNKNOWN)
     structures = [_structure(segment, frame) for segment in segments]
-    write = (
-        radiotherapy.write_dicom_seg
-        if format == "seg"
-        else partial(radiotherapy.write_rtstruct, into=into or None)
-    )
-    return Task(
-        lambda progress: write(structures, source, path, planning=image, progress=progress),
-        lambda export: export,
-        [planning, *(segment.node for segment in segments)],
-    )
+
+    def compute(progress: Progress) -> "Export":
+        write = (
+            radiotherapy.write_dicom_seg
+            if format == "seg"
+            else partial(radiotherapy.write_rtstruct, into=into or None)
+        )
+        return write(structures, source, path, planning=image, anywhere=anywhere, progress=progress)
+
+    return Task(compute, lambda export: export, [planning, *(segment.node for segment in segments)])
 
 
 def _structure(choice: SegmentChoice, frame: Frame) -> "Structure":
@@ -65,7 +65,5 @@ def _structure(choice: SegmentChoice, frame: Frame) -> "Structure":
     mask = readSegment(*choice, frame)
     own = identityOf(choice.node).frame
     identity = Identity(frame=own if own == identityOf(frame.reference).frame else "")
-    placed = replace(
-        frame.toNode(trimmed(mask) or mask, frame.reference), source=mask.source, identity=identity
-    )
+    placed = replace(frame.toNode(mask, frame.reference), source=mask.source, identity=identity)
     return radiotherapy.Structure(mask.name, placed, choice.segment.GetColor())

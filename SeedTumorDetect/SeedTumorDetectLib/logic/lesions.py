@@ -1,5 +1,6 @@
 """From marks to the draft, and knowing when the draft is no longer what they give."""
 
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from slicer.i18n import tr as _
 
 from multispectral.base.cache import Cache
 from multispectral.base.errors import InputError
+from multispectral.image.placement import filled_part
 from multispectral.image.resampling import resample_labels
 from multispectral.image.segmentation import whole_numbers
 from multispectral.image.volume import Volume
@@ -26,11 +28,12 @@ from ..outlining.gestures import BOX, CLICK, Gesture
 from ..outlining.marks import OUTSIDE, Marks
 from ..outlining.offers import applicable
 from ..outlining.outliner import Mark, Outline, Outliner
-from ..outlining.patches import trimmed
 from ..outlining.records import Recipe, Record, presentLabels, saveRecord
 from ..outlining.sizes import Sizes
 from .draft import Draft
 from .signatures import nearlyEqual
+
+_SAMPLED_VOXELS = 500_000
 
 
 class Lesion(NamedTuple):
@@ -165,7 +168,8 @@ class Lesions:
         def read() -> int:
             voxels, grid = imageArray(node.GetImageData()), nodeGrid(node)
             grey = Volume(voxels if voxels.ndim == 3 else voxels[..., 0], grid)
-            return zlib.crc32(resample_labels(grey, grid.canonical())[::2, ::3, ::3].tobytes())
+            step = math.ceil((grey.array.size / _SAMPLED_VOXELS) ** (1 / 3))
+            return zlib.crc32(resample_labels(grey, grid.canonical())[::step, ::step, ::step].tobytes())
 
         return self._samples.get(node.GetID(), volumeState(node), read)
 
@@ -196,7 +200,7 @@ def _scriptMarks(
         *(Gesture.at(CLICK, False, point) for point in settings.exclusions),
         *([Gesture.at(BOX, True, settings.box)] if settings.box else []),
     ]
-    painted = strokes and trimmed(readVolume(strokes, frame))
+    painted = strokes and filled_part(readVolume(strokes, frame))
     if painted is not None:
         painted = replace(painted, array=whole_numbers(painted))
         if painted.array.max() > OUTSIDE:

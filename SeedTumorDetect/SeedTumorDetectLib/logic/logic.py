@@ -130,15 +130,18 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         others: Sequence[AnySegment] = (),
         into: "str | os.PathLike[str] | None" = None,
         overwrite: bool = False,
+        anywhere: bool = False,
         progress: Progress = silent,
     ) -> "Export":
         """Write all targets, and `others`, on the series in the folder `series` or in the DICOM database.
 
-        With `into`, the file is a copy of that structure set, with ours added.
+        With `into`, the file is a copy of that structure set, with ours added. With `anywhere`, a structure
+        in air or beyond the series is not refused.
         """
         if os.path.exists(path) and not overwrite:
             raise InputError(_("{path} exists. Pass overwrite=True to replace it.").format(path=path))
-        return self.exportTask(path, series, format, [asSegment(item) for item in others], into).run(progress)
+        segments = [asSegment(item) for item in others]
+        return self.exportTask(path, series, format, segments, into, anywhere).run(progress)
 
     def exportObstacle(self, others: Sequence[SegmentChoice]) -> str:
         """Why nothing can be exported now, or ""."""
@@ -157,13 +160,14 @@ class SeedTumorDetectLogic(ScriptedLoadableModuleLogic):
         format: str,
         others: Sequence[SegmentChoice],
         into: "str | os.PathLike[str] | None" = None,
+        anywhere: bool = False,
     ) -> "Task[Export]":
         self.targets.signatures.clear()  # a script can change voxels without telling Slicer
         if obstacle := self.exportObstacle(others):
             raise InputError(obstacle)
         self.targets.checkNesting()
         segments = dict.fromkeys([*(state.segment for state in self.targets.allStates()), *others])
-        return exportTask(self.targets.planning, list(segments), path, series, format, into)
+        return exportTask(self.targets.planning, list(segments), path, series, format, into, anywhere)
 
     def _update(self, plan: Plan, progress: Progress) -> TargetSegments:
         while scan := self.targets.nextToAlign(plan):

@@ -52,7 +52,7 @@ def measureTask(
             store.setValue("Measured", [table.title for table in measurement.tables])
         return measurement
 
-    return Task(compute, finish, [node, baseline, *(channel.node for channel in channels)])
+    return Task(compute, finish, [node, baseline, *(channel.node for channel in channels)]).watching()
 
 
 def _onOwnGrid(node: "slicer.vtkMRMLSegmentationNode", frame: Frame) -> Segmentation:

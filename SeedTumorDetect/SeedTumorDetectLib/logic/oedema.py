@@ -102,7 +102,7 @@ class Cores:
         if not channels or recordOf(lesion) is None:
             problem = _(
                 "The oedema of {name} cannot be found, as its T1c and FLAIR are not under Volumes, or it was "
-                "hardened. Outline its core again, or untick Leave out the oedema."
+                "warped. Outline its core again, or untick Leave out the oedema."
             )
             raise InputError(problem.format(name=lesion.name))
         # The images lie as they did when the lesion was outlined.

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from multispectral.image.grid import bounding_box
 from MultispectralSlicer.scene.edits import checksum
 from MultispectralSlicer.scene.frame import Frame
 from MultispectralSlicer.scene.segments import readSegment
@@ -26,7 +25,6 @@ def readSignature(choice: SegmentChoice, frame: Frame) -> Signature:
     mask = readSegment(*choice, frame)
     if not mask.array.any():
         return Signature(checksum(None), [], 0.0)
-    mask = mask.crop(bounding_box(mask.array))
     grid = mask.grid.canonical()
     corners = frame.grid.canonical().to_index(grid.subgrid(0, 1, np.add(grid.shape, 1)).corners())
     return Signature(

@@ -66,7 +66,8 @@ class TargetStates:
             # A GTV stands by itself once the segments that it came from are tidied away.
             stale = stale or (bool(inputs) and not nearlyEqual(inputs, record["inputs"]))
             signature = self._signature(segment)
-            byHand = edited(segment, record["made"], signature.fingerprint)
+            stale = stale or not signature.volumeMl  # an emptied one is made again
+            byHand = bool(signature.volumeMl) and edited(segment, record["made"], signature.fingerprint)
             states[kind] = TargetState(segment, segment.name, signature.volumeMl, byHand, stale)
         return states
 

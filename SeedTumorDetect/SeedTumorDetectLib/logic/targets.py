@@ -127,7 +127,7 @@ class Targets(TargetStates):
                 targets = self._write(computed, plan, states, frame)
             return targets._replace(warnings=misplaced + notes + targets.warnings)
 
-        return Task(compute, finish, [frame.reference, *(choice.node for choice in used)])
+        return Task(compute, finish, [frame.reference, *(choice.node for choice in used)]).watching()
 
     def forget(self) -> None:
         self.history.clear()

@@ -10,13 +10,14 @@ import numpy as np
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, part
 from multispectral.image.grid import Grid
+from multispectral.image.placement import filled_part
 from multispectral.image.segmentation import Segment
 from multispectral.image.volume import Volume
 from multispectral.settings.detect import DetectSettings
 
 from .gestures import oppositeCorners
 from .marks import INSIDE, KEPT, OUTSIDE, PART, Marks, isRemoved
-from .patches import gridAround, labelsOn, laidOver, trimmed
+from .patches import gridAround, labelsOn, laidOver
 
 if TYPE_CHECKING:
     from multispectral.workflows.detect import LesionDetector
@@ -46,7 +47,7 @@ def find(
         step = part(progress, number / len(questions), (number + 1) / len(questions))
         detection = detector.detect(asked, step, marks=strokes)
         warnings += detection.warnings
-        if own := detection.found and trimmed(detection.segmentation.labels):
+        if own := detection.found and filled_part(detection.segmentation.labels):
             labels = laidOver(labels, own, image)
     return Found(
         labels,
@@ -117,4 +118,4 @@ def _strokes(marks: Marks, image: Grid, pointedAt: bool) -> Volume | None:
 def _only(strokes: Volume, wanted: Callable[[np.ndarray], np.ndarray]) -> Volume | None:
     voxels, array = np.argwhere(strokes.array), strokes.array.copy()
     array[tuple(voxels[~wanted(strokes.grid.to_ras(voxels))].T)] = 0
-    return trimmed(replace(strokes, array=array))
+    return filled_part(replace(strokes, array=array))

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multispectral.image.grid import Grid, on_array
+from multispectral.image.placement import filled_part
 from multispectral.image.volume import Volume
 
 from .gestures import BOX, CLICK, MOVE, Gesture, coveredVoxels
-from .patches import fromVoxels, gridAround, labelsOn, laidOver, trimmed
+from .patches import fromVoxels, gridAround, labelsOn, laidOver
 
 # The values of `painted`, which scenes store. The first two are strokes, which the core spreads to the like
 # tissue around them. The others come from other tools, and PART + n was painted into the nth part. They hold
@@ -37,7 +38,7 @@ class Marks:
         return [item for item in self.gestures if item.kind == BOX and item.inside]
 
     def moved(self, points: Callable[[ArrayLike], np.ndarray], voxels: Callable[[Volume], Volume]) -> "Marks":
-        painted = self.painted and trimmed(voxels(self.painted))
+        painted = self.painted and filled_part(voxels(self.painted))
         return Marks(tuple(gesture.moved(points) for gesture in self.gestures), painted)
 
     def after(self, gesture: Gesture, lattice: Grid) -> "Marks":
@@ -63,7 +64,7 @@ class Marks:
         grid = gridAround(present.grid, (written, present))
         before, now = labelsOn(grid, written), labelsOn(grid, present)
         values = np.where(now == 0, ERASED, now + PART if parts else KEPT) * (before != now)
-        edits = trimmed(Volume(values.astype(np.uint8), grid))
+        edits = filled_part(Volume(values.astype(np.uint8), grid))
         return self if edits is None else self._withPaint(edits, grid)
 
     def _withPaint(self, paint: Volume, lattice: Grid) -> "Marks":
@@ -85,7 +86,7 @@ class Marks:
             distances = np.linalg.norm(painted.grid.to_ras(voxels) - click.centre, axis=1)
             array = painted.array.copy()
             array[tuple(voxels[distances <= _OVERRULED_VOXELS * lattice.spacing.min()].T)] = 0
-            painted = trimmed(replace(painted, array=array))
+            painted = filled_part(replace(painted, array=array))
         return Marks((*(other for other in self.gestures if not overruled(other)), click), painted)
 
     def _withMovedClick(self, old: list[float], new: list[float]) -> "Marks":

@@ -4,13 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from multispectral.image.grid import SAME_PLACE_VOXELS, Grid, bounding_box
+from multispectral.image.grid import SAME_PLACE_VOXELS, Grid
 from multispectral.image.resampling import resample_labels
 from multispectral.image.volume import Volume
-
-
-def trimmed(labels: Volume) -> Volume | None:
-    return labels.crop(bounding_box(labels.array != 0)) if labels.array.any() else None
 
 
 def gridAround(lattice: Grid, volumes: Iterable[Volume | Grid | None]) -> Grid:

@@ -23,11 +23,13 @@ from MultispectralSlicer.scene.store import SegmentChoice
 
 from .gestures import Gesture
 from .marks import Marks
-from .patches import laidOver
+from .patches import labelsOn, laidOver
 
 TAG = "SeedTumorDetect.Marks"
 # More than Segment Editor can undo.
 _SPARE_RECORDS = 30
+# On another grid, a record must agree this well with its segments to be taken for theirs.
+_LEAST_DICE = 0.7
 
 
 class Recipe(NamedTuple):
@@ -54,6 +56,13 @@ class Record:
     @property
     def segmentIds(self) -> list[str]:
         return self.recipe.segmentIds
+
+    def moved(self, matrix: np.ndarray) -> "Record":
+        def voxels(labels: Volume) -> Volume:
+            return Volume(labels.array, Grid(labels.grid.shape, matrix @ labels.grid.ijk_to_ras))
+
+        marks = self.marks.moved(lambda points: np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3], voxels)
+        return replace(self, marks=marks, written=self.written and voxels(self.written))
 
     def withEdits(self, node: "slicer.vtkMRMLSegmentationNode") -> "Record":
         """As the segments are now: what other tools changed in them has become marks."""
@@ -82,20 +91,28 @@ def recordOf(segment: SegmentChoice) -> Record | None:
 
 
 def recipeOf(segment: SegmentChoice) -> Recipe | None:
-    """Unlike the marks, it outlasts hardening."""
+    """Unlike the marks, it outlasts hardening a warp."""
     stored = _stored(segment.node, keyOf(segment))
     recipe = stored and Recipe(*stored["recipe"])
     return recipe if recipe and segment.segmentId in recipe.segmentIds else None
 
 
 def readRecord(node: "slicer.vtkMRMLSegmentationNode", key: str) -> Record | None:
-    """None also if the segmentation's grid has moved, as by hardening, and left the marks behind."""
+    """The marks go along when a linear transform is hardened. None if a warp has left them behind."""
     stored = _stored(node, key)
-    if not stored or not np.allclose(stored["bounds"], _bounds(node), rtol=0, atol=0.01):
+    if not stored:
         return None
     marks = Marks(tuple(Gesture(*item) for item in stored["gestures"]), _unpacked(stored["painted"]))
     written, recipe = _unpacked(stored["written"]), Recipe(*stored["recipe"])
-    return Record(marks, written, recipe, stored["previous"], stored["inputs"])
+    record = Record(marks, written, recipe, stored["previous"], stored["inputs"])
+    before, now = stored["grid"] and Grid(*stored["grid"]), ownGrid(node)
+    if not (before and now) or before.canonical().same_as(now.canonical()):
+        return record
+    # Hardening and the user's choice of another geometry both change the grid. The voxels tell which it was.
+    present = presentLabels(node, record.segmentIds)
+    candidates = [record.moved(matrix) for matrix in _possibleMotions(before, now)]
+    best = max(candidates, key=lambda candidate: _dice(candidate.written, present))
+    return best if _dice(best.written, present) > _LEAST_DICE else None
 
 
 def saveRecord(node: "slicer.vtkMRMLSegmentationNode", record: Record) -> str:
@@ -104,7 +121,7 @@ def saveRecord(node: "slicer.vtkMRMLSegmentationNode", record: Record) -> str:
     # By the clock, so that a tag from another scene's file finds nothing here.
     key = f"{max([time.time_ns(), *(int(key, 16) + 1 for key in keys)]):x}"
     stored = {
-        "bounds": _bounds(node),
+        "grid": (grid := ownGrid(node)) and (grid.shape, grid.ijk_to_ras.tolist()),
         "gestures": record.marks.gestures,
         "painted": _packed(record.marks.painted),
         "written": _packed(record.written),
@@ -130,10 +147,17 @@ def _stored(node: "slicer.vtkMRMLSegmentationNode", key: str) -> Any:
     return json.loads(node.GetAttribute(f"{TAG}.{key}") or "null")
 
 
-def _bounds(node: "slicer.vtkMRMLSegmentationNode") -> list[list[float]]:
-    """In no order of the corners, since Slicer may flip an axis on loading."""
-    grid = ownGrid(node)
-    return np.sort(np.zeros((8, 3)) if grid is None else grid.corners(), axis=0).round(4).tolist()
+def _possibleMotions(before: Grid, now: Grid) -> list[np.ndarray]:
+    """None at all, or the grid's own. Slicer may have reversed its slices on loading."""
+    grids = [now, now.crop(np.s_[::-1, :, :])] if now.shape == before.shape else []
+    return [np.eye(4), *(grid.ijk_to_ras @ np.linalg.inv(before.ijk_to_ras) for grid in grids)]
+
+
+def _dice(first: Volume | None, second: Volume | None) -> float:
+    if first is None or second is None:
+        return 0.0
+    shared = np.count_nonzero(labelsOn(second.grid, first)[second.array > 0]) * second.grid.voxel_ml
+    return 2 * shared / sum(np.count_nonzero(one.array) * one.grid.voxel_ml for one in (first, second))
 
 
 def _packed(labels: Volume | None) -> Any:

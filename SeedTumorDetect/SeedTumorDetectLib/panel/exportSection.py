@@ -1,6 +1,8 @@
 """The section that writes the targets as DICOM."""
 
 import os
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import ctk
@@ -8,9 +10,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from multispectral.base.progress import Progress
 from MultispectralSlicer.scene.scans import databaseFiles
 from MultispectralSlicer.scene.store import SegmentChoice
-from MultispectralSlicer.ui.controls import Choice, button, pathEdit
+from MultispectralSlicer.scene.tasks import Task
+from MultispectralSlicer.ui.controls import Choice, button, checkBox, pathEdit
 from MultispectralSlicer.ui.panel import Panel
 
 from ..logic.plans import segmentList
@@ -61,12 +65,21 @@ class ExportSection(Section):
         )
         self.form.addRow(self.exportButton)
         self.addStatus()
+        self.anywhere = checkBox(
+            _("Export it where it lies"),
+            _("For the next export alone. Tick this only if you have seen that each structure is in place."),
+            lambda checked: None,
+        )
+        self.form.addRow(self.anywhere)
+        self._misplacedOn: object = None
 
     def refresh(self) -> None:
         edits = {"SeriesFolder": self.series, "StructureSet": self.structureSet, "ExportFile": self.file}
         for key, edit in edits.items():
             if edit.currentPath != self.store.value(key, ""):
                 edit.currentPath = self.store.value(key, "")
+        self.anywhere.visible = doubted = self._misplacedOn == self._chosen()
+        self.anywhere.checked = doubted and self.anywhere.checked
         self.format.show(self.store.value("ExportFormat"))
         self.structureSet.visible = self._structureSetLabel.visible = self.format.value() == "rtstruct"
         self.series.visible = self._seriesLabel.visible = (
@@ -121,4 +134,22 @@ class ExportSection(Section):
             names = ", ".join(export.volumes_ml)
             self.jobs.report(export.warnings, _("Wrote {names} to {path}.").format(names=names, path=path))
 
-        self.start(lambda: self.logic.exportTask(path, series, format, self._others(), into), written)
+        def prepare() -> "Task[Export]":
+            task = self.logic.exportTask(path, series, format, self._others(), into, anywhere)
+            return replace(task, compute=partial(self._noting, task, self._chosen()))
+
+        anywhere, self._misplacedOn = self.anywhere.checked, None
+        self.start(prepare, written)
+
+    def _noting(self, task: "Task[Export]", chosen: object, progress: Progress) -> "Export":
+        """On the job's thread. Only a refusal of a structure's place brings up the way to overrule it."""
+        from multispectral.image.body import Misplaced
+
+        try:
+            return task.compute(progress)
+        except Misplaced:
+            self._misplacedOn = chosen
+            raise
+
+    def _chosen(self) -> object:
+        return self.store.node("Planning"), self._path("SeriesFolder"), self._others()

@@ -153,8 +153,9 @@ class OutlineSection(Section):
 
     def _storeQueue(self) -> None:
         """So that a scene that is saved during a correction still gets it."""
-        self.store.setValue("Waiting", [step.inWorld for step in self.queue.steps if step])
-        self.panel.update()
+        self.jobs.write(
+            lambda: self.store.setValue("Waiting", [step.inWorld for step in self.queue.steps if step])
+        )
 
     def _undo(self) -> None:
         if any(self.queue.steps):
@@ -164,7 +165,7 @@ class OutlineSection(Section):
 
     def _step(self, action: Callable[[], None]) -> None:
         self.stop()
-        self.attempt(action)
+        self.attempt(lambda: self.jobs.write(action))
         self._storeQueue()
 
     def _accept(self) -> None:

@@ -203,8 +203,7 @@ class TargetSection(Section):
             self.refresh()
 
     def _undo(self) -> None:
-        self.attempt(self.logic.targets.history.undo)
-        self.refresh()
+        self.attempt(lambda: self.jobs.write(self.logic.targets.history.undo))
 
     def _edit(self, key: str) -> None:
         volumes = [self.store.node("Planning"), *(channel.node for channel in self.store.channels())]
