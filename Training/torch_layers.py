@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -17,6 +17,10 @@ def activate(values: torch.Tensor) -> torch.Tensor:
 
 def linear(values: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
     return functional.linear(values, weights.T, bias)
+
+
+def blockwise(function: Callable[..., torch.Tensor], *tensors: torch.Tensor) -> torch.Tensor:
+    return function(*tensors)
 
 
 def kernel(weights: torch.Tensor, axes: int) -> torch.Tensor:

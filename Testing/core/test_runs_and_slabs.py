@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from multispectral import Cancelled, Grid, Volume
 from multispectral.base.checkpoints import cancellable, checkpoint
 from multispectral.base.progress import silent
+from multispectral.base.sampling import sample_indices
 from multispectral.image import masks, morphology, resampling, slabs, smoothing
 from multispectral.image.neighbours import Lattice
 from multispectral.image.runs import Runs
@@ -140,3 +141,10 @@ def test_slabs_repeat_the_last_report_on_the_jobs_own_thread_and_stop_when_it_ca
     checkpoint()
     assert reports == [(0.25, "Working", threading.get_ident())] * 5
     assert len(done) <= 50
+
+
+@pytest.mark.parametrize("label", [0, 2, 9])
+def test_a_labels_sampled_rows_are_those_of_the_whole_array(label):
+    labels = np.random.default_rng(0).integers(0, 3, 2500, np.uint8)
+    rows = np.flatnonzero(labels == label)
+    assert np.array_equal(slabs.rows_holding(labels, label, 50), rows[sample_indices(len(rows), 50)])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import slicer
 import vtk
 
-from multispectral.base.checkpoints import checkpoint
 from multispectral.base.tables import Table
 from multispectral.image.volume import Volume
 from MultispectralSlicer.scene.edits import Foreseen, edited, stamp
@@ -32,9 +31,7 @@ class Staged(NamedTuple):
 
     @classmethod
     def of(cls, volume: Volume) -> "Staged":
-        checkpoint()
         image = imageOf(volume)
-        checkpoint()
         stored = Volume(imageArray(image), volume.grid)
         return cls(stored, image, Foreseen.of(stored, volume.grid))
 

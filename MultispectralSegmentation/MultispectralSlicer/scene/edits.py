@@ -9,8 +9,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import slicer
 
+from multispectral.base.checkpoints import checkpoint
 from multispectral.image.grid import Grid
 from multispectral.image.resampling import resample_labels
+from multispectral.image.slabs import slabs
 from multispectral.image.volume import Volume
 
 from .frame import imageArray, nodeGrid
@@ -74,8 +76,11 @@ def checksum(volume: Volume | None) -> str:
     """Of the voxels in canonical order, since Slicer flips a left-handed volume when it loads it."""
     if volume is None:
         return "empty"
-    voxels = np.ascontiguousarray(resample_labels(volume, volume.grid.canonical()))
-    return f"{'x'.join(map(str, voxels.shape))}-{zlib.crc32(voxels.data):08x}"
+    voxels, total = resample_labels(volume, volume.grid.canonical()), 0
+    for planes in slabs(voxels.shape):
+        checkpoint()
+        total = zlib.crc32(np.ascontiguousarray(voxels[planes]).data, total)
+    return f"{'x'.join(map(str, voxels.shape))}-{total:08x}"
 
 
 def _axisOrder(grid: Grid) -> np.ndarray:

@@ -15,6 +15,7 @@ from multispectral.base.errors import InputError
 from multispectral.base.limits import check_voxels
 from multispectral.image.grid import Grid
 from multispectral.image.identity import Identity
+from multispectral.image.slabs import map_slabs
 from multispectral.image.volume import Volume
 
 from .scans import fileBeside, identityOf
@@ -149,7 +150,8 @@ def fillImage(image: vtk.vtkImageData, array: np.ndarray, start: ArrayLike = (0,
     image.SetExtent([int(end) for ends in np.c_[start, np.add(start, array.shape) - 1][::-1] for end in ends])
     # This names them "ImageScalars", without which Slicer's DICOM export takes a segment for empty.
     image.AllocateScalars(get_vtk_array_type(np.uint8 if array.dtype == bool else array.dtype), 1)
-    imageArray(image)[...] = array
+    voxels = imageArray(image)
+    map_slabs(lambda planes: voxels.__setitem__(planes, array[planes]), array.shape)
 
 
 def _between(source: Placed, target: Placed) -> vtk.vtkGeneralTransform:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import slicer
 from slicer.i18n import tr as _
 
+from multispectral.base.checkpoints import cancellable
 from multispectral.base.errors import InputError
 from multispectral.base.progress import Progress, silent
 
@@ -41,7 +42,12 @@ class Task(Generic[T]):
 
     def run(self, progress: Progress = silent) -> T:
         """Do it now, on the caller's thread, as scripts want."""
-        return self.finish(self.compute(progress))
+        return self.finish(self.computed(progress=progress))
+
+    @cancellable
+    def computed(self, *, progress: Progress) -> Any:
+        """What `compute` returns. It can be cancelled at each checkpoint on its way."""
+        return self.compute(progress)
 
 
 def _voxelTime(node: "slicer.vtkMRMLScalarVolumeNode") -> int | None:

@@ -10,9 +10,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from multispectral.base.checkpoints import cancellable
 from multispectral.base.errors import Cancelled, InputError
-from multispectral.base.progress import Progress
 
 from ..scene.tasks import Task
 from .controls import PROBLEM_COLOR, button, column, label, row, showText
@@ -41,7 +39,7 @@ class _Worker(threading.Thread):
         try:
             with _logHeldBack(self.logged):
                 self._progress(0, "")
-                self.result = _compute(self.task, progress=self._progress)
+                self.result = self.task.computed(progress=self._progress)
         except Exception as error:
             self.error = error
 
@@ -49,11 +47,6 @@ class _Worker(threading.Thread):
         if self.cancelled.is_set():
             raise Cancelled
         self.report = (share, activity)
-
-
-@cancellable
-def _compute(task: Task, *, progress: Progress) -> Any:
-    return task.compute(progress)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..base.threads import map_threads
 from ..image.cells import Cells
 from ..image.grid import Grid, bounding_box, first_corner
@@ -49,7 +50,7 @@ class Anatomy:
         names = ("left", "below tentorium", "bridge", "cerebellum", "brainstem", "ventricles")
         fields = [*map(self._widened, names), 0.5 - self._share("grey") - self._share("white")]
         left, below, bridge, cerebellum, stem, ventricles, fluid = map_threads(
-            lambda field: self._near.spread(field[self._box]), fields
+            lambda field: self._near.spread(field[self._box]), fields, checkpoint
         )
         brain, is_left, is_below = self._brain, left > 0, below > 0
         is_stem = brain & is_below & (stem > 0) & (stem >= cerebellum)

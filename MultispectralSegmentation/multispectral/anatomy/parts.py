@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..base.checkpoints import checkpoint
 from ..base.errors import InputError
 from ..base.progress import Progress, silent
 from ..base.threads import map_threads, one_blas_thread
@@ -39,7 +40,7 @@ class NoHead(InputError):
 def anatomy_of(images: Sequence[Volume], progress: Progress = silent) -> Anatomy:
     """On the first image's grid, from the two of these aligned images that show the head best."""
     progress(0, "Finding the head")
-    poses = [pose for pose in map_threads(find_pose, images) if pose]
+    poses = [pose for pose in map_threads(find_pose, images, checkpoint) if pose]
     if not poses:
         raise NoHead(
             f"No head was found in {' or '.join(map(str, images))}. The anatomy needs a volume with a good "
@@ -51,14 +52,17 @@ def anatomy_of(images: Sequence[Volume], progress: Progress = silent) -> Anatomy
     progress(0.2, "Finding the parts of the head")
     cells = _cells(images[0].grid.canonical(), poses)
     total, weight = np.zeros((len(inputs.PART_OUTPUTS), *cells.grid.shape), np.float32), np.float32(0)
-    for pose, odds in zip(poses, map_threads(lambda pose: _look(pose, cells), poses), strict=True):
+    for pose in poses:
+        odds = _look(pose, cells)
         seen = np.isfinite(odds[0])
-        total += np.nan_to_num(odds, copy=False) * _clarity(pose)
+        odds *= _clarity(pose)
+        np.add(total, odds, out=total, where=seen)
         weight = weight + seen * np.float32(_clarity(pose))
     progress(0.9, "Finding the parts of the head")
-    odds = np.divide(total, weight, out=np.full_like(total, _ABSENT), where=weight > 0)
+    np.divide(total, weight, out=total, where=weight > 0)
+    total[:, weight == 0] = _ABSENT
     return Anatomy(
-        images[0].grid, cells, dict(zip(inputs.PART_OUTPUTS, odds, strict=True)), images[0].identity
+        images[0].grid, cells, dict(zip(inputs.PART_OUTPUTS, total, strict=True)), images[0].identity
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..base.checkpoints import checkpoint
+from ..base.sampling import sample_indices
 from ..base.threads import map_threads
 
 Result = TypeVar("Result")
@@ -61,3 +62,15 @@ def scattered(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     result = np.zeros(mask.shape, values.dtype)
     map_masked(lambda planes, rows: result[planes].__setitem__(mask[planes], values[rows]), mask)
     return result
+
+
+def rows_holding(labels: np.ndarray, label: int, most: int) -> np.ndarray:
+    """An even sample of `flatnonzero(labels == label)`, for flat `labels`."""
+    counts = map_slabs(lambda cut: np.count_nonzero(labels[cut] == label), labels.shape)
+    ranks, starts = sample_indices(int(sum(counts)), most), np.cumsum([0, *counts])
+
+    def chosen(cut: slice) -> np.ndarray:
+        rows, own = np.flatnonzero(labels[cut] == label), ranks - starts[cut.start // _SLAB_VOXELS]
+        return cut.start + rows[own[(own >= 0) & (own < len(rows))]]
+
+    return np.concatenate(map_slabs(chosen, labels.shape))

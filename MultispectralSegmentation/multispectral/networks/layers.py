@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -48,6 +49,16 @@ def linear(values: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndar
     result = values.reshape(-1, len(weights)) @ weights
     result += bias
     return result.reshape(*values.shape[:-1], -1)
+
+
+def blockwise(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """A function that looks at no neighbours. By planes, its wide arrays need a fraction of the memory."""
+    if arrays[0].size < _THREADS_FROM:
+        return function(*arrays)
+    planes = range(arrays[0].shape[1])
+    return np.hstack(
+        map_threads(lambda k: function(*(one[:, k : k + 1] for one in arrays)), planes, checkpoint)
+    )
 
 
 def kernel(weights: np.ndarray, axes: int) -> np.ndarray:

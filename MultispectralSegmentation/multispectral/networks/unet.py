@@ -53,6 +53,10 @@ class UNet:
         for level, skip in reversed(list(enumerate(skips))):
             values = skip + self._unfold(self._linear(f"up {level}", activate(values)))
             values = self._convolutions(f"decode {level}", values)
+        return self._layers.blockwise(self._head, values, blocks)
+
+    def _head(self, values: Any, blocks: Any) -> Any:
+        activate = self._layers.activate
         odds = self._linear("head", values + self._linear("head mix", activate(values)))
         if "detail" in self._weights:
             # With many outputs, a block's few channels cannot say how each of its cells differs.

@@ -9,13 +9,12 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.progress import Progress, nth_part, part, silent
-from ..base.sampling import sample_indices
 from ..base.tables import Table
 from ..base.threads import one_blas_thread
 from ..image.resampling import resample_labels
 from ..image.scan import Scan
 from ..image.segmentation import Segmentation
-from ..image.slabs import from_slabs, map_slabs
+from ..image.slabs import from_slabs, gathered, map_slabs, rows_holding
 from ..image.volume import Volume
 from .bias import BiasField
 from .classes import ClassTree
@@ -127,10 +126,10 @@ class Classification:
     def samples(self, most: int = 500) -> dict[int, np.ndarray]:
         """By label, some of each segment's voxels as `(voxels, classes.columns)`, for a scatter plot."""
         scan = self._fit.scan
-        labels = resample_labels(self.segmentation.labels, scan.grid)[scan.mask]
-        members = {item.label: np.flatnonzero(labels == item.label) for item in self.segmentation.segments}
+        labels = gathered(resample_labels(self.segmentation.labels, scan.grid), scan.mask)
         return {
-            label: self._fit.voxels[rows[sample_indices(len(rows), most)]] for label, rows in members.items()
+            item.label: self._fit.voxels[rows_holding(labels, item.label, most)]
+            for item in self.segmentation.segments
         }
 
     @one_blas_thread()
