@@ -22,7 +22,7 @@ def run_parts(description, **parts):
         parser.error(f"there is no part {unknown!r}")
     for name in arguments.parts or parts:
         print(f"\n### {name}\n", flush=True)
-        parts[name](arguments.data)
+        parts[name](arguments.data.absolute())
 
 
 def timed(function, repeats=1):

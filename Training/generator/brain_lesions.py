@@ -15,7 +15,7 @@ def glioblastoma(dice: Dice, frame: Frame, place: Place) -> Scene:
     placed = place("brain", canvas)
     scene = placed.scene(radius * dice.between(0.4, 0.95))
     mass = canvas.lump(radius, roughness=dice.between(0.05, 0.22), lobes=dice.count(0, 3))
-    for _ in range(dice.count(-3, 2)):
+    for _ in range(dice.count(-2, 3)):
         # A satellite, on a narrow neck.
         size, heading = radius * dice.between(0.25, 0.7), canvas.direction()
         reached = radius + size * dice.between(0.6, 1.3)
@@ -58,12 +58,16 @@ def low_grade_glioma(dice: Dice, frame: Frame, place: Place) -> Scene:
     inner = canvas.inside(mass + dice.between(2, 7), dice.between(0, 8)) * room
     if dice.chance(0.35):
         scene.paint("necrosis", inner * np.clip(dice.between(0.3, 0.9) + 0.3 * canvas.texture(5), 0, 1))
+    elif dice.chance(0.3):
+        # The T2-FLAIR mismatch of an astrocytoma: on FLAIR only a thin rim is bright.
+        within = canvas.inside(mass + dice.between(0, 3), dice.between(1, 5)) * room
+        scene.paint("microcysts", within, canvas.texture(dice.log_between(2, 8)))
     if dice.chance(0.4):
         scene.paint("cyst", inner * canvas.patches(dice.log_between(1.5, 9), dice.between(0.3, 1.6)))
     if dice.chance(0.3):
         core = np.maximum(core, _cyst(scene, radius, room))
-    if dice.chance(0.35):
-        scene.enhancing = inner * canvas.patches(dice.between(2, 5), dice.between(0.8, 2))
+    if dice.chance(0.45):
+        scene.enhancing = inner * canvas.patches(dice.between(2, 5), dice.between(0.5, 2))
         scene.paint("enhancing", scene.enhancing * dice.between(0.3, 0.9))
     if dice.chance(0.12):
         # So faint that the sulci which it has closed show it better than its brightness does.

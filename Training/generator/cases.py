@@ -61,7 +61,7 @@ KINDS = {
         brain_lesions.glioblastoma, True, _GLIOMA | {"flair": 3, "t1c": 7, "t1 t1c": 0.7, "ct": 0.3}, (34, 14)
     ),
     "low-grade glioma": Kind(
-        brain_lesions.low_grade_glioma, True, _GLIOMA | {"flair": 14, "t1c": 1.5, "t1": 0.4}, (17, 9)
+        brain_lesions.low_grade_glioma, True, _GLIOMA | {"flair": 14, "t1c": 2.5, "t1": 0.4}, (17, 9)
     ),
     "cavity": Kind(brain_lesions.cavity, True, _GLIOMA | {"flair": 4, "t1c": 3, "t1 t1c": 1}, (6, 3)),
     "metastasis": Kind(brain_lesions.metastasis, True, _ENHANCING, (6, 5)),
