@@ -79,7 +79,7 @@ def _dice(odds: torch.Tensor, truth: torch.Tensor, weights: torch.Tensor) -> flo
 
 COURSES = {
     "head-pose": Course(
-        3, (32, 48, 64), inputs.IMAGE_MAPS, (), inputs.POSE_OUTPUTS, 3_000, _pose_lessons, blurred
+        3, (32, 48, 64), inputs.IMAGE_MAPS, (), inputs.POSE_OUTPUTS, 7_500, _pose_lessons, blurred
     ),
-    "head-parts": Course(3, (32, 64, 96), inputs.PART_MAPS, (), inputs.PART_OUTPUTS, 14_000, _part_lessons),
+    "head-parts": Course(3, (32, 64, 96), inputs.PART_MAPS, (), inputs.PART_OUTPUTS, 19_000, _part_lessons),
 }

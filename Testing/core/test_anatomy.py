@@ -91,7 +91,8 @@ def test_a_tilted_head(phantom, degrees):
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])
 def test_a_head_that_faces_another_way_than_its_geometry_says_is_refused(phantom, quarters):
-    image = phantom.images[0]
+    """The phantom's front is much like its back, and only its T2 tells them apart."""
+    image = phantom.images[2 if quarters == 2 else 0]
     assert not is_head(Volume.from_array(np.rot90(image.array, quarters, (1, 2)), image.grid.spacing))
 
 

@@ -31,8 +31,10 @@ _LEAST_AGREEMENT = 0.7
 # The network underrates a tilt. From this many degrees on, it looks again along the head's own axes.
 _NOTABLE_DEGREES = 7
 _MOST_LOOKS = 5
+# Nobody lies further askew in a scanner, so the geometry is wrong.
+_MOST_DEGREES = 60
 # Above its misfit, a head may face another way by these quarter turns. It does, if it then fits much better.
-_DOUBTFUL_MM, _BETTER = {2: 5.5, 1: 7.0, 3: 7.0}, 0.88
+_DOUBTFUL_MM, _BETTER = {2: 4.5, 1: 6.0, 3: 6.0}, 0.8
 # Less of a brain than this fits several ways, and its geometry is believed.
 _WHOLE_ML = 1200
 # The ellipsoid of this radius, in places, has a brain's volume.
@@ -56,6 +58,10 @@ class Pose:
     @property
     def seen_ml(self) -> float:
         return np.count_nonzero(self.brain.array) * self.brain.grid.voxel_ml
+
+    @property
+    def is_whole(self) -> bool:
+        return self.seen_ml > _WHOLE_ML * self.size**3
 
     def tilt_degrees(self, grid: Grid) -> float:
         """The most by which one of the grid's axes departs from the head's."""
@@ -105,11 +111,13 @@ def find_pose(image: Volume) -> Pose | None:
     pose = _settled(image, coarse)
     if not (pose and _SIZES[0] < pose.size < _SIZES[1] and pose.misfit_mm < _MOST_MISFIT_MM):
         return None
+    if pose.tilt_degrees(grid) > _MOST_DEGREES:
+        return None
     for quarters, doubtful_mm in _DOUBTFUL_MM.items():
-        if pose.misfit_mm > doubtful_mm and pose.seen_ml > _WHOLE_ML * pose.size**3:
+        if pose.misfit_mm > doubtful_mm:
             array = np.rot90(coarse.array, quarters, (1, 2))
             other = _settled(image, Volume(array, coarse.grid.subgrid(0, 1, array.shape)))
-            if other and other.misfit_mm < _BETTER * pose.misfit_mm:
+            if other and other.is_whole and other.misfit_mm < _BETTER * pose.misfit_mm:
                 return None
     return pose
 
