@@ -83,6 +83,6 @@ def _loss(
 
 _SIZES = inputs.MAPS, inputs.FACTS, inputs.OUTPUTS
 COURSES = {
-    "lesion-3d": Course(3, (32, 64, 96), *_SIZES, 47_200, partial(_lessons, "lesion-3d")),
+    "lesion-3d": Course(3, (32, 64, 96), *_SIZES, 70_000, partial(_lessons, "lesion-3d")),
     "lesion-2d": Course(2, (32, 48, 64, 80), *_SIZES, 53_000, partial(_lessons, "lesion-2d")),
 }

@@ -12,12 +12,8 @@ from Training.generator.cases import KINDS, make_case
 from Training.generator.heads import Head
 from Training.lesion_examples import corrected, examples
 
-SEEDS = range(1000, 1005)
-FALLS_SHORT = {
-    ("metastasis", False): "a box scores 0.80",
-    ("infarct", True): "a click scores 0.74",
-    ("plaque", False): "a click scores 0.73",
-}
+SEEDS = range(1000, 1011)
+FALLS_SHORT = {("plaque", False): "a click scores 0.72, and a box 0.75"}
 
 
 @pytest.fixture(scope="module")

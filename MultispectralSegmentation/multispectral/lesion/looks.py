@@ -33,7 +33,7 @@ _MOST_LOOKS = 4
 # The log-odds from which a look sees a lesion at a mark, and from which a click gives an outline. Most
 # clicks in training are on lesions, so even odds are no evidence.
 PRESENT = 1.0
-_CONVINCING = {"lesion-3d": 1.0, "lesion-2d": 2.0}
+_CONVINCING = {"lesion-3d": 1.5, "lesion-2d": 2.0}
 # A view is fitted to all cells above these log-odds, as one that is too close cannot see its mistake.
 _POSSIBLE = -1.0
 # A click at a faint edge gives a speck, beside a lesion that is over this many times as large.
