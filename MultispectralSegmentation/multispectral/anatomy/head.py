@@ -52,11 +52,13 @@ class Anatomy:
         left, below, bridge, cerebellum, stem, ventricles, fluid = map_threads(
             lambda field: self._near.spread(field[self._box]), fields, checkpoint
         )
+        checkpoint()
         brain, is_left, is_below = self._brain, left > 0, below > 0
         is_stem = brain & is_below & (stem > 0) & (stem >= cerebellum)
         is_cerebellum = brain & is_below & (cerebellum > 0) & ~is_stem
         cerebrum = brain & ~is_below
         closed = erode(dilate(self._brain_cells, _FISSURE_CELLS + 1), _FISSURE_CELLS)
+        checkpoint()
         shut = self._near.nearest(closed[self._box]) & (bridge < 0)
         tentorium = _sheet(below) & shut
         falx = _sheet(left) & shut & ~is_below & ~tentorium
@@ -100,6 +102,7 @@ class Anatomy:
         box = self.grid.box_around(self._voxels) or (slice(0, 1),) * 3
         layers: list[dict[int, Patch]] = [{} for _ in range(1 + SEGMENTS[-1].layer)]
         for segment, mask in zip(SEGMENTS, masks, strict=True):
+            checkpoint()
             placed = resample_labels(Volume(mask, self._voxels), self.grid.crop(box))
             layers[segment.layer][segment.label] = Patch.at(first_corner(box), placed)
         return Segmentation(
@@ -112,7 +115,10 @@ def _sheet(odds: np.ndarray) -> np.ndarray:
     sheet, positive = np.zeros(odds.shape, bool), odds > 0
     for axis, stride in enumerate(sheet.strides):
         before, after = ((slice(None),) * axis + (cut,) for cut in (slice(-1), slice(1, None)))
-        firsts = np.ravel_multi_index(np.nonzero(positive[before] != positive[after]), odds.shape)
+        checkpoint()
+        differs = np.zeros(odds.shape, bool)
+        np.not_equal(positive[before], positive[after], out=differs[before])
+        firsts = np.flatnonzero(differs)
         is_nearer = np.abs(odds.take(firsts)) <= np.abs(odds.take(firsts + stride))
         sheet.put(np.where(is_nearer, firsts, firsts + stride), True)
     return sheet

@@ -35,7 +35,7 @@ _END_SCALES = (SCALES[0], SCALES[-1])
 _WINDOW_STEPS = (1, 2, 2)
 # Across slices that are thicker than this many pixels, the finest scales were never measured.
 _MOST_ANISOTROPY = 1.5
-_TILE_SIDE = 80
+_TILE_SIDE = 64
 _SAMPLE = 100_000
 
 # Area mixes intensity with length. Unless relief dominates, every surface has a dimension of nearly 2.

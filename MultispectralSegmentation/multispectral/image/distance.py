@@ -1,18 +1,21 @@
 """Straight distances in millimetres, between voxel centres as in Slicer's Margin effect."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
 from ..base.checkpoints import checkpoint
-from ..base.threads import map_chunks
+from ..base.threads import map_chunks, map_threads
 from .grid import Grid, bounding_box, is_sheared
 
 # Spacings are stored in single precision, and three steps of 1.0000001 mm still make a 3 mm margin.
 ROUNDING = 1 + 1e-5
 # Shifting takes longer the further it goes. Past this many steps on all axes, ITK's distance map is faster.
 _MOST_SHIFTS = 100
+# Three arrays of this size stay in the processor's cache through all the shifts.
+_CACHED_VOXELS = 2**17
 # A smaller array is done before ITK has loaded.
 _LEAST_ITK_VOXELS = 2**20
 # So many pairs of points are compared in a tenth of the time that importing the tree takes.
@@ -76,21 +79,35 @@ def distances_by_steps(source: np.ndarray, step_lengths: np.ndarray, mm: float) 
     box, steps = bounding_box(source), np.floor(mm * ROUNDING / step_lengths).astype(int)
     squared = np.where(source[box], np.float32(0), np.float32(np.inf))
     for axis in np.argsort(-steps.sum(axis=1)).tolist():  # the most shifts while the array is smallest
-        slab, side = np.ascontiguousarray(np.moveaxis(squared, axis, 0)), source.shape[axis]
-        spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
-        spread[box[axis]] = slab
-        shifts = defaultdict(list)  # both ways usually add the same
+        side = source.shape[axis]
+        shifts: dict[float, list[int]] = defaultdict(list)  # both ways usually add the same
         for way, count, length in zip((-1, 1), steps[axis], step_lengths[axis], strict=True):
             for step in range(1, min(count, side) + 1):
-                shifts[np.float32((step * length) ** 2)].append(box[axis].start + way * step)
+                shifts[float(np.float32((step * length) ** 2))].append(box[axis].start + way * step)
+        squared = np.moveaxis(_least_shifted(np.moveaxis(squared, axis, 0), box[axis], side, shifts), 0, axis)
+    return np.sqrt(squared, order="C")
+
+
+def _least_shifted(
+    squared: np.ndarray, own: slice, side: int, shifts: Mapping[float, list[int]]
+) -> np.ndarray:
+    """`squared` lies at `own` on a first axis of `side` voxels. `shifts` lists the starts for each addend."""
+    result = np.empty((side, *squared.shape[1:]), np.float32)
+    rows = max(_CACHED_VOXELS // (side * squared.shape[2]), 1)
+
+    def fill(first: int) -> None:
+        slab = np.ascontiguousarray(squared[:, first : first + rows])
+        spread = np.full((side, *slab.shape[1:]), np.inf, np.float32)
+        spread[own] = slab
         for added, starts in shifts.items():
-            checkpoint()
             shifted = slab + added
             for start in starts:
                 reached = spread[max(start, 0) : max(start + len(slab), 0)]
                 np.minimum(reached, shifted[max(-start, 0) :][: len(reached)], out=reached)
-        squared = np.moveaxis(spread, 0, axis)
-    return np.sqrt(squared, order="C")
+        result[:, first : first + rows] = spread
+
+    map_threads(fill, range(0, squared.shape[1], rows), checkpoint)
+    return result
 
 
 def _with_itk(source: np.ndarray, grid: Grid) -> np.ndarray:
