@@ -26,7 +26,9 @@ _LEAST_MISFIT = 0.2
 
 def trimmed(mask: Volume) -> Volume:
     """The mask as booleans, cropped to what it holds. Refuses an empty one."""
-    if (part := filled_part(as_mask(mask))) is None:
+    near = filled_part(mask) if mask.array.dtype == np.uint8 else None
+    # Only with other values than 0 and 1 does it take the whole grid to tell a mask from an image.
+    if (part := filled_part(as_mask(near if near and near.array.max() == 1 else mask))) is None:
         raise InputError(f"{mask}: the mask is empty.")
     return part
 
