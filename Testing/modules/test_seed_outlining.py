@@ -1,6 +1,7 @@
 """Seed Tumor Detect's outlining, by mouse events in the slice views."""
 
 import gc
+import json
 import os
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from MultispectralSlicer.scene.store import Channel, asChannels
 from sample_files import write_series
 from sample_pet import SUV_PER_BQ, pet_attributes
 from SeedTumorDetectLib.logic.plans import Plan, segmentList
-from SeedTumorDetectLib.outlining.records import recordOf
+from SeedTumorDetectLib.outlining.records import TAG, keyOf, recordOf
 
 TUMOUR, CYST, AIR, NORMAL = (32, 18, 18), (-30, -44, 18), (150, 150, 18), (-25, 30, 30)
 EDGE, BOX = (34, 40, 18), [(2, -14, 18), (60, 50, 18)]
@@ -479,3 +480,16 @@ def test_marks_stay_when_the_segmentation_gets_another_geometry(panel, mouse):
     panel.store.node("Lesions").SetReferenceImageGeometryParameterFromVolumeNode(elsewhere)
     (click,) = recordOf(panel.logic.lesions.draft.segment).marks.gestures
     assert click.centre == pytest.approx(TUMOUR, abs=1)
+
+
+def test_marks_that_were_saved_without_their_grid_hold_until_the_outline_moves(panel, mouse):
+    mark(panel, mouse, TUMOUR)
+    segment = panel.logic.lesions.draft.segment
+    name = f"{TAG}.{keyOf(segment)}"
+    stored = json.loads(segment.node.GetAttribute(name))
+    del stored["grid"]
+    segment.node.SetAttribute(name, json.dumps(stored))
+    assert recordOf(segment).marks.gestures[0].centre == pytest.approx(TUMOUR, abs=1)
+    segment.node.SetAndObserveTransformNodeID(scenes.add_linear_transform((40, -25, 12), 0).GetID())
+    segment.node.HardenTransform()
+    assert recordOf(segment) is None

@@ -105,6 +105,8 @@ def readRecord(node: "slicer.vtkMRMLSegmentationNode", key: str) -> Record | Non
     marks = Marks(tuple(Gesture(*item) for item in stored["gestures"]), _unpacked(stored["painted"]))
     written, recipe = _unpacked(stored["written"]), Recipe(*stored["recipe"])
     record = Record(marks, written, recipe, stored["previous"], stored["inputs"])
+    if "grid" not in stored:  # early scenes of format 2, whose marks cannot follow a hardened transform
+        return record if _dice(written, presentLabels(node, record.segmentIds)) > _LEAST_DICE else None
     before, now = stored["grid"] and Grid(*stored["grid"]), ownGrid(node)
     if not (before and now) or before.canonical().same_as(now.canonical()):
         return record
