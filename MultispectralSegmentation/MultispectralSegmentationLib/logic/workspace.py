@@ -120,8 +120,8 @@ class Workspace:
         self._result = None
         self.history.clear()
 
-    def inputs(self, reference: SegmentChoice | None = None) -> Inputs:
-        return readInputs(self._store.channels(), self._store.segment("Mask"), reference)
+    def inputs(self, reference: SegmentChoice | None = None, copy: bool = True) -> Inputs:
+        return readInputs(self._store.channels(), self._store.segment("Mask"), reference, copy)
 
     def startingClasses(self) -> ClassList:
         """The classes that painted segments start from: not those of a clustering or of other strokes."""

@@ -217,8 +217,7 @@ class MultispectralSegmentationWidget(Panel):
 
     def _textureTask(self) -> Task[Textures]:
         training = self.store.node("Training") if self.workspace.source == PAINTED else None
-        inputs = readInputs(self.store.channels(), self.store.segment("Mask"), copy=False)
-        return self.logic.textureTask(withStrokes(inputs, training))
+        return self.logic.textureTask(withStrokes(self.workspace.inputs(copy=False), training))
 
     def _showTextures(self, textures: Textures) -> None:
         slicer.util.setSliceViewerLayers(background=next(iter(textures.volumes.values())))

@@ -17,7 +17,7 @@ class Lattice:
     def __init__(self, mask: np.ndarray, spacing: np.ndarray, sampled: bool = False) -> None:
         self.mask, self.spacing = mask, spacing
         self.axes = [axis for axis in range(3) if mask.shape[axis] > 1]
-        self.size, self._strides = np.count_nonzero(mask), padded_strides(mask.shape)
+        self.size, self._strides = int(np.count_nonzero(mask)), padded_strides(mask.shape)
         self._places_of: Callable[[np.ndarray], np.ndarray]
         self._voxels_at: Callable[[np.ndarray], np.ndarray]
         if sampled:

@@ -96,9 +96,10 @@ def has_named_segments(path: PathLike) -> bool:
 
 
 def _read_series(path: PathLike) -> Volume:
-    file = Path(os.path.abspath(existing(path)[0]))
+    given = existing(path)[0]
+    file = Path(os.path.abspath(given))
     if file.is_file() and not looks_like_dicom(file):
-        refuse_stray(existing(path)[0])
+        refuse_stray(given)
         raise InputError(f"{path}: this is not .nii, .nii.gz, NRRD, MetaImage, PNG, JPEG, TIFF or DICOM.")
     from .dicom.pet import uptake_of
     from .dicom.series import find_series

@@ -12,7 +12,7 @@ _MEDIAN_STEP = 0.954
 
 def noise_level(lattice: Lattice, values: np.ndarray) -> float:
     """The noise's deviation over all channels, from the median step between the nearest neighbours."""
-    voxels = sample_indices(int(lattice.size), _SAMPLE)
+    voxels = sample_indices(lattice.size, _SAMPLE)
     finest = min(lattice.axes, key=lambda axis: round(lattice.spacing[axis], 3), default=0)
     steps = values[:, voxels] - values[:, lattice.beside(finest, 1, voxels)]
     return float(np.linalg.norm(np.median(np.abs(steps), axis=1)) / _MEDIAN_STEP)
